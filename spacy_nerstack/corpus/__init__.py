@@ -1,0 +1,1 @@
+"""Annotated text: read from files as records, handed to the models as arrays."""

@@ -1,0 +1,1 @@
+"""Scores, significance, calibration, error kinds and the report."""

@@ -1,0 +1,1 @@
+"""An ensemble of TnT taggers, each trained on a transformed copy of one corpus."""

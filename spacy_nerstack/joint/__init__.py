@@ -1,0 +1,1 @@
+"""A factor graph that tags parts of speech and entities together."""

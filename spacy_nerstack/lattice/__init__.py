@@ -1,0 +1,1 @@
+"""Pruned lattices over BILOU tags: best path, marginals and span probabilities."""

@@ -1,0 +1,1 @@
+"""The spaCy components, and the way between Docs and arrays."""

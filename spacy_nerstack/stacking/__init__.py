@@ -1,0 +1,1 @@
+"""A decision table that combines the tags of several taggers."""
