@@ -1,0 +1,57 @@
+"""From a model's span probabilities to confidences that mean what they say."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_nerstack.corpus.batch import Batch, Gold
+from spacy_nerstack.lattice.spans import Spans, winners
+
+_PRIOR_STRENGTH = 2.0  # Pulls towards no correction, which matters for small held-out sets.
+_MIN_SLOPE = 0.05
+
+
+class Calibration(NamedTuple):
+    """confidence = sigmoid(slope * logit(p) + intercept). Spans below `cutoff` are no entities."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+    cutoff: float = 0.4
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(-self.slope * _logit(probabilities) - self.intercept))
+
+
+def fit_calibration(spans: Spans, batch: Batch, gold: Gold) -> Calibration:
+    """Fit to a model's likely spans on text that it was not trained on."""
+    spans = spans.only(winners(spans, len(batch)))
+    starts, ends, labels = spans.bounds.T
+    n_unknown = np.concatenate([[0], np.cumsum(~gold.known)])
+    docs = batch.docs.searchsorted(starts, side="right") - 1
+    spans = spans.only((n_unknown[starts] == n_unknown[ends]) & gold.covered[docs, labels])
+    if not len(spans.bounds) or not len(gold.spans):
+        return Calibration()
+    gold_spans = set(map(tuple, gold.spans.tolist()))
+    correct = np.array([tuple(span) in gold_spans for span in spans.bounds.tolist()])
+    slope, intercept = _logistic_regression(_logit(spans.probabilities), correct)
+    # Taking a span raises the expected F1 exactly when its chance is above half of that F1.
+    hits = correct[np.argsort(-spans.probabilities, kind="stable")].cumsum()
+    best_f1 = np.max(2 * hits / (np.arange(1, len(hits) + 1) + len(gold_spans)))
+    return Calibration(max(slope, _MIN_SLOPE), intercept, float(best_f1 / 2))
+
+
+def _logit(probabilities: np.ndarray) -> np.ndarray:
+    # Pruning makes many spans certain, so the odds are capped smoothly.
+    return np.log((probabilities + 1e-3) / (1.001 - probabilities))
+
+
+def _logistic_regression(logits: np.ndarray, correct: np.ndarray) -> list[float]:
+    """Slope and intercept, by Newton's method from the flat curve, where it cannot overshoot."""
+    design = np.stack([logits, np.ones_like(logits)], axis=1)
+    prior, fitted = np.array([1.0, 0.0]), np.zeros(2)
+    for _ in range(20):
+        predicted = 1 / (1 + np.exp(-design @ fitted))
+        gradient = design.T @ (predicted - correct) + _PRIOR_STRENGTH * (fitted - prior)
+        hessian = (design.T * predicted * (1 - predicted)) @ design + _PRIOR_STRENGTH * np.eye(2)
+        fitted = fitted - np.linalg.solve(hessian, gradient)
+    return fitted.tolist()

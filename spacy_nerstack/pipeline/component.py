@@ -1,0 +1,146 @@
+"""What the three components share: batching, writing, scoring and saving."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from spacy.language import Language
+from spacy.pipeline import Pipe
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from spacy_nerstack.corpus.batch import Batch, Gold
+from spacy_nerstack.lattice import bilou
+from spacy_nerstack.pipeline import confidence, storage
+from spacy_nerstack.pipeline.defaults import Scorer
+from spacy_nerstack.pipeline.doc_reader import Reading, read_docs, read_examples
+from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+
+BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to stay in the cache.
+
+
+class Component(Pipe):
+    """A subclass gives `kind`, `is_fitted`, `predict`, `get_state` and `set_state`."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, name: str, *, writer: DocWriter, scorer: Scorer | None) -> None:
+        self.name = name
+        self.writer = writer
+        self.scorer = scorer
+        confidence.register()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        confidence.register()
+
+    @property
+    def is_fitted(self) -> bool:
+        raise NotImplementedError
+
+    def predict(self, docs: Sequence[Doc]) -> Prediction:
+        """Tag the Docs without changing them."""
+        raise NotImplementedError
+
+    def get_state(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Kernels check no bounds, so this must raise ValueError on arrays that do not fit."""
+        raise NotImplementedError
+
+    def set_annotations(self, docs: Sequence[Doc], prediction: Prediction) -> None:
+        self.writer.write(prediction)
+
+    def __call__(self, doc: Doc) -> Doc:
+        try:
+            self._annotate([doc])
+        except Exception as error:
+            self.get_error_handler()(self.name, self, [doc], error)
+        return doc
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+        for docs in _batches(stream, batch_size):
+            try:
+                self._annotate(docs)
+            except Exception as error:
+                self.get_error_handler()(self.name, self, docs, error)
+            else:
+                yield from docs
+
+    def _annotate(self, docs: Sequence[Doc]) -> None:
+        self.require_fit()
+        self.set_annotations(docs, self.predict(docs))
+
+    def require_fit(self) -> None:
+        if not self.is_fitted:
+            raise ValueError(
+                f"The component '{self.name}' has not been trained. Load a trained pipeline, run "
+                "`spacy train`, or call `nlp.initialize(lambda: examples)` with annotated "
+                "examples and then `nlp.update(examples)`."
+            )
+
+    def read(
+        self, docs: Sequence[Doc], labels: Sequence[str], upstream: Sequence[str] = ()
+    ) -> tuple[Reading, bilou.Allowed]:
+        """The Docs as arrays, and the tags that their preset entities leave each token."""
+        keep = self.writer.keeps_entities
+        reading = read_docs(docs, upstream=upstream, keep_entities=keep)
+        if keep:
+            return reading, reading.presets(labels)
+        return reading, bilou.allow_any(len(reading.batch), bilou.count_tags(len(labels)))
+
+    def read_corpus(
+        self, examples: Iterable[Example], nlp: Language | None, upstream: Sequence[str] = ()
+    ) -> tuple[Batch, Gold] | None:
+        """The corpus given to `initialize`, or None for the dummy that spaCy passes without one."""
+        if nlp is not None and nlp.config["training"].get("max_epochs") == -1:
+            raise ValueError(
+                f"The component '{self.name}' needs the whole corpus at the start, but with "
+                "training.max_epochs = -1 spaCy shows it only 100 examples. Set it to 0."
+            )
+        batch, gold = read_examples(examples, upstream=upstream)
+        if len(batch.docs) == 2 and batch.words == ["x", "y", "z"] and not gold.known.any():
+            return None
+        if not len(gold.spans):
+            raise ValueError(
+                f"The component '{self.name}' found no entities in its training data. Check that "
+                "the reference Docs have `ents`; `spacy nerstack convert` reports what it reads."
+            )
+        return batch, gold
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        if self.scorer is None:
+            return {}
+        return self.scorer(examples, **{**kwargs, "spans_key": self.writer.spans_key})
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        return storage.pack(self.kind, self.get_state() if self.is_fitted else None)
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        try:
+            state = storage.unpack(self.kind, data)
+            if state is not None:
+                self.set_state(state)
+        except (ValueError, KeyError, TypeError, IndexError) as error:
+            raise ValueError(f"Cannot load the model of '{self.name}': {error}.") from error
+        return self
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        Path(path).mkdir(parents=True, exist_ok=True)
+        Path(path, "model").write_bytes(self.to_bytes())
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        return self.from_bytes(Path(path, "model").read_bytes())
+
+
+def _batches(stream: Iterable[Doc], max_docs: int) -> Iterator[list[Doc]]:
+    docs, n_tokens = [], 0
+    for doc in stream:
+        docs.append(doc)
+        n_tokens += len(doc)
+        if len(docs) >= max_docs or n_tokens >= BATCH_TOKENS:
+            yield docs
+            docs, n_tokens = [], 0
+    if docs:
+        yield docs
