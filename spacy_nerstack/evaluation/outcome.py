@@ -1,0 +1,39 @@
+"""What one system made of one annotated corpus: the input of every measure."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Entity(NamedTuple):
+    start: int  # In tokens, from the start of the corpus.
+    end: int  # Exclusive.
+    label: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Predictions that the annotation cannot judge have been left out already."""
+
+    sentences: np.ndarray  # Token offsets from 0 to the corpus's length; the bootstrap's units.
+    gold: Sequence[Entity]  # In order, without overlap.
+    predicted: Sequence[Entity]  # Likewise.
+    confidences: np.ndarray | None = None  # For each predicted entity; NaN where it has none.
+    gold_pos: Sequence[str] = ()  # For each token whose tag is known.
+    predicted_pos: Sequence[str] = ()  # Both are empty unless the corpus and the system have tags.
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({entity.label for entity in (*self.gold, *self.predicted)})
+
+    @property
+    def correct(self) -> np.ndarray:
+        """For each predicted entity, whether its span and its label are both right."""
+        return np.fromiter(map(set(self.gold).__contains__, self.predicted), np.bool_)
+
+    def sentence_of(self, entities: Iterable[Entity]) -> np.ndarray:
+        """The number of the sentence in which each entity starts."""
+        starts = np.array([entity.start for entity in entities], np.int64)
+        return self.sentences.searchsorted(starts, side="right") - 1
