@@ -1,0 +1,156 @@
+"""The component `nerstack_hmm`."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from spacy_nerstack.corpus.word_lists import read_word_lists
+from spacy_nerstack.hmm.annotation import digest
+from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
+from spacy_nerstack.lattice import bilou
+from spacy_nerstack.lattice.spans import Spans
+from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.pipeline.defaults import Scorer
+from spacy_nerstack.pipeline.doc_reader import ENT_IOB, read_docs
+from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+
+TAGS_EXTENSION = "member_tags"
+
+
+class HmmEnsemble(Component):
+    """TnT taggers on several transformations of one corpus.
+
+    A stacker asks it for their votes directly, so by default it leaves Docs alone and costs nothing.
+    """
+
+    kind = "TnT ensemble"
+
+    def __init__(
+        self,
+        name: str,
+        recipe: Recipe,
+        *,
+        entities_from: str | None,
+        store_tags: bool,
+        writer: DocWriter,
+        scorer: Scorer | None,
+    ) -> None:
+        super().__init__(name, writer=writer, scorer=scorer if entities_from else None)
+        if entities_from and entities_from not in {name for name, _, _ in recipe.expand([])}:
+            member = recipe.members.get(entities_from.partition(":")[0])
+            if not (member and member.per_label and ":" in entities_from):
+                raise _no_such_member(entities_from, [n for n, _, _ in recipe.expand(["LABEL"])])
+        self.recipe, self.entities_from, self.store_tags = recipe, entities_from, store_tags
+        self._ensemble: Ensemble | None = None
+        self.corpus_digest = 0  # Tells a stacker whether its corpus is the one that we learnt.
+        self.fingerprint = 0  # Tells a stacker whether we are the ensemble that it learnt from.
+        _register_extension()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        _register_extension()
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._ensemble is not None
+
+    @property
+    def ensemble(self) -> Ensemble:
+        self.require_fit()
+        assert self._ensemble is not None
+        return self._ensemble
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._ensemble.labels if self._ensemble else ()
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        word_lists: list[str] | None = None,
+    ) -> None:
+        """Fit every member. Counting takes one pass, so there is nothing left to update."""
+        lists = read_word_lists(word_lists)
+        if lists and not any(member.listed for member in self.recipe.members.values()):
+            raise ValueError(
+                f"No member of '{self.name}' would use the word lists. Add \"+ word_lists\" to one."
+            )
+        corpus = self.read_corpus(get_examples(), nlp)
+        if corpus is None:
+            return
+        self._adopt(Ensemble.fit(self.recipe, *corpus, lists))
+        self.corpus_digest = digest(*corpus)
+        members = [(member.name, member.tagset.names) for member in self.ensemble.members]
+        self.fingerprint = zlib.crc32(ascii((self.corpus_digest, members, lists)).encode())
+
+    def _adopt(self, ensemble: Ensemble) -> None:
+        names = [member.name for member in ensemble.members]
+        if self.entities_from and self.entities_from not in names:
+            raise _no_such_member(self.entities_from, names)
+        self._ensemble = ensemble
+
+    def __call__(self, doc: Doc) -> Doc:
+        return super().__call__(doc) if self._has_work() else doc
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+        return super().pipe(stream, batch_size=batch_size) if self._has_work() else iter(stream)
+
+    def _has_work(self) -> bool:
+        return bool(self.entities_from or self.store_tags) or not self.is_fitted
+
+    def predict(self, docs: Sequence[Doc]) -> Prediction:
+        keep = self.writer.keeps_entities
+        reading = read_docs(docs, keep_entities=keep)
+        if not self.entities_from:
+            return Prediction(reading, self.labels, None, None)
+        members, batch = self.ensemble.members, reading.batch
+        place = [member.name for member in members].index(self.entities_from)
+        bounds = members[place].tagset.entities(self.ensemble.vote(batch)[place], batch.sentences)
+        wanted = bounds[:, 2] >= 0
+        if keep:
+            tokens, owners = bilou.span_tokens(bounds[:, 0], bounds[:, 1])
+            wanted[owners[reading.column(ENT_IOB)[tokens] % 2 == 1]] = False
+        return Prediction(
+            reading, self.labels, Spans(bounds, np.ones(len(bounds))).only(wanted), None
+        )
+
+    def set_annotations(self, docs: Sequence[Doc], prediction: Prediction) -> None:
+        if self.store_tags:
+            for doc in docs:
+                doc._.set(TAGS_EXTENSION, self.member_tags(doc))
+        super().set_annotations(docs, prediction)
+
+    def member_tags(self, doc: Doc) -> dict[str, list[str]]:
+        """Each member's tag for each token. Whitespace tokens get the empty string."""
+        reading = read_docs([doc], keep_entities=self.writer.keeps_entities)
+        places = np.full((len(self.ensemble.members), len(doc)), -1)
+        places[:, reading.places] = self.ensemble.vote(reading.batch)
+        return {
+            member.name: np.array([*member.tagset.names, ""], object)[own].tolist()
+            for member, own in zip(self.ensemble.members, places, strict=True)
+        }
+
+    def get_state(self) -> dict[str, Any]:
+        marks = {"corpus_digest": self.corpus_digest, "fingerprint": self.fingerprint}
+        return self.ensemble.get_state() | marks
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        marks = state["corpus_digest"], state["fingerprint"]
+        self._adopt(Ensemble.from_state(self.recipe, state))
+        self.corpus_digest, self.fingerprint = marks
+
+
+def _no_such_member(name: str, names: Sequence[str]) -> ValueError:
+    return ValueError(f"entities_from is {name!r}, but the members are {', '.join(names)}.")
+
+
+def _register_extension() -> None:
+    if not Doc.has_extension(TAGS_EXTENSION):
+        Doc.set_extension(TAGS_EXTENSION, default=None)

@@ -1,0 +1,165 @@
+"""The component `nerstack_stacker`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from spacy_nerstack.evaluation.calibration import Calibration, fit_calibration
+from spacy_nerstack.lattice import bilou
+from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.pipeline.defaults import Scorer
+from spacy_nerstack.pipeline.doc_reader import read_docs, read_examples
+from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+from spacy_nerstack.pipeline.explanation import Explanation
+from spacy_nerstack.pipeline.stacker_explanation import explain_entities
+from spacy_nerstack.pipeline.stacker_members import Members, Roster
+from spacy_nerstack.stacking.arff import write_arff
+from spacy_nerstack.stacking.description import describe_table
+from spacy_nerstack.stacking.stacker import Method, Stacker
+
+
+class MemberEntity(NamedTuple):
+    start: int
+    end: int
+    label: str | None  # None if the member finds an entity but cannot say of which type.
+
+
+class _Fit(NamedTuple):
+    stacker: Stacker
+    roster: Roster
+    calibration: Calibration
+
+
+class TableStacker(Component):
+    """Sets entities by a decision table over the votes of its members."""
+
+    kind = "decision-table stacker"
+
+    def __init__(
+        self,
+        name: str,
+        members: Members,
+        method: Method,
+        *,
+        writer: DocWriter,
+        scorer: Scorer | None,
+    ) -> None:
+        super().__init__(name, writer=writer, scorer=scorer)
+        self.members, self.method = members, method
+        self._fit: _Fit | None = None
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._fit is not None
+
+    @property
+    def fit(self) -> _Fit:
+        self.require_fit()
+        assert self._fit is not None
+        return self._fit
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._fit.stacker.labels if self._fit else ()
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        held_out: Callable[[Language], Iterable[Example]] | None = None,
+        arff: str | None = None,
+    ) -> None:
+        """Fit the table, and calibrate on `held_out` or else on folds of the training corpus.
+
+        `arff` names a file to which the stacking database is written.
+        """
+        examples = list(get_examples())
+        corpus = self.read_corpus(examples, nlp)
+        if corpus is None:
+            return
+        batch, gold = corpus
+        self.members.nlp = nlp or self.members.nlp
+        roster, voters, votes, tags = self.members.lesson(examples, batch, gold)
+        if arff is not None:
+            classes, names = self.method.classes(tags), self.method.class_names(gold.labels)
+            write_arff(Path(arff), voters, votes, batch.sentences, classes, names)
+        stacker = Stacker.fit(self.method, gold.labels, voters, votes, batch.sentences, tags)
+        if held_out is None:
+            spans = stacker.spans_out_of_fold(votes, batch, tags)
+        else:
+            examples = list(held_out(self.members.nlp))
+            batch, gold = read_examples(examples, labels=gold.labels)
+            votes = self.members.vote(roster, [example.predicted for example in examples], batch)
+            allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
+            spans = stacker.spans(votes, batch, allowed)
+        calibration = fit_calibration(spans, batch, gold)
+        if not self.method.legal_paths:  # The paper's system keeps every entity.
+            calibration = calibration._replace(cutoff=0.0)
+        self._fit = _Fit(stacker, roster, calibration)
+
+    def predict(self, docs: Sequence[Doc]) -> Prediction:
+        return self._predict(docs)[0]
+
+    def _predict(self, docs: Sequence[Doc]) -> tuple[Prediction, np.ndarray]:
+        stacker, roster, calibration = self.fit
+        reading, allowed = self.read(docs, stacker.labels)
+        votes = self.members.vote(roster, docs, reading.batch)
+        spans = stacker.spans(votes, reading.batch, allowed)
+        return Prediction(reading, stacker.labels, spans, calibration), votes
+
+    def explain(self, doc: Doc) -> list[Explanation]:
+        """The reasons for each entity that this component would set on the Doc."""
+        return explain_entities(self.fit.stacker, self.writer, *self._predict([doc]))
+
+    def describe(self, n_rules: int = 30) -> str:
+        """The table's columns and its commonest rules."""
+        return describe_table(self.fit.stacker, n_rules)
+
+    @property
+    def member_labels(self) -> dict[str, tuple[str, ...]]:
+        """The labels that each member can name. A fixed member has its own."""
+        return {
+            name: tuple(labels[k] for k in np.unique(tagset.labels) if k >= 0)
+            for name, tagset, labels in self.members.tagsets(self.fit.roster)
+        }
+
+    def member_entities(self, docs: Sequence[Doc]) -> dict[str, list[list[MemberEntity]]]:
+        """What each member finds in each Doc, in token offsets."""
+        tagsets = self.members.tagsets(self.fit.roster)
+        found: dict[str, list[list[MemberEntity]]] = {
+            name: [[] for _ in docs] for name, _, _ in tagsets
+        }
+        if not docs:
+            return found
+        reading = read_docs(docs, keep_entities=self.writer.keeps_entities)
+        votes = self.members.vote(self.fit.roster, docs, reading.batch)
+        for (name, tagset, labels), tags in zip(tagsets, votes, strict=True):
+            # Only a TnT member starts afresh at each sentence.
+            is_fixed = name in self.fit.roster.fixed_labels
+            breaks = reading.batch.docs if is_fixed else reading.batch.sentences
+            starts, ends, numbers = tagset.entities(tags, breaks).T
+            owners = reading.batch.docs.searchsorted(starts, side="right") - 1
+            firsts, lasts = reading.places[[starts, ends - 1]] - reading.offsets[owners]
+            for owner, first, last, k in np.stack([owners, firsts, lasts, numbers], 1).tolist():
+                found[name][owner].append(
+                    MemberEntity(first, last + 1, labels[k] if k >= 0 else None)
+                )
+        return found
+
+    def get_state(self) -> dict[str, Any]:
+        stacker, roster, calibration = self.fit
+        return stacker.get_state() | roster._asdict() | {"calibration": calibration._asdict()}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        stacker = Stacker.from_state(state)
+        roster = Roster(state["fingerprint"], state["fixed_labels"])
+        calibration = Calibration(**state["calibration"])
+        if not np.isfinite(calibration).all():
+            raise ValueError("its calibration is not made of numbers")
+        self._fit = _Fit(stacker, roster, calibration)

@@ -1,0 +1,131 @@
+"""A stacker's members: the pipeline's ensemble, and components that are already trained."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from spacy_nerstack.corpus.batch import Batch, Gold
+from spacy_nerstack.hmm.annotation import certain_tags, digest
+from spacy_nerstack.hmm.tagsets import TagSet, bilou_tagset
+from spacy_nerstack.lattice import bilou
+from spacy_nerstack.pipeline.doc_reader import read_docs, read_examples
+from spacy_nerstack.pipeline.hmm import HmmEnsemble
+from spacy_nerstack.stacking.rows import Voter
+
+ROWS = ("out_of_fold", "new", "known")
+
+
+class Roster(NamedTuple):
+    """The members that a table was fitted to."""
+
+    fingerprint: int  # The ensemble's.
+    fixed_labels: dict[str, list[str]]
+
+
+class Lesson(NamedTuple):
+    """What a table learns from."""
+
+    roster: Roster
+    voters: list[Voter]
+    votes: np.ndarray  # int16 [members, tokens]
+    tags: np.ndarray  # The true BILOU tags, or -1 for tokens that give no row.
+
+
+@dataclass
+class Members:
+    nlp: Language
+    owner: str
+    ensemble_name: str
+    fixed_names: Sequence[str]
+    rows: str
+    folds: int
+
+    def __post_init__(self) -> None:
+        if self.rows not in ROWS:
+            raise ValueError(f"rows is {self.rows!r}. Choose from {', '.join(ROWS)}.")
+        if self.folds < 2:
+            raise ValueError(f"folds is {self.folds}. Give 2 or more.")
+
+    def lesson(self, examples: Sequence[Example], batch: Batch, gold: Gold) -> Lesson:
+        """Have the members vote on the training corpus, in the way that `rows` says."""
+        component = dict(self.nlp.components).get(self.ensemble_name)
+        if not isinstance(component, HmmEnsemble) or not component.is_fitted:
+            raise ValueError(
+                f"The stacker '{self.owner}' needs its ensemble, a nerstack_hmm component named "
+                f"'{self.ensemble_name}', earlier in the pipeline. Add one, or set `ensemble` to "
+                "its name."
+            )
+        ensemble, tags = component.ensemble, certain_tags(batch, gold)
+        is_own_corpus = component.corpus_digest == digest(batch, gold)
+        if is_own_corpus and self.rows == "out_of_fold":
+            votes = ensemble.vote_out_of_fold(batch, gold, self.folds)
+        else:
+            votes = ensemble.vote(batch)
+        if is_own_corpus and self.rows == "new":
+            tags[: ensemble.recipe.first_unseen(batch)] = -1
+            if tags.max() < 0:
+                raise ValueError(
+                    'With rows = "new" the table learns from sentences that the members have not '
+                    f"seen, and there are none. Lower train_share of '{self.ensemble_name}'."
+                )
+        roster = Roster(component.fingerprint, {})
+        for name in self.fixed_names:
+            copies = self._run_fixed(name, [example.predicted for example in examples])
+            _, found = read_examples(Example(copy, copy) for copy in copies)
+            roster.fixed_labels[name] = list(found.labels)
+            votes = np.vstack([votes, bilou.encode(found.spans, len(batch))], dtype=np.int16)
+        voters = [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(roster)]
+        if len({voter.name for voter in voters}) < len(voters):
+            raise ValueError(f"A fixed member of '{self.owner}' has the name of a TnT member.")
+        return Lesson(roster, voters, votes, tags)
+
+    def vote(self, roster: Roster, docs: Sequence[Doc], batch: Batch) -> np.ndarray:
+        """int16 [members, tokens]: the ensemble's votes, then the fixed members'."""
+        votes = self._ensemble(roster).ensemble.vote(batch)
+        for name, labels in roster.fixed_labels.items():
+            spans = read_docs(self._run_fixed(name, docs)).entities(labels)
+            # A label that the member never gave in training is no evidence.
+            tags = bilou.encode(spans[spans[:, 2] >= 0], len(batch))
+            votes = np.vstack([votes, tags], dtype=np.int16)
+        return votes
+
+    def tagsets(self, roster: Roster) -> list[tuple[str, TagSet, Sequence[str]]]:
+        """Each member's name, its tags, and the labels that those refer to."""
+        ensemble = self._ensemble(roster).ensemble
+        return [
+            *((member.name, member.tagset, ensemble.labels) for member in ensemble.members),
+            *((name, bilou_tagset(labels), labels) for name, labels in roster.fixed_labels.items()),
+        ]
+
+    def _ensemble(self, roster: Roster) -> HmmEnsemble:
+        """Found by what it learnt, so that it may be renamed, disabled or sourced."""
+        for _, component in self.nlp.components:
+            if isinstance(component, HmmEnsemble) and component.fingerprint == roster.fingerprint:
+                return component
+        raise ValueError(
+            f"The stacker '{self.owner}' needs the nerstack_hmm ensemble that it was trained with "
+            f"('{self.ensemble_name}'), and the pipeline does not have it. Load or source the two "
+            "together, or train the stacker again."
+        )
+
+    def _run_fixed(self, name: str, docs: Sequence[Doc]) -> list[Doc]:
+        """Run a component on copies of the Docs that have no entities."""
+        component: Any = dict(self.nlp.components).get(name)
+        if component is None or name not in self.nlp.disabled:
+            raise ValueError(
+                f"'{name}' is a fixed member of '{self.owner}', so it must be in the pipeline and "
+                "disabled, or its entities would bind the stacker. Name it in [nlp] disabled, or "
+                f"call nlp.disable_pipe({name!r})."
+            )
+        copies = [doc.copy() for doc in docs]
+        for copy in copies:
+            copy.set_ents([], default="missing")
+        tagged = list(getattr(component, "pipe", lambda docs: map(component, docs))(copies))
+        if list(map(len, tagged)) != list(map(len, docs)):
+            raise ValueError(f"The fixed member '{name}' changes the tokens, so it cannot vote.")
+        return tagged

@@ -1,0 +1,131 @@
+"""Choosing a decision table's columns by best-first search on leave-one-out merit (Kohavi 1995)."""
+
+import heapq
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.stacking.rows import Database
+
+MAX_COLUMNS = 24
+PATIENCE = 5  # The search ends after this many expansions in a row that gain nothing.
+_WIDTH = 1 << 13  # More than the values of any column, and than the classes.
+
+
+class Cells(NamedTuple):
+    """How some columns divide the database."""
+
+    ids: np.ndarray  # Each row's cell.
+    chances: np.ndarray  # The chance that the table gets the row's class when it is left out.
+    merit: float
+
+
+class Judge(Protocol):
+    min_gain: float
+
+    def start(self) -> Cells:
+        """The table without columns."""
+
+    def refine(self, cells: Cells, column: int) -> Cells:
+        """The table with one more column."""
+
+
+def best_columns(judge: Judge, n_columns: int) -> list[int]:
+    """Grow the most promising table found so far by each column in turn, until that stops paying."""
+    empty = judge.start()
+    best: tuple[int, ...] = ()
+    best_merit, n_stale, seen = empty.merit, 0, set()
+    expanded = {best: empty}
+    waiting = [(-empty.merit, best)]
+    while waiting and n_stale < PATIENCE:
+        _, columns = heapq.heappop(waiting)
+        if columns:
+            expanded[columns] = judge.refine(expanded[columns[:-1]], columns[-1])
+        n_stale += 1
+        to_beat = best_merit + judge.min_gain
+        for column in range(n_columns if len(columns) < MAX_COLUMNS else 0):
+            grown = (*columns, column)
+            if column in columns or frozenset(grown) in seen:
+                continue
+            seen.add(frozenset(grown))
+            merit = judge.refine(expanded[columns], column).merit
+            heapq.heappush(waiting, (-merit, grown))
+            if merit > to_beat:
+                best, best_merit, to_beat, n_stale = grown, merit, merit, 0
+    return list(best)
+
+
+class _Counting:
+    def __init__(self, database: Database) -> None:
+        self.columns = np.ascontiguousarray(database.rows.T)
+        self.classes, self.counts = database.classes, database.counts.astype(np.float64)
+        self.class_counts = np.bincount(self.classes, self.counts)
+
+    def divide(self, cells: Cells, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's new cell, and how many others that has: in all, and of the row's class."""
+        ids = _number(cells.ids, self.columns[column])
+        pairs = _number(ids, self.classes)
+        return (
+            ids,
+            np.bincount(ids, self.counts)[ids] - 1,
+            np.bincount(pairs, self.counts)[pairs] - 1,
+        )
+
+    def mean(self, values: np.ndarray) -> float:
+        return float((values * self.counts).sum() / self.class_counts.sum())
+
+
+class Accuracy(_Counting):
+    """For the plain table: a cell's commonest class wins, and ties go to the lowest class.
+
+    A row that is alone in its cell gets the commonest class of the whole database.
+    """
+
+    min_gain = 1e-5
+
+    def start(self) -> Cells:
+        ids = np.zeros(len(self.classes), np.int32)
+        self._fallback = self._wins(ids, self.class_counts[self.classes] - 1)
+        return Cells(ids, self._fallback, self.mean(self._fallback))
+
+    def refine(self, cells: Cells, column: int) -> Cells:
+        ids, others, alike = self.divide(cells, column)
+        right = np.where(others > 0, self._wins(ids, alike), self._fallback)
+        return Cells(ids, right, self.mean(right))
+
+    def _wins(self, ids: np.ndarray, alike: np.ndarray) -> np.ndarray:
+        """Only a cell's leading class can win, and only if it still leads with one row fewer."""
+        strengths = (alike + 1) * _WIDTH - self.classes
+        first, second = np.zeros((2, ids.max() + 1))
+        np.maximum.at(first, ids, strengths)
+        leads = strengths == first[ids]
+        np.maximum.at(second, ids, strengths * ~leads)
+        return leads & (strengths - _WIDTH > second[ids])
+
+
+class Likelihood(_Counting):
+    """For the table that backs off: the mean log probability of the true class."""
+
+    min_gain = 2e-4
+
+    def __init__(self, database: Database, smoothing: float, floor: float) -> None:
+        super().__init__(database)
+        self.smoothing, self.floor = smoothing, floor
+
+    def start(self) -> Cells:
+        chances = (self.class_counts[self.classes] - 1) / max(self.class_counts.sum() - 1, 1)
+        return self._judged(np.zeros(len(chances), np.int32), chances)
+
+    def refine(self, cells: Cells, column: int) -> Cells:
+        ids, others, alike = self.divide(cells, column)
+        return self._judged(
+            ids, (alike + self.smoothing * cells.chances) / (others + self.smoothing)
+        )
+
+    def _judged(self, ids: np.ndarray, chances: np.ndarray) -> Cells:
+        return Cells(ids, chances, self.mean(np.log(chances + self.floor)))
+
+
+def _number(ids: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return KeyIndex(capacity=len(ids) // 4).add(1 + ids.astype(np.int64) * _WIDTH + values)
