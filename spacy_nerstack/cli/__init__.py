@@ -3,5 +3,16 @@
 import typer
 from spacy.cli import app as spacy_app
 
+from .convert import convert
+from .explain import explain
+from .report import report
+from .suggest import suggest
+from .tag import tag
+
 app = typer.Typer(help="Train, run and inspect spacy-nerstack's taggers.", no_args_is_help=True)
 spacy_app.add_typer(app, name="nerstack")
+app.command()(convert)
+app.command()(tag)
+app.command()(explain)
+app.command()(report)
+app.command()(suggest)

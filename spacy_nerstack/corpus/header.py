@@ -1,0 +1,60 @@
+"""Column names: finding a header row, and knowing what its names stand for."""
+
+import re
+from collections.abc import Sequence
+
+from .options import ReadOptions
+from .tags import is_entity_tag
+
+CONLLU_NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+TITLE_LINES = 30
+
+# Matched against a name's letters in lower case, so "Sentence #" is "sentence".
+_ROLE_NAMES = {
+    "token": r"(word|token|form)s?|tokentext|wordform|orth",
+    "text": r"text",
+    "upos": r"upos(tags?)?",
+    "pos": r"x?pos(tags?)?|partofspeech",
+    "ner": r"(conll)?(ner?|entity|entities|ent|bio|iob)(tags?|labels?|type)?",
+    "label": r"(tag|label)s?|class",
+    "sentence": r"sent(ence)?(id|idx|index|no|nr|num|number)?",
+    "document": r"doc(ument)?(id|idx|index|no|nr|num|number)?",
+    "id": r"id",
+    "misc": r"misc",
+}
+_ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _ROLE_NAMES.items()))
+
+
+def role_of(name: str) -> str | None:
+    match = _ROLE.fullmatch(re.sub(r"[\W\d_]", "", name.lower()))
+    return match.lastgroup if match else None
+
+
+def find_header(
+    rows: Sequence[list[str]], options: ReadOptions, *, spreadsheet: bool
+) -> int | None:
+    """The row that names the columns, if one comes before the first tagged row."""
+    chosen = (options.token_column, options.pos_column, options.ner_column)
+    asked = {name.lower() for name in chosen if isinstance(name, str) and not name.isdigit()}
+    above = None
+    for i, row in enumerate(rows[:TITLE_LINES]):
+        cells = [cell.strip() for cell in row]
+        if cells[:1] == ["#"] and len(cells) != len(rows[min(i + 1, len(rows) - 1)]):
+            continue  # a comment
+        roles = set(map(role_of, cells))
+        if roles & {"token", "text"} and roles & {"upos", "pos", "ner", "label"}:
+            # "word POS O" is a token with the Penn tag POS.
+            if "O" not in cells and not any(cell[:2] in ("B-", "I-") for cell in cells):
+                return i
+        elif asked and asked <= {cell.lower() for cell in cells}:
+            return i
+        if any(map(is_entity_tag, cells[1:])):
+            break
+        if len(cells) > 1 and all(cells[1:]) and above is None:
+            above = i
+    # A spreadsheet's header may be in any language: its cells then recur in no column.
+    if spreadsheet and above is not None:
+        pairs = (zip(rows[above][1:], row[1:], strict=False) for row in rows[above + 1 :])
+        if not any(name == cell for pair in pairs for name, cell in pair):
+            return above
+    return None

@@ -1,0 +1,65 @@
+"""What a user can say about how annotation files are read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+UNTYPED_LABEL = "ENT"
+EVERY_FILE = "*"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Columns are numbered from 1 or named as in the header; column 0 means that there is none.
+
+    `labels` maps a file, a folder or "*" to the only labels that it was annotated for.
+    """
+
+    encoding: str = "utf-8-sig"
+    token_column: int | str | None = None
+    pos_column: int | str | None = None
+    ner_column: int | str | None = None
+    tag_names: Sequence[str] = ()
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    overlap: str = "unknown"
+    skip_ragged: bool = False
+    untyped: bool = False
+    strict: bool = False
+    sentences_per_doc: int = 10
+
+    def __post_init__(self) -> None:
+        if self.overlap not in ("unknown", "longest"):
+            raise ValueError(f"--overlap is {self.overlap!r}. Use 'unknown' or 'longest'.")
+        if self.sentences_per_doc < 1:
+            raise ValueError(f"--sentences-per-doc is {self.sentences_per_doc}. Use 1 or more.")
+        if self.untyped and self.labels:
+            raise ValueError("--untyped leaves one label, so --labels cannot be used with it.")
+        for name, labels in self.labels.items():
+            if isinstance(labels, str) or not labels or not all(labels):
+                raise ValueError(f"--labels for {name} is {labels!r}. List labels, as in PER,LOC.")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise ValueError(
+                f"--encoding {self.encoding!r} is not an encoding. Try utf-16, cp1252 or latin-1."
+            ) from None
+
+    def covered_labels(self, file: Path) -> list[str] | None:
+        """The labels declared for a file, by its own name before its folder's; None for all."""
+        if not self.labels:
+            return None
+        declared = {Path(name).resolve(): labels for name, labels in self.labels.items()}
+        for place in _places(file):
+            if place in declared:
+                return sorted(set(declared[place]))
+        return sorted(set(self.labels[EVERY_FILE])) if EVERY_FILE in self.labels else None
+
+    def check_declared(self, files: Sequence[Path]) -> None:
+        """A declaration for a mistyped path would silently turn its missing labels into O."""
+        for name in self.labels.keys() - {EVERY_FILE}:
+            if not any(Path(name).resolve() in _places(file) for file in files):
+                raise ValueError(f"--labels names {name}, which is not among the files to read.")
+
+
+def _places(file: Path) -> list[Path]:
+    return [place.resolve() for place in (file, *file.absolute().parents)]

@@ -1,0 +1,101 @@
+"""From a column of tags in any scheme (IOB1, IOB2, BIOES, BILOU, bare labels) to entities."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from .options import UNTYPED_LABEL, ReadOptions
+from .record import Entity, Findings
+
+NOT_ANNOTATED = frozenset({"", "-", "_"})
+# The 17 Universal Dependencies tags, with the two more that spaCy allows in `token.pos_`.
+UD_TAGS = frozenset(
+    re.findall(
+        r"\w+",
+        "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X CONJ SPACE",
+    )
+)
+
+# Every scheme's letters, as Begin, Inside, End or Single.
+_ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "1": "S"}
+_PREFIXED = re.compile(r"(?P<role>[BIMELSU1])[-_](?P<label>\w.*)", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(?P<label>\w.*)[-_](?P<role>[BIELSU])")
+_SURE_SIGN_OF_A_SCHEME = re.compile(r"[BIbi][-_]\w.*|[SU]-\w.*|\w.*[-_][BI]")
+
+
+def is_entity_tag(cell: str) -> bool:
+    """Whether a cell is O, or a label with the letter of some scheme."""
+    return cell == "O" or bool(_PREFIXED.fullmatch(cell) or _SUFFIXED.fullmatch(cell))
+
+
+def has_scheme(tags: Iterable[str]) -> bool:
+    return any(_SURE_SIGN_OF_A_SCHEME.fullmatch(tag) for tag in tags)
+
+
+def _parse(tag: str, *, bare: bool, untyped: bool) -> tuple[str, str] | str:
+    """A tag's role and label, or what is wrong with it."""
+    if tag in _ROLES and not tag.isdigit():
+        if untyped:
+            return _ROLES[tag], UNTYPED_LABEL
+        return f"tag {tag!r} has no entity type (--untyped reads such tags)"
+    if tag.isdigit():
+        return f"tag {tag} is a numeric id, not a name (--tag-names O,B-PER,... names the ids)"
+    if bare and tag != "o" and tag[0].isalpha():
+        return "I", tag
+    if match := _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag):
+        return _ROLES[match["role"].upper()], match["label"]
+    return f"{tag!r} is not an entity tag"
+
+
+def decode_tags(
+    tags: Sequence[str],
+    sentence_starts: Iterable[int],
+    lines: Sequence[int],
+    options: ReadOptions,
+    findings: Findings,
+) -> tuple[list[Entity], list[int]]:
+    """The entities that `tags` mark, and the positions of the tokens left unknown."""
+    if options.tag_names:
+        names = {str(number): name for number, name in enumerate(options.tag_names)}
+        tags = [names.get(tag, tag) for tag in tags]
+    kinds = set(tags) - NOT_ANNOTATED - {"O"}
+    bare = not has_scheme(kinds)
+    parsed = {tag: _parse(tag, bare=bare, untyped=options.untyped) for tag in kinds}
+    starts = set(sentence_starts)
+
+    entities: list[Entity] = []
+    unknown: list[int] = []
+    opened_inside: list[int] = []  # entities, by number, whose first tag is I- or E-
+    still_open = False
+    marks_beginnings = False  # IOB1 writes B- only between two entities of one type
+    for i in [i for i, tag in enumerate(tags) if tag != "O"]:
+        meaning = parsed.get(tags[i])
+        if not isinstance(meaning, tuple):
+            if meaning:
+                findings.fault(lines[i], meaning)
+            unknown.append(i)
+            continue
+        role, label = meaning
+        adjoins = bool(entities) and entities[-1][1:] == (i, label) and i not in starts
+        if role in "IE" and adjoins and still_open:
+            entities[-1] = Entity(entities[-1].start, i + 1, label)
+        else:
+            if role in "IE":
+                opened_inside.append(len(entities))
+            marks_beginnings |= role == "B" and not adjoins
+            entities.append(Entity(i, i + 1, label))
+        still_open = role in "BI"
+
+    if marks_beginnings and opened_inside:
+        gaps = set(unknown)
+        headless = set()
+        for number in opened_inside:
+            start, end, label = entities[number]
+            if start - 1 in gaps and start not in starts:
+                message = "continues an entity whose start is unknown; left unknown"
+                unknown.extend(range(start, end))
+                headless.add(number)
+            else:
+                message = f"starts an entity; read as B-{label}"
+            findings.note(lines[start], f"{tags[start]} {message}")
+        entities = [entity for number, entity in enumerate(entities) if number not in headless]
+    return entities, unknown

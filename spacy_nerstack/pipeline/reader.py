@@ -1,0 +1,168 @@
+"""Annotation files of any supported format as gold Docs, and as a corpus for `spacy train`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import spacy
+from spacy.attrs import ENT_TYPE, IDX, LENGTH
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from ..corpus.atomic import atomic_output
+from ..corpus.files import Notify, Paths, list_files, read_record
+from ..corpus.options import UNTYPED_LABEL, ReadOptions
+from ..corpus.spans import Offsets
+from .gold import load_docs, record_to_docs, save_docs, without_annotation
+
+LABELS_KEY = "nerstack_labels"  # in `doc.user_data`: the only labels that the Doc is annotated for
+DEFAULT_OPTIONS = ReadOptions()
+
+# Docs refer to the Vocab but not to the pipeline, so a corpus goes when its pipeline does.
+_corpora: WeakKeyDictionary[Language, dict[tuple, tuple[tuple, list[Doc]]]] = WeakKeyDictionary()
+
+
+def print_warning(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+def read_docs(
+    paths: Paths,
+    nlp: Language,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    notify: Notify = print_warning,
+) -> list[Doc]:
+    """Gold Docs from files and folders. `nlp` gives the Vocab, and the tokens of span formats."""
+    files = list_files(paths)
+    options.check_declared(files)
+    return [doc for docs in read_documents(files, nlp, options, notify) for doc in docs]
+
+
+def read_documents(
+    files: Sequence[Path], nlp: Language, options: ReadOptions, notify: Notify
+) -> list[list[Doc]]:
+    """For each document in the files, the Docs that it is cut into."""
+
+    def tokenize(text: str) -> Offsets:
+        return np.cumsum(nlp.tokenizer(text).to_array([IDX, LENGTH]), axis=1).tolist()
+
+    documents = []
+    for file in files:
+        if file.suffix == ".spacy":
+            found = [[doc] for doc in _read_stored(file, nlp, options)]
+        else:
+            record = read_record(file, tokenize, options, notify)
+            found = record_to_docs(record, nlp.vocab, options.sentences_per_doc)
+        if labels := options.covered_labels(file):
+            _declare_labels([doc for docs in found for doc in docs], labels, file)
+        documents += found
+    return documents
+
+
+def _read_stored(file: Path, nlp: Language, options: ReadOptions) -> list[Doc]:
+    docs = load_docs(file, nlp.vocab)
+    if not docs:
+        raise ValueError(f"{file}: no sentences found.")
+    for doc in docs:
+        if LABELS_KEY in doc.user_data:
+            if options.untyped:
+                raise ValueError(f"{file} covers only some labels, so --untyped cannot be used.")
+            doc.user_data[LABELS_KEY] = list(doc.user_data[LABELS_KEY])
+        if options.untyped:
+            types = doc.to_array([ENT_TYPE])
+            types[types != 0] = nlp.vocab.strings.add(UNTYPED_LABEL)
+            doc.from_array([ENT_TYPE], types)
+    return docs
+
+
+def _declare_labels(docs: list[Doc], labels: list[str], file: Path) -> None:
+    types = np.unique(np.concatenate([doc.to_array([ENT_TYPE]) for doc in docs])).tolist()
+    if others := {docs[0].vocab.strings[key] for key in types if key} - set(labels):
+        raise ValueError(
+            f"{file} has {', '.join(sorted(others))} entities, but --labels says that it covers "
+            f"only {', '.join(labels)}. List every label that it was annotated for."
+        )
+    for doc in docs:
+        doc.user_data[LABELS_KEY] = list(labels)
+
+
+def tokenizer_only(lang: str) -> Language:
+    """A blank pipeline for Docs that are only saved, which need no lexical attributes."""
+    try:
+        nlp = spacy.blank(lang)
+    except ImportError as error:
+        raise ValueError(
+            f"spaCy cannot load --lang {lang!r}; use a code such as en, or xx for any language. "
+            f"{error}"
+        ) from None
+    nlp.vocab.lex_attr_getters = {}  # they are most of the cost of reading a new word
+    return nlp
+
+
+def convert_files(
+    paths: Paths,
+    output: Path,
+    lang: str = "xx",
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    notify: Notify = print_warning,
+) -> list[Doc]:
+    """Write annotation files as one .spacy file, whole or not at all."""
+    files = list_files(paths)
+    if output.suffix != ".spacy":
+        raise ValueError(f"The last argument is the output and must end in .spacy, not {output}.")
+    docs = read_docs(files, tokenizer_only(lang), options, notify=notify)
+    with atomic_output(output, inputs=files) as draft:
+        save_docs(docs, draft)
+    return docs
+
+
+@spacy.registry.readers("spacy-nerstack.Corpus.v1")
+def create_corpus(
+    path: str | Path | list[str | Path] | None,
+    encoding: str = DEFAULT_OPTIONS.encoding,
+    token_column: int | str | None = None,
+    pos_column: int | str | None = None,
+    ner_column: int | str | None = None,
+    tag_names: list[str] | None = None,
+    labels: dict[str, list[str]] | list[str] | None = None,
+    overlap: str = DEFAULT_OPTIONS.overlap,
+    skip_ragged: bool = False,
+    untyped: bool = False,
+    strict: bool = False,
+    sentences_per_doc: int = DEFAULT_OPTIONS.sentences_per_doc,
+) -> Callable[[Language], list[Example]]:
+    """Examples whose predicted Doc has the gold tokens and sentence starts."""
+    options = ReadOptions(
+        encoding=encoding,
+        token_column=token_column,
+        pos_column=pos_column,
+        ner_column=ner_column,
+        tag_names=tag_names or (),
+        labels={"*": labels} if isinstance(labels, list) else labels or {},
+        overlap=overlap,
+        skip_ragged=skip_ragged,
+        untyped=untyped,
+        strict=strict,
+        sentences_per_doc=sentences_per_doc,
+    )
+
+    def corpus(nlp: Language) -> list[Example]:
+        if not path:
+            raise ValueError(
+                "The corpus has no path. Pass --paths.train FILE and --paths.dev FILE, or set "
+                "them under [paths] in the config."
+            )
+        files = list_files(path)
+        key = (repr(options), *(file.resolve() for file in files))
+        version = (id(nlp.vocab), *((f.stat().st_mtime_ns, f.stat().st_size) for f in files))
+        known = _corpora.setdefault(nlp, {})
+        if key not in known or known[key][0] != version:
+            known[key] = version, read_docs(files, nlp, options)
+        return [Example(without_annotation(gold), gold) for gold in known[key][1]]
+
+    return corpus

@@ -1,0 +1,51 @@
+"""Second tier: files modelled on public bug reports, each with its expected reading."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import spacy
+
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.pipeline.reader import read_docs
+
+FOLDER = Path(os.environ.get("NERSTACK_INPUTS", "."))
+EXPECTED = {}
+if os.environ.get("NERSTACK_INPUTS"):
+    EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def english():
+    return spacy.blank("en")
+
+
+def check_sentences(docs, sentences):
+    assert len(docs) == len(sentences)
+    for doc, sentence in zip(docs, sentences, strict=True):
+        assert [token.text for token in doc] == sentence["tokens"]
+        assert [[ent.start, ent.end, ent.label_] for ent in doc.ents] == sentence["entities"]
+        assert [t.i for t in doc if t.ent_iob == 0] == sentence.get("unknown_tokens", [])
+        assert [t.tag_ or None for t in doc] == sentence.get("pos", [None] * len(doc))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_file_gives_its_expected_result(name, english):
+    expected, path, messages = EXPECTED[name], FOLDER / name, []
+    if "repairing" in expected.get("note", ""):
+        (doc,) = read_docs(path, english, notify=messages.append)
+        assert [(ent.text, ent.label_) for ent in doc.ents] == [("Mira", "PER"), ("Oslo", "LOC")]
+        assert f"line {expected['error']['line']}:" in messages[0]
+    elif "error" in expected:
+        line = expected["error"]["line"]
+        with pytest.raises(ValueError, match=f"{name}, line {line}:" if line else f"{name}:"):
+            read_docs(path, english, ReadOptions(strict=True))
+    else:
+        docs = read_docs(path, english, ReadOptions(sentences_per_doc=1), notify=messages.append)
+        check_sentences(docs, expected["sentences"])
+        assert len(messages) == ("warning" in expected)
+        assert all(f"line {expected['warning']['line']}:" in message for message in messages)
+    if settled := dict(expected.get("with_option", {})):
+        sentences = settled.pop("sentences")
+        check_sentences(read_docs(path, english, ReadOptions(**settled)), sentences)
