@@ -44,7 +44,7 @@ def count_phrases(outcome: Outcome, labels: Sequence[str]) -> np.ndarray:
     counts = np.zeros((len(outcome.sentences) - 1, len(labels), 3), np.int32)
     for kind, entities in enumerate((correct, outcome.predicted, outcome.gold)):
         columns = np.array([numbers[entity.label] for entity in entities], np.int64)
-        np.add.at(counts, (outcome.sentence_of(entities), columns, kind), 1)
+        np.add.at(counts[..., kind], (outcome.sentence_of(entities), columns), 1)
     return counts
 
 

@@ -1,6 +1,7 @@
 """Run any spaCy pipeline on annotated Docs, and record what `evaluation` needs."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from spacy import attrs
@@ -22,23 +23,26 @@ class GoldCorpus:
             raise ValueError("The annotated corpus has no words. Check its path.")
         confidence.register()
         self.reading = reading = columns.read_docs(self.docs)
-        self._shifts = np.cumsum([0, *(doc[-1].idx + len(doc[-1]) for doc in self.docs)])
+        self._shifts = np.cumsum([0, *(doc[-1].idx + len(doc[-1]) + 1 for doc in self.docs)])
         self._starts = _token_starts(self.docs, self._shifts)[reading.places]
         self._ends = self._starts + reading.column(columns.LENGTH).astype(np.int64)
         self._n_unknown = np.cumsum([0, *(reading.column(columns.ENT_IOB) == columns.IOB_MISSING)])
         self.entities = self._locate([doc.ents for doc in self.docs])[0]
 
-    def words(self, entity: Entity) -> tuple[str, ...]:
+    def tokens(self) -> list[str]:
+        """Each token, with a space if any whitespace follows it."""
         batch = self.reading.batch
-        return tuple(batch.words[word] for word in batch.word_ids[entity.start : entity.end])
+        spaced = np.append(self._starts[1:] > self._ends[:-1], False)
+        return (np.array(batch.words, object)[batch.word_ids] + np.where(spaced, " ", "")).tolist()
 
     def unannotated(self, nlp: Language) -> list[Doc]:
         """Fresh Docs with the corpus's tokens and sentence starts, and nothing else."""
         docs = []
         for gold in self.docs:
-            words = list(map(gold.vocab.strings.__getitem__, gold.to_array(attrs.ORTH).tolist()))
-            doc = Doc(nlp.vocab, words, gold.to_array(attrs.SPACY).astype(np.bool_).tolist())
-            docs.append(doc.from_array([attrs.SENT_START], gold.to_array(attrs.SENT_START)))
+            values: Any = gold.to_array([attrs.ORTH, attrs.SPACY, attrs.SENT_START]).T
+            words: Any = list(map(gold.vocab.strings.__getitem__, values[0].tolist()))
+            doc = Doc(nlp.vocab, words, values[1].astype(np.bool_).tolist())
+            docs.append(doc.from_array([attrs.SENT_START], values[2]))
         return docs
 
     def run(self, nlp: Language) -> Outcome:
@@ -55,7 +59,9 @@ class GoldCorpus:
         covered = []
         for doc, found in zip(self.docs, spans, strict=True):
             labels = doc.user_data.get(COVERAGE_KEY)
-            covered.append([span for span in found if labels is None or span.label_ in labels])
+            covered.append(
+                [span for span in found if labels is None or span.label_ in (*labels, "")]
+            )
         predicted, values = self._locate(covered)
         return Outcome(
             self.reading.batch.sentences, self.entities, predicted, values, *self._tags(tagged)

@@ -1,0 +1,22 @@
+"""Options of the commands that run a saved pipeline. Every spaCy command imports this."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..pipeline.raw_text import InputFormat
+
+Model = Annotated[str, typer.Argument(help="A pipeline's folder, or an installed package.")]
+Code = Annotated[
+    Path | None, typer.Option(help="Python file with your own registered functions, as in spaCy.")
+]
+Format = Annotated[
+    InputFormat | None,
+    typer.Option(help="By default, the file's suffix or else its first line tells."),
+]
+TextKey = Annotated[str, typer.Option(help="The key of the text in a JSONL record.")]
+Paragraphs = Annotated[
+    bool, typer.Option("--paragraphs", help="In text files a blank line ends a record, not a line.")
+]
+Encoding = Annotated[str, typer.Option(help="Encoding of the input.")]

@@ -1,0 +1,86 @@
+"""Choose the sentences that are worth annotating, or those that are safe to take as tagged."""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+REPEAT_DISCOUNT = 0.3  # What is left of the doubt about a name, each time that it is chosen.
+SENTENCE_COST = 5  # In tokens, on top of the sentence's own.
+DUPLICATE_SHARE = 0.6
+SURE = 0.9
+_NUMBER = re.compile(r"\d+")
+
+
+class Candidate(NamedTuple):
+    """A sentence, and every span in it that the model thinks might be an entity."""
+
+    words: Sequence[str]
+    guesses: Sequence[tuple[str, float]]  # The span's text and its probability.
+
+
+def doubt(candidate: Candidate, times_chosen: Counter[str] | None = None) -> float:
+    """The variance of the guesses, for each token that the annotator must read."""
+    total = sum(
+        probability
+        * (1 - probability)
+        * REPEAT_DISCOUNT ** (times_chosen[name] if times_chosen else 0)
+        for name, probability in candidate.guesses
+    )
+    return total / (len(candidate.words) + SENTENCE_COST)
+
+
+def certainty(candidate: Candidate) -> float:
+    """How sure the least sure guess is, for or against. 0 for a sentence without an entity."""
+    if not any(probability > 0.5 for _, probability in candidate.guesses):
+        return 0.0
+    return min(max(probability, 1 - probability) for _, probability in candidate.guesses)
+
+
+def by_doubt(
+    candidates: Sequence[Candidate], annotated: Iterable[Sequence[str]] = ()
+) -> Iterator[tuple[int, float]]:
+    """Numbers of candidates with their scores, best first, given all that came before.
+
+    Scores only fall, so one is computed again only when it comes to the top of the heap.
+    """
+    seen, times_chosen = _Phrases(annotated), Counter[str]()
+    heap = sorted((-doubt(candidate), number) for number, candidate in enumerate(candidates))
+    while heap:
+        stale, number = heapq.heappop(heap)
+        candidate = candidates[number]
+        if (score := doubt(candidate, times_chosen)) < -stale:
+            heapq.heappush(heap, (-score, number))
+        elif seen.admit(candidate.words):
+            times_chosen.update({name for name, _ in candidate.guesses})
+            yield number, score
+
+
+def by_certainty(
+    candidates: Sequence[Candidate], annotated: Iterable[Sequence[str]] = (), least: float = SURE
+) -> Iterator[tuple[int, float]]:
+    seen = _Phrases(annotated)
+    for number, score in sorted(enumerate(map(certainty, candidates)), key=lambda pair: -pair[1]):
+        if score >= least and seen.admit(candidates[number].words):
+            yield number, score
+
+
+class _Phrases:
+    """The runs of three words in some sentences, regardless of case and of numbers' values."""
+
+    def __init__(self, sentences: Iterable[Sequence[str]]) -> None:
+        self._known = {phrase for words in sentences for phrase in self._of(words)}
+
+    def admit(self, words: Sequence[str]) -> bool:
+        """Add the sentence, unless it is a near-duplicate: most of its phrases are known."""
+        phrases = self._of(words)
+        if len(phrases & self._known) >= DUPLICATE_SHARE * len(phrases):
+            return False
+        self._known |= phrases
+        return True
+
+    @staticmethod
+    def _of(words: Sequence[str]) -> set[tuple[str, ...]]:
+        plain = ["", "", *_NUMBER.sub("0", " ".join(words).casefold()).split(), "", ""]
+        return set(zip(plain, plain[1:], plain[2:], strict=False))

@@ -1,0 +1,46 @@
+"""A saved pipeline, as the commands name and load it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import spacy
+from spacy.language import Language
+from spacy.util import get_package_path, import_file, is_package
+
+
+@dataclass(frozen=True)
+class SavedPipeline:
+    name: str  # An installed package or a folder.
+    code: Path | None = None  # A Python file that registers the user's own functions.
+
+    def load(self) -> Language:
+        self._folder()
+        if self.code is not None:
+            import_file("python_code", self.code)
+        return spacy.load(self.name)
+
+    def absolute(self) -> "SavedPipeline":
+        """For processes that start in another folder."""
+        name = self.name if is_package(self.name) else str(self._folder().resolve())
+        return SavedPipeline(name, self.code and self.code.resolve())
+
+    def checksum(self) -> str:
+        digest = hashlib.sha256()
+        files = [file for file in self._folder().rglob("*") if file.suffix != ".pyc"]
+        for file in [*sorted(files), self.code]:
+            if file is not None and file.is_file():
+                with file.open("rb") as data:
+                    digest.update(hashlib.file_digest(data, "sha256").digest())
+        return digest.hexdigest()
+
+    def _folder(self) -> Path:
+        if is_package(self.name):
+            return get_package_path(self.name)
+        if Path(self.name, "config.cfg").is_file() and Path(self.name, "meta.json").is_file():
+            return Path(self.name)
+        best = Path(self.name, "model-best")
+        advice = f"Did you mean {best}?" if best.is_dir() else "Give one that training has saved."
+        raise ValueError(
+            f"{self.name} is not a pipeline's folder or an installed package. {advice}"
+        )

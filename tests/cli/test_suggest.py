@@ -1,0 +1,114 @@
+import json
+from pathlib import Path
+
+import pytest
+import spacy
+from typer.testing import CliRunner
+
+from spacy_nerstack.cli import app
+from spacy_nerstack.pipeline import suggestion_pool, tag_stream
+from spacy_nerstack.pipeline.reader import read_docs
+
+SAMPLE = Path(__file__).parents[2] / "sample"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["suggest", *map(str, arguments)], catch_exceptions=False)
+
+
+def suggest(*arguments):
+    result = run(*arguments)
+    assert result.exit_code == 0, result.output
+    return [json.loads(line) for line in result.stdout_bytes.splitlines()]
+
+
+def offsets(spans, shift=0):
+    return [(span.start_char - shift, span.end_char - shift, span.label_) for span in spans]
+
+
+def labelled(task):
+    return [(span["start"], span["end"], span["label"]) for span in task["spans"]]
+
+
+@pytest.mark.parametrize("kind", ["joint", "stack"])
+def test_doubtful_sentences_are_more_often_wrong_than_agreed_ones(trained, sample, kind):
+    sentences = [s for split in ("dev", "test") for doc in sample[split] for s in doc.sents]
+    gold = {s.text: offsets(s.ents, s.start_char) for s in sentences}
+    pool = [trained(kind), SAMPLE / "dev.conll", SAMPLE / "test.conll", "-n", 15]
+    doubtful, agreed = suggest(*pool), suggest(*pool, "--agreed")
+    n_wrong = [sum(labelled(t) != gold[t["text"]] for t in tasks) for tasks in (doubtful, agreed)]
+    assert len(doubtful) == len(agreed) == 15 and n_wrong[0] >= n_wrong[1] + 5
+    assert all(task["spans"] for task in agreed)
+    scores = [task["meta"]["score"] for task in doubtful]
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_agreed_means_that_every_member_finds_the_same(trained):
+    nlp = spacy.load(trained("stack"))
+    for task in suggest(trained("stack"), SAMPLE / "test.conll", "--agreed", "-n", 10):
+        doc = nlp(task["text"], disable=nlp.pipe_names[-1:])
+        found = nlp.pipeline[-1][1].member_entities([doc]).values()
+        wanted = [(s["token_start"], s["token_end"] + 1, s["label"]) for s in task["spans"]]
+        assert all(entities == wanted for (entities,) in found)
+
+
+def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
+    monkeypatch.setattr(tag_stream, "WARM_WORDS", 0)
+    lines = ["", " Idris Okonde  left Oslo.\tShe said 😀 to Dr. Maya Lind in New\u00a0York.", "Hm"]
+    Path("pool.txt").write_text("\n".join(lines), encoding="utf-8")
+    assert run(trained("ner"), "pool.txt", "--output", "tasks.jsonl").exit_code == 0
+    tasks = list(map(json.loads, Path("tasks.jsonl").read_bytes().splitlines()))
+    assert len(tasks) == 3 and any(task["spans"] for task in tasks)
+    for task in tasks:
+        text, tokens = task["text"], task["tokens"]
+        assert lines[task["meta"]["line"] - 1][task["meta"]["offset"] :].startswith(text)
+        assert "".join(token["text"] + " " * token["ws"] for token in tokens) == text
+        for span in task["spans"]:
+            assert tokens[span["token_start"]]["start"] == span["start"] == span["start_offset"]
+            assert tokens[span["token_end"]]["end"] == span["end"] == span["end_offset"]
+
+    def read_back(records):
+        Path("export.jsonl").write_text("\n".join(map(json.dumps, records)))
+        return [(doc.text, offsets(doc.ents)) for doc in read_docs("export.jsonl", nlp)]
+
+    nlp = spacy.blank("en")
+    assert read_back(tasks) == [(task["text"], labelled(task)) for task in tasks]
+    # Each tool's export after a correction, with the keys that it only carries along.
+    task = next(task for task in tasks if task["text"].startswith("Idris"))
+    prodigy = {**task, "spans": [{"start": 0, "end": 5, "label": "NEW"}], "answer": "accept"}
+    doccano = {"id": 1, **task, "label": [[0, 5, "NEW"]], "Comments": []}
+    del doccano["spans"]
+    assert read_back([prodigy]) == read_back([doccano]) == [(task["text"], [(0, 5, "NEW")])]
+
+
+def test_neither_training_sentences_nor_copies_are_suggested(trained):
+    assert suggest(trained("ner"), SAMPLE / "train.conll") == []
+    test = SAMPLE / "test.conll"
+    assert suggest(trained("ner"), test, "--annotated", test) == []
+    Path("pool.txt").write_text("".join(f"Zork rose {n} points on Monday.\n" for n in range(30)))
+    assert len(suggest(trained("ner"), "pool.txt")) == 1
+
+
+def test_a_short_shortlist_keeps_the_best(trained, monkeypatch):
+    arguments = trained("ner"), SAMPLE / "dev.conll", SAMPLE / "test.conll", "-n", 2
+    wanted = suggest(*arguments)
+    monkeypatch.setattr(suggestion_pool, "SHORTLIST", 1)
+    assert suggest(*arguments) == wanted
+
+
+def test_a_bad_record_is_reported_and_the_rest_are_ranked(trained):
+    Path("pool.jsonl").write_text('{"text": ""}\n{"txt": "a"}\n{"text": "Zork left."}\n')
+    result = run(trained("ner"), "pool.jsonl")
+    assert result.exit_code == 1 and "pool.jsonl:2:" in result.stderr
+    assert json.loads(result.stdout)["text"] == "Zork left."
+
+
+def test_a_pipeline_without_probabilities_is_refused():
+    spacy.blank("en").to_disk("blank")
+    result = run("blank", SAMPLE / "test.conll")
+    assert result.exit_code == 1 and "nerstack_joint" in result.stderr
