@@ -9,9 +9,10 @@ import numpy as np
 
 from spacy_nerstack.corpus.batch import Batch, Gold
 from spacy_nerstack.hmm.annotation import certain_tags, split_evenly
-from spacy_nerstack.hmm.spelling import Spelling, Words, mark_listed_words
+from spacy_nerstack.hmm.counts import Counts, Text, check_table, count
+from spacy_nerstack.hmm.spelling import Familiar, Spelling, Words
 from spacy_nerstack.hmm.tagsets import NO_ENTITY, Tagged, TagSet, next_to_entity, retag
-from spacy_nerstack.hmm.tnt import Counts, Text, TnT, check_table, count
+from spacy_nerstack.hmm.tnt import TnT
 from spacy_nerstack.hmm.transformation import Transformation
 from spacy_nerstack.hmm.tree import Tree
 from spacy_nerstack.lattice import bilou
@@ -65,8 +66,8 @@ class Ensemble:
         self.recipe, self.labels, self.words = recipe, tuple(labels), list(words)
         self.word_lists = {name: list(entries) for name, entries in word_lists.items()}
         self.members: list[Member] = []
-        self._marks = mark_listed_words(word_lists)
-        spelt = Words(words, self._marks)
+        self._familiar = Familiar.of(words, word_lists)
+        spelt = Words(words, self._familiar)
         self._capitalised = spelt.capitalised()
         spellings = dict.fromkeys(map(Spelling.of, recipe.members.values()))
         self._trees = {spelling: Tree(spelt.paths(spelling)) for spelling in spellings}
@@ -77,19 +78,21 @@ class Ensemble:
     ) -> "Ensemble":
         ensemble = cls(recipe, gold.labels, batch.words, word_lists)
         first_unseen = recipe.first_unseen(batch)
-        for name, transformation, text, (tags, tagset) in ensemble._corpora(batch, gold):
-            tagger = _fit_without(slice(first_unseen, None), text, tags, transformation)
+        for name, transformation, text, tagged in ensemble._corpora(batch, gold):
+            tagger = _fit_without(slice(first_unseen, None), text, tagged, transformation)
             if tagger is None:
                 raise ValueError(
                     f"With train_share = {recipe.train_share} the members get no annotated token. "
                     "Raise it."
                 )
-            ensemble.members.append(Member(name, tagset, Spelling.of(transformation), tagger))
+            ensemble.members.append(
+                Member(name, tagged.tagset, Spelling.of(transformation), tagger)
+            )
         return ensemble
 
     def vote(self, batch: Batch) -> np.ndarray:
         """Each member's tag for each token, as int16 [members, tokens]."""
-        words = Words(batch.words, self._marks)
+        words = Words(batch.words, self._familiar)
         seen = {
             spelling: (tree.deepest(words.paths(spelling)), spelling.observe(batch))
             for spelling, tree in self._trees.items()
@@ -107,14 +110,14 @@ class Ensemble:
         """
         votes = np.empty((len(self.members), len(batch)), np.int16)
         corpora = self._corpora(batch, gold)
-        for member, (_, transformation, text, (tags, _)), out in zip(
+        for member, (_, transformation, text, tagged), out in zip(
             self.members, corpora, votes, strict=True
         ):
             for first, last in pairwise(split_evenly(batch.sentences, n_folds)):
                 sentences = batch.sentences[first : last + 1]
                 fold = slice(sentences[0], sentences[-1])
                 # A corpus of one annotated sentence has no other fold to learn from.
-                tagger = _fit_without(fold, text, tags, transformation) or member.tagger
+                tagger = _fit_without(fold, text, tagged, transformation) or member.tagger
                 tagger.tag(text.tree.leaves, text.observations, sentences, self.recipe.beam, out)
         return votes
 
@@ -134,11 +137,11 @@ class Ensemble:
                 batch.sentences,
                 near_entity,
             )
-            positions, rewrite = transformation.positions, transformation.tags
-            key = positions, rewrite, focus
+            scheme, rewrite = transformation.scheme, transformation.tags
+            key = scheme, rewrite, focus
             if key not in tagged:
                 tagged[key] = retag(
-                    batch, gold_tags, self.labels, positions=positions, focus=focus, rewrite=rewrite
+                    batch, gold_tags, self.labels, scheme=scheme, focus=focus, rewrite=rewrite
                 )
             if len(tagged[key].tagset.names) > MAX_TAGS:
                 raise ValueError(
@@ -185,16 +188,16 @@ class Ensemble:
             counts.check(len(tree.leaves), len(meanings))
             tagset = TagSet(saved["tags"], meanings[:, 0].astype(np.int64), meanings[:, 1] == 1)
             ensemble.members.append(
-                Member(name, tagset, spelling, TnT(counts, tree, transformation))
+                Member(name, tagset, spelling, TnT(counts, tree, tagset, transformation))
             )
         return ensemble
 
 
 def _fit_without(
-    left_out: slice, text: Text, tags: np.ndarray, transformation: Transformation
+    left_out: slice, text: Text, tagged: Tagged, transformation: Transformation
 ) -> TnT | None:
-    tags = tags.copy()
+    tags = tagged.tags.copy()
     tags[left_out] = -1
     if tags.max() < 0:
         return None
-    return TnT(count(text, tags, transformation), text.tree, transformation)
+    return TnT(count(text, tags, transformation), text.tree, tagged.tagset, transformation)

@@ -10,8 +10,8 @@ import numpy as np
 from spacy_nerstack.corpus.batch import Batch
 from spacy_nerstack.hmm.transformation import WORD_CLASSES, Transformation
 from spacy_nerstack.hmm.tree import ROOT_KEY
-from spacy_nerstack.kernels.index import mix
-from spacy_nerstack.kernels.jit import kernel
+from spacy_nerstack.kernels.index import KeyIndex, lookup, mix
+from spacy_nerstack.kernels.jit import inlined, kernel
 from spacy_nerstack.kernels.letters import LOWER, MARK, UPPER, spell_out
 
 CASE_DEPTH = 1  # The places in a path are: root, case, class, each affix length, word.
@@ -49,15 +49,29 @@ class Spelling(NamedTuple):
         return observations
 
 
+class Familiar(NamedTuple):
+    """What is known of words apart from their tags."""
+
+    lower_case_words: KeyIndex
+    list_marks: dict[str, int]
+
+    @classmethod
+    def of(cls, words: Sequence[str], word_lists: Mapping[str, Sequence[str]]) -> "Familiar":
+        letters, keys = spell_out(words), np.empty(len(words), np.int64)
+        _word_keys(letters.offsets, letters.lower, keys)
+        is_lower = np.fromiter(map(str.islower, words), np.bool_)
+        return cls(KeyIndex(keys[is_lower]), _mark_listed_words(word_lists))
+
+
 class Words:
     """Some word types, spelt out once for all members."""
 
-    def __init__(self, words: Sequence[str], list_marks: Mapping[str, int]) -> None:
-        self.words = words
+    def __init__(self, words: Sequence[str], familiar: Familiar) -> None:
+        self.words, self._familiar = words, familiar
         self.letters = spell_out(words)
         self._unmarked = self._marks = np.zeros(len(words), np.int64)
-        if list_marks:
-            marks = map(list_marks.get, map(str.lower, words), repeat(0))
+        if familiar.list_marks:
+            marks = map(familiar.list_marks.get, map(str.lower, words), repeat(0))
             self._marks = np.fromiter(marks, np.int64, len(words))
 
     def capitalised(self) -> np.ndarray:
@@ -71,6 +85,8 @@ class Words:
         _paths(
             self.letters.offsets,
             self.letters.classes,
+            self.letters.lower,
+            self._familiar.lower_case_words.slots,
             shown.offsets,
             shown.lower if word_class == "caseless" else shown.codes,
             self._marks if listed else self._unmarked,
@@ -81,7 +97,7 @@ class Words:
         return paths
 
 
-def mark_listed_words(word_lists: Mapping[str, Sequence[str]]) -> dict[str, int]:
+def _mark_listed_words(word_lists: Mapping[str, Sequence[str]]) -> dict[str, int]:
     """For each word in lower case, a code for its lists and its places in their entries."""
     marks: dict[str, int] = {}
     for name, entries in word_lists.items():
@@ -98,10 +114,25 @@ def mark_listed_words(word_lists: Mapping[str, Sequence[str]]) -> dict[str, int]
     return marks
 
 
+@inlined
+def _hash(key: int, codes: np.ndarray, start: int, end: int) -> int:
+    for i in range(start, end):
+        key = key * 0x100000001B3 ^ codes[np.uint64(i)]  # FNV-1
+    return mix(key)
+
+
+@kernel
+def _word_keys(offsets: np.ndarray, codes: np.ndarray, keys: np.ndarray) -> None:
+    for word in range(len(keys)):
+        keys[word] = _hash(ROOT_KEY, codes, offsets[word], offsets[word + 1])
+
+
 @kernel
 def _paths(
     offsets: np.ndarray,
     classes: np.ndarray,
+    lower: np.ndarray,
+    lower_case_words: np.ndarray,
     shown_offsets: np.ndarray,
     shown: np.ndarray,
     marks: np.ndarray,
@@ -127,14 +158,14 @@ def _paths(
             shape = _STARTS_UPPER if row < n_words else _FIRST_WORD
             if n_runs == 1 or (n_runs == 2 and last == _FULL_STOP):
                 shape = _ALL_UPPER if n_runs == 1 else _ABBREVIATION
+        elif word_class == _SHAPE and capitalised:
+            shape += lookup(lower_case_words, _hash(ROOT_KEY, lower, start, end)) >= 0
         case = _CAPITALISED if capitalised else _UNCAPITALISED
-        key = whole = mix(mix(shape + marks[word]) + case)
+        key = class_key = mix(mix(shape + marks[word]) + case)
         paths[row, 0], paths[row, 1], paths[row, 2] = ROOT_KEY, case, key
         start, end = shown_offsets[word], shown_offsets[word + 1]
         for k in range(affix_length):
             if k < end - start:
                 key = mix(key + shown[np.uint64(start + k if prefixes else end - 1 - k)])
             paths[row, 3 + k] = key
-        for i in range(start, end):
-            whole = mix(whole - shown[np.uint64(i)])
-        paths[row, 3 + affix_length] = ~whole
+        paths[row, 3 + affix_length] = _hash(~class_key, shown, start, end)

@@ -12,7 +12,7 @@ from spacy_nerstack.lattice import bilou
 
 NO_ENTITY, UNTYPED = -2, -1
 _OTHER_LABEL = "XXX"
-_POSITIONS = ("B", "I", "E", "BE")  # In the order of BILOU.
+_PREFIXES = {"iob": "BIIB", "bilou": "BILU", "positions": ("B", "I", "E", "BE")}
 _NEIGHBOURS = ("BEF", "AFT", "BET")
 
 
@@ -68,16 +68,15 @@ def retag(
     gold_tags: np.ndarray,
     labels: Sequence[str],
     *,
-    positions: bool = False,
+    scheme: str = "iob",
     focus: str | None = None,
     rewrite: Callable[[list[str], list[str]], Sequence[str]] | None = None,
 ) -> Tagged:
     """Turn BILOU tags, with -1 for unknown, into a member's. No sentence affects another."""
     shown = [label if focus in (None, label) else _OTHER_LABEL for label in labels]
-    prefixes = _POSITIONS if positions else "BIIB"
-    names = ["O", *(f"{prefix}-{label}" for label in shown for prefix in prefixes)]
+    names = ["O", *(f"{prefix}-{label}" for label in shown for prefix in _PREFIXES[scheme])]
     tags = np.maximum(gold_tags, bilou.OUTSIDE)
-    if positions:
+    if scheme == "positions":
         sides = next_to_entity(gold_tags, batch.sentences)
         tags = np.where((tags == bilou.OUTSIDE) & (sides > 0), len(names) - 1 + sides, tags)
         names += _NEIGHBOURS

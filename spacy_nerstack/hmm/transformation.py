@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+SCHEMES = ("iob", "bilou", "positions")
 WORD_CLASSES = ("case", "pattern", "shape", "caseless")
 MAX_AFFIX = 20
 
@@ -16,23 +17,27 @@ class Transformation:
         capitalised, is still taken from the original.
     tags: Rewrites the tags of one training sentence, given its words and its tags. What each new
         tag says about entities is learnt from the corpus, so any names will do.
-    positions: Start from the tags B, I, E, BE, BEF, AFT, BET and O instead of IOB.
+    scheme: The tags to start from. "positions" is B, I, E, BE, BEF, AFT, BET and O.
     per_label: Make one member for each label, with XXX for all the other labels.
     lexicalised: This many trigger words get states of their own.
     triggers: Replace all but this many trigger words by their class.
     rare: Words seen at most this often teach the model of unknown words.
     forget_rare: Replace those words by their class.
-    word_class: One of WORD_CLASSES. "caseless" also reads every word in lower case.
+    word_class: One of WORD_CLASSES. A capitalised word's "shape" also says whether the corpus has
+        it in lower case. "caseless" reads every word in lower case.
     listed: A word's class also says which word lists hold it.
     affix_length: An unknown word is judged by its class and this many of its last letters,
     prefixes: or of its first.
     smoothing: Each word is given this many more occurrences, shared out as if it were unknown.
+    affix_smoothing: Likewise each affix, from the next shorter one. 0 is Brants's own weighting.
+    sharing: A word seen in an entity is given this many more occurrences, shared out among all
+        the positions in such an entity.
     backwards: Read each sentence from its end.
     """
 
     words: Callable[[str], str] | None = None
     tags: Callable[[list[str], list[str]], Sequence[str]] | None = None
-    positions: bool = False
+    scheme: str = "iob"
     per_label: bool = False
     lexicalised: int = 0
     triggers: int | None = None
@@ -43,16 +48,20 @@ class Transformation:
     affix_length: int = 10
     prefixes: bool = False
     smoothing: float = 0.0
+    affix_smoothing: float = 0.0
+    sharing: float = 0.0
     backwards: bool = False
 
     def __post_init__(self) -> None:
+        if self.scheme not in SCHEMES:
+            raise ValueError(f"scheme is {self.scheme!r}. Choose from {SCHEMES}.")
         if self.word_class not in WORD_CLASSES:
             raise ValueError(f"word_class is {self.word_class!r}. Choose from {WORD_CLASSES}.")
         if not 0 <= self.affix_length <= MAX_AFFIX:
             raise ValueError(f"The affix length is {self.affix_length}. Give 0 to {MAX_AFFIX}.")
-        for name in ("lexicalised", "triggers", "rare", "smoothing"):
-            if (getattr(self, name) or 0) < 0:
-                raise ValueError(f"{name} is {getattr(self, name)}. Give 0 or more.")
+        for name in ("lexicalised", "triggers", "rare", "smoothing", "affix_smoothing", "sharing"):
+            if not 0 <= (getattr(self, name) or 0) <= 1e9:
+                raise ValueError(f"{name} is {getattr(self, name)}. Give 0 to 1e9.")
 
     def then(self, other: "Transformation") -> "Transformation":
         """Both at once. Where they disagree about a setting, `other` wins."""

@@ -25,7 +25,7 @@ TAGS_EXTENSION = "member_tags"
 class HmmEnsemble(Component):
     """TnT taggers on several transformations of one corpus.
 
-    A stacker asks it for their votes directly, so by default it leaves Docs alone and costs nothing.
+    A stacker asks for their votes directly, so by default this leaves Docs alone, at no cost.
     """
 
     kind = "TnT ensemble"

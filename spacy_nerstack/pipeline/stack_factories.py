@@ -12,6 +12,7 @@ TRANSFORMATIONS = {
     "identity": "Identity",
     "vocabulary": "VocabularyReduction",
     "positions": "PositionTags",
+    "bilou": "BilouTags",
     "per_label": "PerLabel",
     "lexicalised": "LexicalisedTags",
     "shapes": "RareToShapes",
@@ -22,10 +23,10 @@ TRANSFORMATIONS = {
     "word_lists": "WordLists",
 }
 MEMBERS = [
-    "plain = identity",
-    "patterns = vocabulary + positions",
-    "suffix = positions + lexicalised + smoothed + word_lists",
-    "prefix = positions + lexicalised + smoothed + word_lists + prefixes + backwards",
+    "suffixes = bilou + lexicalised + smoothed + word_lists",
+    "prefixes = bilou + lexicalised + smoothed + word_lists + caseless + prefixes + backwards",
+    "words = lexicalised",
+    "shapes = lexicalised + shapes + word_lists",
 ]
 _ENTITIES = ["doc.ents", "token.ent_iob", "token.ent_type"]
 _SCORER = {"@scorers": "spacy-nerstack.EntityScorer.v1"}
@@ -40,7 +41,7 @@ _SCORER = {"@scorers": "spacy-nerstack.EntityScorer.v1"}
             name: {"@misc": f"spacy-nerstack.{function}.v1"}
             for name, function in TRANSFORMATIONS.items()
         },
-        "beam": 1000.0,
+        "beam": 200.0,
         "train_share": 1.0,
         "entities_from": None,
         "store_tags": False,
@@ -84,8 +85,8 @@ def make_hmm(
         "ensemble": "nerstack_hmm",
         "fixed_members": [],
         "rows": "out_of_fold",
-        "folds": 5,
-        "back_off": 10.0,
+        "folds": 8,
+        "back_off": 30.0,
         "legal_paths": True,
         "scorer": _SCORER,
         **OUTPUT_SETTINGS,

@@ -20,7 +20,13 @@ def vocabulary_reduction(triggers: int = 100) -> Transformation:
 @registry.misc("spacy-nerstack.PositionTags.v1")
 def position_tags() -> Transformation:
     """B, I, E and BE inside entities, and BEF, AFT and BET next to them."""
-    return Transformation(positions=True)
+    return Transformation(scheme="positions")
+
+
+@registry.misc("spacy-nerstack.BilouTags.v1")
+def bilou_tags() -> Transformation:
+    """B, I, L and U inside entities, and O alone outside them."""
+    return Transformation(scheme="bilou")
 
 
 @registry.misc("spacy-nerstack.PerLabel.v1")
@@ -42,9 +48,17 @@ def rare_to_shapes(max_count: int = 1) -> Transformation:
 
 
 @registry.misc("spacy-nerstack.Smoothed.v1")
-def smoothed(weight: float = 2.0, affix_length: int = 4) -> Transformation:
-    """A word may also take the tags of words that have its shape and affix."""
-    return Transformation(smoothing=weight, word_class="shape", affix_length=affix_length)
+def smoothed(
+    word: float = 0.7, affix: float = 10.0, positions: float = 1.5, affix_length: int = 4
+) -> Transformation:
+    """A word may also take the tags of words with its shape and affix, and other positions."""
+    return Transformation(
+        word_class="shape",
+        affix_length=affix_length,
+        smoothing=word,
+        affix_smoothing=affix,
+        sharing=positions,
+    )
 
 
 @registry.misc("spacy-nerstack.Prefixes.v1")

@@ -32,7 +32,7 @@ class Judge(Protocol):
 
 
 def best_columns(judge: Judge, n_columns: int) -> list[int]:
-    """Grow the most promising table found so far by each column in turn, until that stops paying."""
+    """Grow the most promising table so far by each column in turn, until that stops paying."""
     empty = judge.start()
     best: tuple[int, ...] = ()
     best_merit, n_stale, seen = empty.merit, 0, set()

@@ -9,8 +9,8 @@ import numpy as np
 
 from spacy_nerstack.corpus.batch import Batch
 from spacy_nerstack.hmm.annotation import split_evenly
+from spacy_nerstack.hmm.counts import check_table
 from spacy_nerstack.hmm.tagsets import iob_tagset
-from spacy_nerstack.hmm.tnt import check_table
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import build
