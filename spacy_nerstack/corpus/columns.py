@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def _number_runs(table: Table, starts: list[int], column: int | None) -> np.ndar
     """A rising number for each row's sentence or document, by its id column or else by marks."""
     if column is not None and any(ids := table.column(column)):
         filled = [i for i, name in enumerate(ids) if name]  # an id may stand on its first row only
-        starts = [b for a, b in zip(filled, filled[1:], strict=False) if ids[a] != ids[b]]
+        starts = [b for a, b in pairwise(filled) if ids[a] != ids[b]]
     opens = np.zeros(len(table.rows) + 1, dtype=np.int64)
     opens[starts] = 1
     return np.cumsum(opens[:-1])
@@ -101,7 +101,7 @@ def _entity_tags(
     found = {cell: match[1] for cell in set(cells) if (match := _MISC_ENTITY.search(cell))}
     if not found:
         return None
-    # Some treebanks write O, and there a token without the key is unknown. Others mark entities only.
+    # Where a treebank writes O, a token without the key is unknown. Others mark only entities.
     unmarked = "" if "O" in found.values() else "O"
     if unmarked and len(found) < len(set(cells)):
         findings.note(table.lines[0], "MISC has no O tag; tokens without a tag are read as O")

@@ -122,7 +122,7 @@ def _spanned_texts(items: list[Item], findings: Findings) -> Iterator[SpannedTex
         is_task = isinstance(value.get("data"), dict)
         text = _task_text(value["data"]) if is_task else _first(value, _TEXT_KEYS, str)
         if text is None:
-            keys = ", ".join(map(str, value["data"] if is_task else value))
+            keys = ", ".join(map(str, value["data"] if is_task else value))[:200]
             raise findings.error(line, f'the record has no "text" (its keys: {keys}).')
         entries = _task_entries(value, line, findings) if is_task else _entries(value)
         if entries is None:

@@ -1,7 +1,9 @@
 """Finding annotation files, and reading one of any text format into a checked record."""
 
+import gc
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -63,6 +65,19 @@ def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
     return text.removeprefix("\ufeff")
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows are many small lists with no cycles, which the collector would scan again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_record(path: Path, tokenize: Tokenizer, options: ReadOptions, notify: Notify) -> Record:
     """Read a file, whose content tells its format, and pass each repair and fault to `notify`."""
     findings = Findings(path, strict=options.strict)

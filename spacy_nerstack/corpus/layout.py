@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from .header import role_of
 from .options import ReadOptions
@@ -98,7 +99,7 @@ class _Guess:
             # An index counts up; a number that stays the same names the sentence.
             numbers = self.values(first - 1)
             cells = self.table.column(first - 1, SAMPLE_ROWS)
-            same = sum(a == b or not b for a, b in zip(cells, cells[1:], strict=False))
+            same = sum(a == b or not b for a, b in pairwise(cells))
             if numbers and 2 * same >= len(cells):
                 self.named.setdefault("sentence", first - 1)
         return first
@@ -116,7 +117,7 @@ class _Guess:
                 numbers = " and ".join(str(i + 1) for i in found)
                 raise self.findings.error(
                     self.line,
-                    f"columns {numbers} all hold entity tags. Choose one with --ner-column "
+                    f"columns {numbers} each hold entity tags. Choose one with --ner-column "
                     f"(the tokens are read from column {token + 1}; see --token-column).",
                 )
             return rest[0]
@@ -125,7 +126,7 @@ class _Guess:
         last = self.named.get("label", self.width - 1)
         if last not in free or not (values := self.values(last)):
             return None
-        # Bare labels, bare B and I, ids, or a column so faulty that decoding will say what is wrong.
+        # Bare labels, bare B and I, ids, or a faulty column: decoding will say what is wrong.
         ids = self.is_numeric(last) and (numeric or "label" in self.named or self.width == 2)
         bare = 5 * values["O"] >= values.total() or values.keys() <= set("BIOESLU")
         return last if ids or bare or has_scheme(values) else None
@@ -137,7 +138,7 @@ class _Guess:
     def pos_column(self, free: list[int], token: int, ner: int | None) -> int | None:
         for role in ("upos", "pos"):
             column = self.named.get(role)
-            if column in free and self.values(column):
+            if column in free and any(row[column] not in PLACEHOLDERS for row in self.table.rows):
                 return column
         if "upos" in self.named or "pos" in self.named:
             return None

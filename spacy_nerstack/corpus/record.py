@@ -61,8 +61,8 @@ class Findings:
             line, cause = min(self.faults, key=lambda fault: fault[0])
             raise self.error(
                 line,
-                f"{cause}. Faults are the rule in this file ({len(self.faults)} faulty "
-                f"annotations, {sound} sound), so it is not used.",
+                f"{cause}. Faults are the rule in this file (faulty annotations: "
+                f"{len(self.faults)}, sound ones: {sound}), so it is not used.",
             )
         if not record.words:
             raise self.error(None, "; ".join(["no sentences found", *self.notes]) + ".")
@@ -78,7 +78,7 @@ class Findings:
 
     def _at_lines(self, lines: list[int], message: str) -> str:
         if len(lines) > 1:
-            shown = ", ".join(map(str, lines[:LINES_SHOWN]))
+            shown = ", ".join(map(str, dict.fromkeys(lines[:LINES_SHOWN])))
             message += f" ({len(lines)} times: lines {shown}{', ...' * (len(lines) > LINES_SHOWN)})"
         return self._at(lines[0], message)
 

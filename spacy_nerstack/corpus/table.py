@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
+from statistics import mode
 
 from .header import CONLLU_NAMES, find_header
 from .options import ReadOptions
@@ -34,7 +35,8 @@ class Table:
     ragged: list[int] = field(default_factory=list)  # rows whose sentences are to be left out
 
     def column(self, index: int, limit: int | None = None) -> list[str]:
-        return [row[index].strip(" ") for row in self.rows[:limit]]
+        cells = list(map(itemgetter(index), self.rows[:limit]))
+        return [cell.strip(" ") for cell in cells] if " " in "".join(cells) else cells
 
 
 def read_table(text: str, options: ReadOptions, findings: Findings) -> Table:
@@ -56,10 +58,12 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> Table:
     width = _width(rows[first:], table.names)
 
     # Nearly every row is a plain token row. Only the others are looked at, one by one.
+    # Blanks, "#" and "-" all sort before ".".
+    heading = table.names[0] if table.names else None
     others = [
         i
         for i, row in enumerate(rows)
-        if len(row) != width or (row[0][:1] in "#- " and _needs_a_look(row)) or row == table.names
+        if len(row) != width or (row[0] < "." and _needs_a_look(row)) or row[0] == heading
     ]
     last_cells = {row[-1] for row in rows if row and row[0] != "#"} if delimiter == " " else None
     for i in [*(i for i in others if i >= first), len(rows)]:
@@ -148,7 +152,7 @@ def _is_quoted(text: str) -> bool:
 def _split_word_tag_lines(lines: list[str]) -> tuple[list[Row], list[int]]:
     """`word|TAG` or `word|POS|TAG`: a sentence to a line, unless every line has one token."""
     items = list(map(_WORD.findall, lines))
-    bars = Counter(item.count("|", 1) for line in items for item in line).most_common(1)[0][0]
+    bars = mode(item.count("|", 1) for line in items for item in line)
     sentence_end: list[Row] = [[]] if 20 * sum(len(n) > 1 for n in items) > len(items) else []
     rows: list[Row] = []
     numbers: list[int] = []
@@ -163,18 +167,14 @@ def _split_word_tag_lines(lines: list[str]) -> tuple[list[Row], list[int]]:
 
 def _width(rows: list[Row], names: Sequence[str]) -> int:
     """The header's number of cells, or the usual number, less columns that are always empty."""
-    sample = [row for row in rows[: 5 * SAMPLE_LINES] if "".join(row).strip()]
+    sample = [row for row in rows[:SAMPLE_LINES] if "".join(row).strip()]
     tokens = [row for row in sample if not row[0].startswith(("#", DOCUMENT_MARK))] or sample
-    width = len(names) or max(Counter(map(len, tokens)).items(), key=_count, default=(1, 0))[0]
+    width = len(names) or mode(list(map(len, tokens)) or [1])
     while width > 1 and not any(names[width - 1 :]):
         if any(len(row) >= width and row[width - 1].strip() for row in rows):
             break
         width -= 1
     return width
-
-
-def _count(item: tuple[int, int]) -> int:
-    return item[1]
 
 
 def _is_comment(row: Row, line: str, width: int, last_cells: set[str] | None) -> bool:

@@ -1,5 +1,7 @@
 """Gold Docs from records, and to and from .spacy files, by arrays and never token by token."""
 
+import copy
+import functools
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,6 +15,7 @@ from spacy.vocab import Vocab
 
 from ..corpus.record import Record
 from ..corpus.tags import UD_TAGS
+from .scoring import COVERAGE_KEY
 
 UNKNOWN, INSIDE, OUTSIDE, BEGIN = range(4)  # spaCy's ENT_IOB values
 _NOT_A_START = 2**64 - 1  # SENT_START's -1
@@ -74,6 +77,7 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
         vocab.strings.add(string)
     names = np.array(stored.attrs)
     always = np.isin(names, [attrs.HEAD, attrs.ENT_IOB, attrs.SENT_START])
+    unpack = functools.cache(lambda data: srsly.msgpack_loads(data, use_list=False))
     docs = []
     for i, values in enumerate(stored.tokens):
         if not len(values):
@@ -88,7 +92,7 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
         if len(stored.span_groups[i]) > 1:
             doc.spans.from_bytes(stored.span_groups[i])
         if user_data := stored.user_data[i]:
-            doc.user_data.update(srsly.msgpack_loads(user_data, use_list=False))
+            doc.user_data.update(copy.deepcopy(unpack(user_data)))
         docs.append(doc)
     return docs
 
@@ -96,6 +100,7 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
 def save_docs(docs: Sequence[Doc], path: Path) -> None:
     """As `DocBin(store_user_data=True)`, which looks up nine strings for every token."""
     stored = DocBin(attrs=_STORED_ATTRS, store_user_data=True)
+    packed: dict[str | None, bytes] = {}
     for doc in docs:
         if doc.spans:
             stored.add(doc)  # span groups have strings of their own
@@ -105,7 +110,11 @@ def save_docs(docs: Sequence[Doc], path: Path) -> None:
         stored.flags.append({"has_unknown_spaces": doc.has_unknown_spaces})
         stored.cats.append(doc.cats)
         stored.span_groups.append(doc.spans.to_bytes())
-        stored.user_data.append(srsly.msgpack_dumps(doc.user_data))
+        # Each srsly call scans the entry points, so equal user data is packed once.
+        key = repr(doc.user_data) if doc.user_data.keys() <= {COVERAGE_KEY} else None
+        if key is None or key not in packed:
+            packed[key] = srsly.msgpack_dumps(doc.user_data)
+        stored.user_data.append(packed[key])
     if docs:
         values = np.concatenate(stored.tokens)
         used = values.any(axis=0)

@@ -17,8 +17,8 @@ from ..corpus.files import Notify, Paths, list_files, read_record
 from ..corpus.options import UNTYPED_LABEL, ReadOptions
 from ..corpus.spans import Offsets
 from .gold import load_docs, record_to_docs, save_docs, without_annotation
+from .scoring import COVERAGE_KEY
 
-LABELS_KEY = "nerstack_labels"  # in `doc.user_data`: the only labels that the Doc is annotated for
 DEFAULT_OPTIONS = ReadOptions()
 
 # Docs refer to the Vocab but not to the pipeline, so a corpus goes when its pipeline does.
@@ -68,10 +68,10 @@ def _read_stored(file: Path, nlp: Language, options: ReadOptions) -> list[Doc]:
     if not docs:
         raise ValueError(f"{file}: no sentences found.")
     for doc in docs:
-        if LABELS_KEY in doc.user_data:
+        if COVERAGE_KEY in doc.user_data:
             if options.untyped:
                 raise ValueError(f"{file} covers only some labels, so --untyped cannot be used.")
-            doc.user_data[LABELS_KEY] = list(doc.user_data[LABELS_KEY])
+            doc.user_data[COVERAGE_KEY] = list(doc.user_data[COVERAGE_KEY])
         if options.untyped:
             types = doc.to_array([ENT_TYPE])
             types[types != 0] = nlp.vocab.strings.add(UNTYPED_LABEL)
@@ -87,7 +87,7 @@ def _declare_labels(docs: list[Doc], labels: list[str], file: Path) -> None:
             f"only {', '.join(labels)}. List every label that it was annotated for."
         )
     for doc in docs:
-        doc.user_data[LABELS_KEY] = list(labels)
+        doc.user_data[COVERAGE_KEY] = list(labels)
 
 
 def tokenizer_only(lang: str) -> Language:

@@ -1,0 +1,22 @@
+"""A public corpus as .spacy files, in one call."""
+
+from pathlib import Path
+
+from ..corpus.catalogue import SPLITS
+from ..corpus.fetch import fetch_corpus
+from ..corpus.options import ReadOptions
+from .reader import DEFAULT_OPTIONS, convert_files
+
+
+def prepare_corpus(
+    name: str,
+    folder: str | Path,
+    mirror: str | Path | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+) -> dict[str, Path]:
+    """Fetch and convert a corpus. Returns the paths of its train, dev and test files, by split."""
+    corpus = fetch_corpus(name, Path(folder), mirror)
+    paths = {split: Path(folder, f"{split}.spacy") for split in SPLITS}
+    for split, path in paths.items():
+        convert_files(Path(folder, split), path, corpus.lang, options)
+    return paths
