@@ -7,11 +7,32 @@ import numpy as np
 from spacy_nerstack.corpus.batch import Batch, Gold
 from spacy_nerstack.lattice import bilou
 
+_MAX_RISK = 0.2
+
 
 def certain_tags(batch: Batch, gold: Gold) -> np.ndarray:
-    """Each token's BILOU tag, or -1 where the annotation leaves it open."""
-    sets = bilou.allow_gold(batch, gold).sets
-    return np.where(sets < bilou.count_tags(len(gold.labels)), sets, -1)
+    """Each token's BILOU tag, or -1 where the annotation leaves it open.
+
+    Where a Doc does not cover a label, an unmarked token might have that label. Leaving them all
+    out could leave no O to count, so those stay that the Docs which do cover it make safe.
+    """
+    tags = np.where(gold.known, bilou.encode(gold.spans, len(batch)), -1)
+    risk = np.zeros(len(batch))
+    for label in np.flatnonzero(~gold.covered.all(axis=0)):
+        covered = batch.spread(gold.covered[:, label])
+        chances = _label_chances(batch, covered & gold.known, (tags - 1) // 4 == label)
+        risk += chances[batch.word_ids] * ~covered
+    tags[(tags == bilou.OUTSIDE) & (risk > _MAX_RISK)] = -1
+    return tags
+
+
+def _label_chances(batch: Batch, seen: np.ndarray, has_label: np.ndarray) -> np.ndarray:
+    """P(label | word) among the `seen` tokens, backed off to the words of the same case."""
+    totals = np.bincount(batch.word_ids, seen, len(batch.words))
+    hits = np.bincount(batch.word_ids, seen & has_label, len(batch.words))
+    cases = np.array([word[0].isupper() for word in batch.words], np.int64)
+    by_case = np.bincount(cases, hits) / np.maximum(np.bincount(cases, totals), 1)
+    return (hits + by_case[cases]) / (totals + 1)
 
 
 def split_evenly(sentences: np.ndarray, n_folds: int) -> list[int]:
@@ -24,4 +45,4 @@ def digest(batch: Batch, gold: Gold) -> int:
     """A number that tells corpora apart, whatever the order of their Docs."""
     lengths = np.fromiter(map(len, batch.words), np.int64)[batch.word_ids]
     tags = bilou.encode(gold.spans, len(batch)) + gold.known
-    return zlib.crc32(np.bincount(np.minimum(lengths, 31) + 32 * tags).astype("<i8"))
+    return zlib.crc32(np.bincount(np.minimum(lengths, 31) + 32 * tags).astype("<i8").tobytes())

@@ -48,9 +48,9 @@ def interpolate(trigrams: np.ndarray, n_states: int) -> Transitions:
     seen = np.stack([unigrams[c], bigrams[b, c], counts])
     out_of = np.stack([np.full(len(c), unigrams.sum()), totals[b], pair_totals])
     orders = ((seen - 1) / np.maximum(out_of - 1, 1)).argmax(axis=0)
-    weights = np.bincount(orders, counts, 3)
-    weights[0] = max(weights[0], 1)  # So that some path always has a chance.
-    weights /= weights.sum()
+    backing = np.bincount(orders, counts, 3)
+    backing[0] = max(backing[0], 1)  # So that some path always has a chance.
+    weights = backing / backing.sum()
 
     priors = np.maximum(unigrams, 1) / max(unigrams.sum(), 1)
     lower = weights[0] + weights[1] * bigrams / np.maximum(totals, 1)[:, None] / priors

@@ -79,7 +79,7 @@ class CountTree:
 
     def shares(self, nodes: np.ndarray, floor: float = 0.0) -> Shares:
         """P(class | node), without the ancestors and classes that weigh under `floor`."""
-        room, floor = 4 * len(nodes) + 8 * self.n_classes, max(floor, 1e-30)  # No underflow.
+        room, floor = 12 * len(nodes) + 8 * self.n_classes, max(floor, 1e-30)  # No underflow.
         while True:
             shares = Shares(
                 np.empty(len(nodes) + 1, np.int32), np.empty(room, np.int32), np.empty(room, "f")

@@ -16,7 +16,7 @@ from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.doc_reader import ENT_IOB, read_docs
+from spacy_nerstack.pipeline.doc_reader import read_docs
 from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
 
 TAGS_EXTENSION = "member_tags"
@@ -116,7 +116,7 @@ class HmmEnsemble(Component):
         wanted = bounds[:, 2] >= 0
         if keep:
             tokens, owners = bilou.span_tokens(bounds[:, 0], bounds[:, 1])
-            wanted[owners[reading.column(ENT_IOB)[tokens] % 2 == 1]] = False
+            wanted[owners[reading.preset[reading.places[tokens]]]] = False
         return Prediction(
             reading, self.labels, Spans(bounds, np.ones(len(bounds))).only(wanted), None
         )

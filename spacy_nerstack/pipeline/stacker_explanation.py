@@ -3,8 +3,6 @@
 import numpy as np
 from spacy.tokens import Span
 
-from spacy_nerstack.lattice.spans import winners
-from spacy_nerstack.pipeline import doc_reader
 from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.explanation import Evidence, Explanation
 from spacy_nerstack.stacking.description import describe_rule
@@ -16,15 +14,11 @@ def explain_entities(
     stacker: Stacker, writer: DocWriter, prediction: Prediction, votes: np.ndarray
 ) -> list[Explanation]:
     """`prediction` is for one Doc."""
-    reading, spans, calibration = prediction.reading, prediction.spans, prediction.calibration
-    assert spans is not None and calibration is not None
+    reading = prediction.reading
+    assert prediction.spans is not None
     doc, places = reading.docs[0], reading.places.tolist()
-    if writer.keeps_entities:
-        spans = spans.only(reading.column(doc_reader.ENT_IOB)[spans.bounds[:, 0]] % 2 == 0)
-    confidences = calibration.confidence(spans.probabilities)
-    chosen = winners(spans, len(places)) & (
-        confidences >= max(calibration.cutoff, writer.threshold)
-    )
+    spans, chosen = writer.decide(prediction, prediction.spans)
+    confidences = spans.probabilities
     rows = gather(votes, reading.batch.sentences, stacker.columns)
     starts, ends, labels = spans.bounds.T
 
