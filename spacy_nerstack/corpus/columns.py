@@ -1,7 +1,6 @@
 """From a table of tokens to a record. CoNLL-U is such a table, with named columns."""
 
 import re
-from collections import Counter
 from itertools import compress, pairwise
 
 import numpy as np
@@ -12,6 +11,7 @@ from .record import Findings, Record
 from .table import DOCUMENT_MARK, Table
 from .tags import NOT_ANNOTATED, UD_TAGS, decode_tags
 
+LONGEST_LIKELY_SENTENCE = 200
 _MISC_ENTITY = re.compile(r"(?:^|\|)(?:name|ner?)=([^|]*)", re.IGNORECASE)
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 
@@ -23,7 +23,7 @@ def read_columns(table: Table, options: ReadOptions, findings: Findings) -> Reco
     words = table.column(layout.token)
     entity_tags = _entity_tags(table, layout, options, findings)
     documents = _number_runs(table, table.document_starts, layout.named.get("document"))
-    sentences = _number_runs(table, table.sentence_starts, layout.named.get("sentence"))
+    sentences = _number_sentences(table, layout)
 
     keep = ~np.isin(sentences, sentences[table.ragged])
     spaces = _spaces(table, layout)
@@ -53,6 +53,8 @@ def read_columns(table: Table, options: ReadOptions, findings: Findings) -> Reco
         sentence_starts=starts,
         document_starts=_run_starts(documents[keep]),
     )
+    if len(starts) == 1 and len(lines) > LONGEST_LIKELY_SENTENCE:
+        findings.note(lines[0], "no empty rows or sentence ids, so the file is one sentence")
     if layout.pos is not None:
         universal = layout.pos == layout.named.get("upos")
         record.tags = _pos_tags(tokens_of(table.column(layout.pos)), universal, lines, findings)
@@ -69,6 +71,18 @@ def read_columns(table: Table, options: ReadOptions, findings: Findings) -> Reco
         message = "the file has no O tag; tokens without a tag are unknown, not outside entities"
         findings.note(lines[record.unknown[0]], message)
     return record
+
+
+def _number_sentences(table: Table, layout: Layout) -> np.ndarray:
+    starts, column = table.sentence_starts, layout.named.get("sentence")
+    if column is None and "id" in layout.named and not any(0 < i < len(table.rows) for i in starts):
+        # With no empty rows, an id that repeats names the sentence; one that counts starts anew.
+        ids = table.column(layout.named["id"])
+        if 2 * sum(a == b or not b for a, b in pairwise(ids)) >= len(ids):
+            column = layout.named["id"]
+        else:
+            starts = [i for i, name in enumerate(ids) if name == ids[0]]
+    return _number_runs(table, starts, column)
 
 
 def _number_runs(table: Table, starts: list[int], column: int | None) -> np.ndarray:
@@ -94,7 +108,7 @@ def _entity_tags(
         # CoNLL-U Plus writes * for "annotated, and nothing here".
         outside = {"*": "O"} if "FORM" in table.names else {}
         clean = {cell: outside.get(cell, cell.strip()) for cell in set(cells)}
-        return list(map(clean.__getitem__, cells))
+        return cells if clean.keys() == set(clean.values()) else [clean[cell] for cell in cells]
     if misc is None or str(options.ner_column) == "0":
         return None
     cells = table.column(misc)
@@ -102,8 +116,8 @@ def _entity_tags(
     if not found:
         return None
     # Where a treebank writes O, a token without the key is unknown. Others mark only entities.
-    unmarked = "" if "O" in found.values() else "O"
-    if unmarked and len(found) < len(set(cells)):
+    unmarked = "_" if "O" in found.values() else "O"
+    if unmarked == "O" and len(found) < len(set(cells)):
         findings.note(table.lines[0], "MISC has no O tag; tokens without a tag are read as O")
     return [found.get(cell, unmarked) for cell in cells]
 
@@ -131,10 +145,12 @@ def _drop_ranges_and_empty_nodes(
 
 
 def _pos_tags(cells: list[str], universal: bool, lines: list[int], findings: Findings) -> list[str]:
-    counts = Counter(cells)
-    missing = counts.keys() & (PLACEHOLDERS if universal else PLACEHOLDERS - {"-"})
-    foreign = counts.keys() - UD_TAGS - missing if universal else set()
-    if 2 * sum(counts[tag] for tag in foreign) > len(cells):
+    kinds = set(cells)
+    missing = kinds & PLACEHOLDERS
+    if not universal and not kinds - missing <= UD_TAGS:
+        missing -= {"-"}  # other tag sets give a dash this tag
+    foreign = kinds - UD_TAGS - missing if universal else set()
+    if foreign and 2 * sum(tag in foreign for tag in cells) > len(cells):
         findings.note(lines[0], "UPOS does not hold UD tags; they are kept as fine-grained tags")
     elif foreign:
         missing |= foreign

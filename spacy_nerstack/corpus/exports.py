@@ -101,7 +101,9 @@ def _token_table(items: list[Item], options: ReadOptions, findings: Findings) ->
                 tags = None
             kinds = str if keys is _POS_KEYS else object  # numbered parts of speech are no use
             tags = tags or [None] * len(words)
-            columns.append([str(t) if t is not None and isinstance(t, kinds) else "" for t in tags])
+            columns.append(
+                [str(t) if t is not None and isinstance(t, kinds) else "_" for t in tags]
+            )
         _check_unicode("".join(map("".join, columns)), line, findings)
         table.sentence_starts.append(len(table.rows))
         table.rows += map(list, zip(*columns, strict=True))

@@ -2,6 +2,8 @@
 
 import gc
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -65,6 +67,19 @@ def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
     return text.removeprefix("\ufeff")
 
 
+def _near_duplicate_labels(record: Record, path: Path) -> list[str]:
+    spellings = defaultdict(list)
+    for label in sorted({entity.label for entity in record.entities}):
+        spellings[re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", label).lower())].append(
+            label
+        )
+    return [
+        f"{path}: the labels {' and '.join(map(repr, labels))} look alike, but are kept apart"
+        for labels in spellings.values()
+        if len(labels) > 1
+    ]
+
+
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Rows are many small lists with no cycles, which the collector would scan again and again."""
@@ -90,6 +105,6 @@ def read_record(path: Path, tokenize: Tokenizer, options: ReadOptions, notify: N
     findings.check(record)
     if options.untyped:
         record.entities = [entity._replace(label=UNTYPED_LABEL) for entity in record.entities]
-    for message in findings.messages():
+    for message in [*findings.messages(), *_near_duplicate_labels(record, path)]:
         notify(message)
     return record

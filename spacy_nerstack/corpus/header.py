@@ -9,13 +9,14 @@ from .tags import is_entity_tag
 CONLLU_NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 TITLE_LINES = 30
 
-# Matched against a name's letters in lower case, so "Sentence #" is "sentence".
+# Matched against a name's letters in lower case, without a namespace: "Sentence #" is
+# "sentence" and "CONLL:NER" is "ner".
 _ROLE_NAMES = {
     "token": r"(word|token|form)s?|tokentext|wordform|orth",
     "text": r"text",
     "upos": r"upos(tags?)?",
     "pos": r"x?pos(tags?)?|partofspeech",
-    "ner": r"(conll)?(ner?|entity|entities|ent|bio|iob)(tags?|labels?|type)?",
+    "ner": r"(ner?|entity|entities|ent|bio|iob)(tags?|labels?|type)?",
     "label": r"(tag|label)s?|class",
     "sentence": r"sent(ence)?(id|idx|index|no|nr|num|number)?",
     "document": r"doc(ument)?(id|idx|index|no|nr|num|number)?",
@@ -26,7 +27,7 @@ _ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _ROLE_NAME
 
 
 def role_of(name: str) -> str | None:
-    match = _ROLE.fullmatch(re.sub(r"[\W\d_]", "", name.lower()))
+    match = _ROLE.fullmatch(re.sub(r"^\w+:(?=\w)|[\W\d_]", "", name.lower()))
     return match.lastgroup if match else None
 
 

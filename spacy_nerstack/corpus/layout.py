@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 
 from .header import role_of
 from .options import ReadOptions
@@ -60,7 +59,7 @@ class _Guess:
         if column not in self._values:
             for limit in (SAMPLE_ROWS, None):
                 values = Counter(self.table.column(column, limit))
-                for placeholder in PLACEHOLDERS:
+                for placeholder in (*PLACEHOLDERS, "*"):
                     del values[placeholder]
                 if values:
                     break
@@ -96,12 +95,7 @@ class _Guess:
                 self.line, f"column {first + 1} is mostly empty. Pass --token-column."
             )
         if first:
-            # An index counts up; a number that stays the same names the sentence.
-            numbers = self.values(first - 1)
-            cells = self.table.column(first - 1, SAMPLE_ROWS)
-            same = sum(a == b or not b for a, b in pairwise(cells))
-            if numbers and 2 * same >= len(cells):
-                self.named.setdefault("sentence", first - 1)
+            self.named.setdefault("id", first - 1)
         return first
 
     def ner_column(self, free: list[int], token: int, *, numeric: bool) -> int | None:

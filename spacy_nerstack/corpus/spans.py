@@ -109,7 +109,8 @@ class _Tokens:
         ):
             if not fits:
                 token = self.text[self.starts[i] : self.ends[i]]
-                return f"span {start}-{end} {self.text[start:end]!r} {verb} inside token {token!r}"
+                words = self.text[start:end]
+                return f"span {start}-{end} {words!r} {verb} inside token {token!r} (see --lang)"
         return None
 
     def fit(self, span: Span) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from statistics import mode
 
-from .header import CONLLU_NAMES, find_header
+from .header import CONLLU_NAMES, find_header, role_of
 from .options import ReadOptions
 from .record import Findings
 from .tags import NOT_ANNOTATED, is_entity_tag
@@ -55,6 +55,8 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> Table:
         table.names, first = [name.strip() for name in rows[header]], header + 1
         if any(map(any, rows[:header])):
             findings.note(numbers[header], "read as the header; the lines above it are skipped")
+        elif not any(map(role_of, table.names)):
+            findings.note(numbers[header], "read as the header")
     width = _width(rows[first:], table.names)
 
     # Nearly every row is a plain token row. Only the others are looked at, one by one.

@@ -20,6 +20,7 @@ _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", 
 _PREFIXED = re.compile(r"(?P<role>[BIMELSU1])[-_](?P<label>\w.*)", re.IGNORECASE)
 _SUFFIXED = re.compile(r"(?P<label>\w.*)[-_](?P<role>[BIELSU])")
 _SURE_SIGN_OF_A_SCHEME = re.compile(r"[BIbi][-_]\w.*|[SU]-\w.*|\w.*[-_][BI]")
+_SEVERAL_TAGS = re.compile(r"[ ,;|+](O\b|[BI]-)")
 
 
 def is_entity_tag(cell: str) -> bool:
@@ -39,6 +40,8 @@ def _parse(tag: str, *, bare: bool, untyped: bool) -> tuple[str, str] | str:
         return f"tag {tag!r} has no entity type (--untyped reads such tags)"
     if tag.isdigit():
         return f"tag {tag} is a numeric id, not a name (--tag-names O,B-PER,... names the ids)"
+    if _SEVERAL_TAGS.search(tag):
+        return f"{tag[:40]!r} is several tags, where one token has one"
     if bare and tag != "o" and tag[0].isalpha():
         return "I", tag
     if match := _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag):
@@ -72,6 +75,8 @@ def decode_tags(
         if not isinstance(meaning, tuple):
             if meaning:
                 findings.fault(lines[i], meaning)
+            elif not tags[i]:
+                findings.note(lines[i], "no entity tag; left unknown")
             unknown.append(i)
             continue
         role, label = meaning

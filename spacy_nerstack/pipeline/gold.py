@@ -118,8 +118,9 @@ def save_docs(docs: Sequence[Doc], path: Path) -> None:
     if docs:
         values = np.concatenate(stored.tokens)
         used = values.any(axis=0)
-        for name in _STRING_ATTRS:
-            keys = np.unique(values[:, stored.attrs.index(attrs.IDS[name])])
+        has_strings = np.isin(stored.attrs, [attrs.IDS[name] for name in _STRING_ATTRS])
+        for column in np.flatnonzero(used & has_strings):
+            keys = np.unique(values[:, column])
             stored.strings.update(map(docs[0].vocab.strings.__getitem__, keys.tolist()))
         used[stored.attrs.index(attrs.HEAD)] |= used[stored.attrs.index(attrs.DEP)]
         stored.attrs = np.array(stored.attrs)[used].tolist()

@@ -8,11 +8,12 @@ from typing import Any
 
 import spacy
 from spacy.language import Language
+from spacy.schemas import ConfigSchemaTraining
 from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train as run_training_loop
-from spacy.util import load_config_from_str, load_model_from_config
+from spacy.util import is_package, load_config_from_str, load_model_from_config
 from thinc.api import Config
 
 from ..corpus.atomic import atomic_output
@@ -44,6 +45,14 @@ def reading_pipeline(config: Config) -> Language:
     """The config's pipeline, for its tokenizer. Building it finds bad settings early."""
     tokenizer_only(config["nlp"]["lang"])
     nlp = load_model_from_config(config, auto_fill=True, validate=True)
+    settings = nlp.config.interpolate()
+    spacy.registry.resolve(settings["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
+    vectors = settings["initialize"]["vectors"]
+    if vectors and not is_package(vectors) and not Path(vectors, "meta.json").is_file():
+        raise ValueError(
+            f"--vectors {vectors} is not an installed pipeline or a pipeline's folder. "
+            "`spacy init vectors` makes one from a file of vectors."
+        )
     nlp.vocab.lex_attr_getters = {}
     return nlp
 

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 import pytest
-import spacy
 
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.reader import read_docs
@@ -14,11 +13,6 @@ FOLDER = Path(os.environ.get("NERSTACK_INPUTS", "."))
 EXPECTED = {}
 if os.environ.get("NERSTACK_INPUTS"):
     EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
-
-
-@pytest.fixture(scope="module")
-def english():
-    return spacy.blank("en")
 
 
 def check_sentences(docs, sentences):

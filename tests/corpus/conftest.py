@@ -1,0 +1,41 @@
+import pytest
+import spacy
+
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.pipeline.reader import read_docs
+
+
+def show(doc):
+    """A Doc as `[Inés Vidal]PER met ?Lugo`, where ? marks an unknown token."""
+    words = [("?" if token.ent_iob == 0 else "") + token.text for token in doc]
+    for ent in doc.ents:
+        words[ent.start] = "[" + words[ent.start]
+        words[ent.end - 1] += f"]{ent.label_}"
+    return " ".join(words)
+
+
+class Reading:
+    def __init__(self, docs, messages):
+        self.docs = docs
+        self.shown = " / ".join(map(show, docs))
+        self.tags = " ".join(token.tag_ or "_" for doc in docs for token in doc)
+        self.messages = "\n".join(messages)
+
+
+@pytest.fixture(scope="session")
+def english():
+    return spacy.blank("en")
+
+
+@pytest.fixture(scope="session")
+def read(english, tmp_path_factory):
+    """Reads text or bytes as a file, one sentence to a Doc."""
+    path = tmp_path_factory.mktemp("read") / "data.txt"
+
+    def read_content(content, **options):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        messages = []
+        options = ReadOptions(**{"sentences_per_doc": 1, **options})
+        return Reading(read_docs(path, english, options, notify=messages.append), messages)
+
+    return read_content
