@@ -61,15 +61,17 @@ def train(
     from ..pipeline.summary import count_entities
 
     paths, overrides = _split_arguments(files)
+    if vectors and Path(vectors).exists():
+        vectors = str(Path(vectors).resolve())
     given = {
         "nlp.lang": lang,
         "paths.train": str(output.resolve() / "train.spacy"),
         "paths.dev": str(output.resolve() / "dev.spacy"),
-        "paths.vectors": str(Path(vectors).resolve()) if _is_path(vectors) else vectors,
+        "paths.vectors": vectors,
         "paths.word_lists": [str(path.resolve()) for path in word_list or ()],
     }
     overrides |= {key: value for key, value in given.items() if value}
-    others = [Path(name) for name in (model, vectors) if name and _is_path(name)]
+    others = [Path(name) for name in (model, vectors) if name and Path(name).exists()]
     training_run.check_folder(output, [*paths, *(dev or ()), *others])
     if code:
         import_file("python_code", code)
@@ -83,10 +85,6 @@ def train(
     typer.echo(
         f"    nlp = spacy.load({json.dumps(str(output / 'model-best'), ensure_ascii=False)})"
     )
-
-
-def _is_path(name: str | None) -> bool:
-    return bool(name) and Path(str(name)).exists()
 
 
 def _split_arguments(arguments: list[str]) -> tuple[list[Path], dict[str, Any]]:

@@ -12,7 +12,10 @@ from .table import DOCUMENT_MARK, Table
 from .tags import NOT_ANNOTATED, UD_TAGS, decode_tags
 
 LONGEST_LIKELY_SENTENCE = 200
-_MISC_ENTITY = re.compile(r"(?:^|\|)(?:name|ner?)=([^|]*)", re.IGNORECASE)
+_MISC_ENTITY = re.compile(
+    # Under other keys, or none, the value must be a tag: CorefUD has its own use for Entity=.
+    r"(?:^|\|)(?:(?i:name|ner?)=|(?i:entity=|ent=|ner_?tag=)?(?=O$|O\||[BIELSU]-))([^|]*)"
+)
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 
 
@@ -156,5 +159,5 @@ def _pos_tags(cells: list[str], universal: bool, lines: list[int], findings: Fin
         missing |= foreign
         for line, tag in zip(lines, cells, strict=True):
             if tag in foreign:
-                findings.fault(line, f"{tag!r} is not a UD part of speech")
+                findings.fault(line, f"{tag!r} is not a UD part of speech", in_entities=False)
     return ["" if tag in missing else tag for tag in cells] if missing else cells

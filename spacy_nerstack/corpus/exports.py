@@ -83,7 +83,9 @@ def _is_token_list(value: Any) -> bool:
     if not isinstance(value, dict) or (words := _first(value, _TOKEN_KEYS, list)) is None:
         return False
     tags = _first(value, _TAG_KEYS + _POS_KEYS, list)
-    return tags is not None and not any(isinstance(item, dict | list) for item in words + tags)
+    if tags is None or (not tags and "text" in value):
+        return False
+    return not any(isinstance(item, dict | list) for item in words + tags)
 
 
 def _token_table(items: list[Item], options: ReadOptions, findings: Findings) -> Table:

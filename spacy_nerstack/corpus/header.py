@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from .options import ReadOptions
-from .tags import is_entity_tag
+from .tags import has_scheme, is_entity_tag
 
 CONLLU_NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 TITLE_LINES = 30
@@ -54,7 +54,10 @@ def find_header(
         if len(cells) > 1 and all(cells[1:]) and above is None:
             above = i
     # A spreadsheet's header may be in any language: its cells then recur in no column.
+    # Among bare labels, though, a word in capitals is one more label.
     if spreadsheet and above is not None:
+        if rows[above][-1].isupper() and not has_scheme(row[-1] for row in rows if row):
+            return None
         pairs = (zip(rows[above][1:], row[1:], strict=False) for row in rows[above + 1 :])
         if not any(name == cell for pair in pairs for name, cell in pair):
             return above

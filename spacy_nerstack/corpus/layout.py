@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from .header import role_of
 from .options import ReadOptions
@@ -32,6 +33,9 @@ def find_layout(table: Table, options: ReadOptions, findings: Findings) -> Layou
     pos = guess.chosen(options.pos_column, "--pos-column")
     if token is None:
         token = guess.token_column()
+    if token in (ner, pos):
+        cause = f"column {token + 1} cannot hold both tokens and tags. Pass --token-column."
+        raise findings.error(guess.line, cause)
     free = [i for i in range(guess.width) if i not in (token, ner, pos)]
     if options.ner_column is None:
         ner = guess.ner_column(free, token, numeric=bool(options.tag_names))
@@ -70,6 +74,13 @@ class _Guess:
         values = self.values(column)
         return bool(values) and all(value.isdigit() for value in values)
 
+    def _counts_up(self, column: int) -> bool:
+        """Indexes, sentence numbers and offsets rise until they start again; numerals do not."""
+        if not self.is_numeric(column):
+            return False
+        numbers = [int(cell) for cell in self.table.column(column, SAMPLE_ROWS) if cell.isdecimal()]
+        return 2 * sum(1 < b < a for a, b in pairwise(numbers)) < max(1, len(numbers) - 1)
+
     def chosen(self, choice: int | str | None, option: str) -> int | None:
         if choice is None or str(choice) == "0":
             return None
@@ -88,7 +99,7 @@ class _Guess:
             if role in self.named:
                 return self.named[role]
         first = 0
-        while first < self.width - 2 and self.is_numeric(first):
+        while first < self.width - 2 and self._counts_up(first):
             first += 1
         if first < self.width - 2 and self.values(first).total() < len(self.table.rows[:20]) / 2:
             raise self.findings.error(

@@ -38,6 +38,7 @@ class Findings:
         self.strict = strict
         self.notes: dict[str, list[int]] = {}
         self.faults: list[tuple[int, str]] = []
+        self._entity_faults = 0
 
     def error(self, line: int | None, cause: str) -> ValueError:
         return ValueError(self._at(line, cause))
@@ -45,10 +46,11 @@ class Findings:
     def note(self, line: int, message: str) -> None:
         self.notes.setdefault(message, []).append(int(line))
 
-    def fault(self, line: int, cause: str) -> None:
+    def fault(self, line: int, cause: str, *, in_entities: bool = True) -> None:
         if self.strict:
             raise self.error(line, f"{cause}. Correct it, or leave out --strict.")
         self.faults.append((int(line), cause))
+        self._entity_faults += in_entities
 
     def check(self, record: Record) -> None:
         """Refuse a file that is empty, or whose faults outnumber its sound annotations."""
@@ -56,8 +58,8 @@ class Findings:
         if len(record.unknown) == len(record.words):
             sound = sum(map(bool, record.tags or ()))
         units = len(record.sentence_starts or record.document_starts)
-        lone_slip = len(self.faults) == 1 and units > 1
-        if len(self.faults) > sound and not lone_slip:
+        lone_slip = self._entity_faults == 1 and units > 1
+        if self._entity_faults > sound and not lone_slip:
             line, cause = min(self.faults, key=lambda fault: fault[0])
             raise self.error(
                 line,

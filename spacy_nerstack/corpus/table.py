@@ -197,7 +197,7 @@ def _is_comment(row: Row, line: str, width: int, last_cells: set[str] | None) ->
 def _report_ragged(n: int, width: int, line: int, options: ReadOptions, findings: Findings) -> None:
     cause = f"{n} column{'s' * (n != 1)} where the file has {width}"
     if not options.skip_ragged:
-        hint = " (a token may hold a space only where tabs part the columns)" * (n > width)
+        hint = " (does its token hold the space or comma that parts columns?)" * (n > width)
         raise findings.error(
             line, f"{cause}{hint}. Correct the row, or leave its sentence out with --skip-ragged."
         )

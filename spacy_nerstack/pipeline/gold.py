@@ -87,7 +87,7 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
         doc = Doc(vocab, words=values[:, 0].tolist(), spaces=spaces)
         used = (values.any(axis=0) | always) & (names != attrs.ORTH)
         if used.any():
-            doc.from_array(names[used].tolist(), values[:, used])
+            doc.from_array(names[used].tolist(), values[:, used])  # type: ignore[arg-type]
         doc.cats = stored.cats[i]
         if len(stored.span_groups[i]) > 1:
             doc.spans.from_bytes(stored.span_groups[i])
@@ -117,7 +117,7 @@ def save_docs(docs: Sequence[Doc], path: Path) -> None:
         stored.user_data.append(packed[key])
     if docs:
         values = np.concatenate(stored.tokens)
-        used = values.any(axis=0)
+        used = np.count_nonzero(values, axis=0) > 0
         has_strings = np.isin(stored.attrs, [attrs.IDS[name] for name in _STRING_ATTRS])
         for column in np.flatnonzero(used & has_strings):
             keys = np.unique(values[:, column])

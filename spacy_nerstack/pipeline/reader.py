@@ -75,7 +75,7 @@ def _read_stored(file: Path, nlp: Language, options: ReadOptions) -> list[Doc]:
         if options.untyped:
             types = doc.to_array([ENT_TYPE])
             types[types != 0] = nlp.vocab.strings.add(UNTYPED_LABEL)
-            doc.from_array([ENT_TYPE], types)
+            doc.from_array([ENT_TYPE], types)  # type: ignore[arg-type]
     return docs
 
 
@@ -99,7 +99,12 @@ def tokenizer_only(lang: str) -> Language:
             f"spaCy cannot load --lang {lang!r}; use a code such as en, or xx for any language. "
             f"{error}"
         ) from None
-    nlp.vocab.lex_attr_getters = {}  # they are most of the cost of reading a new word
+    return without_lexical_attributes(nlp)
+
+
+def without_lexical_attributes(nlp: Language) -> Language:
+    """Shapes, affixes and flags are most of the cost of reading a new word."""
+    nlp.vocab.lex_attr_getters = {}  # type: ignore[attr-defined]
     return nlp
 
 

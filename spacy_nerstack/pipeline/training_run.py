@@ -19,7 +19,7 @@ from thinc.api import Config
 from ..corpus.atomic import atomic_output
 from ..corpus.files import read_text
 from .gold import load_docs, save_docs, without_annotation
-from .reader import tokenizer_only
+from .reader import tokenizer_only, without_lexical_attributes
 
 CONFIG_HEADING = "# Written by spacy nerstack train."
 _PROGRESS_BAR = {"@loggers": "spacy.ConsoleLogger.v3", "progress_bar": "train"}
@@ -53,8 +53,7 @@ def reading_pipeline(config: Config) -> Language:
             f"--vectors {vectors} is not an installed pipeline or a pipeline's folder. "
             "`spacy init vectors` makes one from a file of vectors."
         )
-    nlp.vocab.lex_attr_getters = {}
-    return nlp
+    return without_lexical_attributes(nlp)
 
 
 def check_folder(output: Path, inputs: Sequence[Path]) -> None:

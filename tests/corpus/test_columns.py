@@ -75,6 +75,7 @@ def test_the_way_a_file_is_saved_does_not_matter(read, way):
         ("Eva PER-B\nPaz PER-I\nran O\n", "[Eva Paz]PER ran"),
         ("Eva PERSON\nPaz PERSON\nin O\nLugo CITY\n", "[Eva Paz]PERSON in [Lugo]CITY"),
         ("Up B-creative-work\nis O\nLugo -\n", "[Up]creative-work is ?Lugo"),
+        ("Eva,PERSON\nran,O\n", "[Eva]PERSON ran"),
         ("A\t0\t1\tO\nrib\t2\t5\tB-Bone\n", "A [rib]Bone"),
         ("Eva -X- _ B-PER\nran -X- _ O\n", "[Eva]PER ran"),
         ("1\tEva\tB-PER\t-\tana\n2\tran\tO\t-\tana\n", "[Eva]PER ran"),
@@ -163,6 +164,10 @@ def test_unusable_files_are_refused(read, content, options, error):
         read(content, **options)
 
 
+def test_numerals_are_not_taken_for_an_index(read):
+    assert read("1984 CD B-DATE\n12 CD O\n").shown == "[1984]DATE 12"
+
+
 def test_untyped_entities_stay_apart(read):
     assert read("Eva I-PER\nLugo I-LOC\n", untyped=True).shown == "[Eva]ENT [Lugo]ENT"
 
@@ -191,7 +196,13 @@ def test_conllu(read):
 
 @pytest.mark.parametrize(
     ("first", "second", "shown"),
-    [("_", "_", "?Eva ?ran"), ("name=B-PER", "_", "[Eva]PER ran"), ("_", "ner=O", "?Eva ran")],
+    [
+        ("_", "_", "?Eva ?ran"),
+        ("name=B-PER", "_", "[Eva]PER ran"),
+        ("_", "ner=O", "?Eva ran"),
+        ("B-PER", "Entity=O", "[Eva]PER ran"),
+        ("Entity=(e1)", "_", "?Eva ?ran"),
+    ],
 )
 def test_conllu_tokens_without_an_entity_tag(read, first, second, shown):
     assert read(conllu(f"1 Eva PROPN {first}", f"2 ran VERB {second}")).shown == shown
