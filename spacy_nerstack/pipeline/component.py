@@ -30,8 +30,8 @@ class Component(Pipe):
         self.scorer = scorer
         confidence.register()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)  # type: ignore[misc]
         confidence.register()
 
     @property
