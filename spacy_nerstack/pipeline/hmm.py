@@ -51,7 +51,7 @@ class HmmEnsemble(Component):
         self.fingerprint = 0  # Tells a stacker whether we are the ensemble that it learnt from.
         _register_extension()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
         _register_extension()
 
@@ -97,13 +97,14 @@ class HmmEnsemble(Component):
         self._ensemble = ensemble
 
     def __call__(self, doc: Doc) -> Doc:
-        return super().__call__(doc) if self._has_work() else doc
+        return doc if self._is_idle() and self.is_fitted else super().__call__(doc)
 
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
-        return super().pipe(stream, batch_size=batch_size) if self._has_work() else iter(stream)
+        # Even when unfitted: a disabled `entity_ruler` pipes its patterns through as it loads.
+        return iter(stream) if self._is_idle() else super().pipe(stream, batch_size=batch_size)
 
-    def _has_work(self) -> bool:
-        return bool(self.entities_from or self.store_tags) or not self.is_fitted
+    def _is_idle(self) -> bool:
+        return not (self.entities_from or self.store_tags)
 
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         keep = self.writer.keeps_entities

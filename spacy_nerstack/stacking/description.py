@@ -21,7 +21,7 @@ def describe_rule(stacker: Stacker, row: np.ndarray) -> str:
     likely = (-chances).argsort(kind="stable")[: max(1, np.sum(chances >= _LEAST_SHOWN))]
     answer = ", ".join(f"{names[k]} {chances[k]:.2f}" for k in likely)
     condition = f"if {', '.join(tests)} then" if tests else "no rule matches, so"
-    return f"{condition} {answer} ({table.counts.totals[rule[0]]:,.0f} rows)"
+    return f"{condition} {answer} (rows: {table.counts.totals[rule[0]]:,.0f})"
 
 
 def describe_table(stacker: Stacker, n_rules: int) -> str:

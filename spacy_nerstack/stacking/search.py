@@ -19,6 +19,7 @@ class Cells(NamedTuple):
     ids: np.ndarray  # Each row's cell.
     chances: np.ndarray  # The chance that the table gets the row's class when it is left out.
     merit: float
+    n_columns: int
 
 
 class Judge(Protocol):
@@ -87,12 +88,12 @@ class Accuracy(_Counting):
     def start(self) -> Cells:
         ids = np.zeros(len(self.classes), np.int32)
         self._fallback = self._wins(ids, self.class_counts[self.classes] - 1)
-        return Cells(ids, self._fallback, self.mean(self._fallback))
+        return Cells(ids, self._fallback, self.mean(self._fallback), 0)
 
     def refine(self, cells: Cells, column: int) -> Cells:
         ids, others, alike = self.divide(cells, column)
         right = np.where(others > 0, self._wins(ids, alike), self._fallback)
-        return Cells(ids, right, self.mean(right))
+        return Cells(ids, right, self.mean(right), cells.n_columns + 1)
 
     def _wins(self, ids: np.ndarray, alike: np.ndarray) -> np.ndarray:
         """Only a cell's leading class can win, and only if it still leads with one row fewer."""
@@ -109,22 +110,23 @@ class Likelihood(_Counting):
 
     min_gain = 2e-4
 
-    def __init__(self, database: Database, smoothing: float, floor: float) -> None:
+    def __init__(self, database: Database, priors: np.ndarray, floor: float) -> None:
+        """A rule with k columns counts `priors[k]` more rows, shared out as by its parent."""
         super().__init__(database)
-        self.smoothing, self.floor = smoothing, floor
+        self.priors, self.floor = priors, floor
 
     def start(self) -> Cells:
         chances = (self.class_counts[self.classes] - 1) / max(self.class_counts.sum() - 1, 1)
-        return self._judged(np.zeros(len(chances), np.int32), chances)
+        return self._judged(np.zeros(len(chances), np.int32), chances, 0)
 
     def refine(self, cells: Cells, column: int) -> Cells:
         ids, others, alike = self.divide(cells, column)
-        return self._judged(
-            ids, (alike + self.smoothing * cells.chances) / (others + self.smoothing)
-        )
+        prior = self.priors[cells.n_columns + 1]
+        chances = (alike + prior * cells.chances) / (others + prior)
+        return self._judged(ids, chances, cells.n_columns + 1)
 
-    def _judged(self, ids: np.ndarray, chances: np.ndarray) -> Cells:
-        return Cells(ids, chances, self.mean(np.log(chances + self.floor)))
+    def _judged(self, ids: np.ndarray, chances: np.ndarray, n_columns: int) -> Cells:
+        return Cells(ids, chances, self.mean(np.log(chances + self.floor)), n_columns)
 
 
 def _number(ids: np.ndarray, values: np.ndarray) -> np.ndarray:

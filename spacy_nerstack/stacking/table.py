@@ -5,13 +5,21 @@ import numpy as np
 from spacy_nerstack.hmm.tree import CountTree, Tree
 from spacy_nerstack.stacking import rows as stacking_rows
 from spacy_nerstack.stacking.rows import Database
-from spacy_nerstack.stacking.search import Accuracy, Likelihood, best_columns
+from spacy_nerstack.stacking.search import MAX_COLUMNS, Accuracy, Likelihood, best_columns
 
 FLOOR = 1e-6  # Added to every probability, so that no legal path is impossible.
 
 
+def priors(back_off: float) -> np.ndarray:
+    """For rules of each length, how many rows' worth of trust goes to the next shorter rule.
+
+    The rule without columns only says that most tokens are O, so a single vote owes it little.
+    """
+    return np.array([0, min(back_off, 1), *[back_off] * (MAX_COLUMNS - 1)])
+
+
 def choose_columns(database: Database, back_off: float) -> np.ndarray:
-    judge = Likelihood(database, back_off, FLOOR) if back_off else Accuracy(database)
+    judge = Likelihood(database, priors(back_off), FLOOR) if back_off else Accuracy(database)
     return np.array(best_columns(judge, database.rows.shape[1]), np.int32)
 
 
@@ -29,7 +37,7 @@ class DecisionTable:
         self.tree = Tree(self._paths(database.rows))
         counts = database.counts[:, None].repeat(3, axis=1)
         self.counts = CountTree(self.tree, n_classes, self.tree.leaves, database.classes, counts)
-        self.counts.priors[1:] = back_off
+        self.counts.priors[:] = priors(back_off)[self.tree.depths]
 
     def rules(self, rows: np.ndarray) -> np.ndarray:
         """The rule that fires for each row."""

@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spacy_nerstack.hmm.annotation import certain_tags, split_evenly
+from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
+from spacy_nerstack.hmm.spelling import Familiar, Spelling, Words
+from spacy_nerstack.hmm.tagsets import UNTYPED, retag
+from spacy_nerstack.hmm.transformation import Transformation, parse_members
+from tests.hmm.corpora import LABELS, corpus, random_sentences, text
+
+MEMBERS = {
+    "plain": Transformation(),
+    "patterns": Transformation(triggers=5, word_class="pattern", affix_length=0),
+    "positions": Transformation(scheme="positions", backwards=True),
+    "each": Transformation(per_label=True),
+    "smoothed": Transformation(lexicalised=3, smoothing=1, affix_smoothing=5, sharing=1),
+    "shapes": Transformation(rare=1, forget_rare=True, word_class="caseless"),
+}
+SENTENCE = "Ann/B-PER of/O New/B-LOC York/I-LOC City/I-LOC sang/O well/O to/O Bo/B-PER Li/I-PER"
+
+
+def named_tags(sentences, **settings):
+    batch, gold = corpus(sentences)
+    tags, tagset = retag(batch, certain_tags(batch, gold), LABELS, **settings)
+    return " ".join(tagset.names[tag] for tag in tags)
+
+
+def named_votes(ensemble, votes):
+    return [
+        [member.tagset.names[tag] for tag in own]
+        for member, own in zip(ensemble.members, votes, strict=True)
+    ]
+
+
+def test_the_papers_tag_sets():
+    assert named_tags([SENTENCE, "so/O"], scheme="positions") == (
+        "BE-PER BET B-LOC I-LOC E-LOC AFT O BEF B-PER E-PER O"
+    )
+    assert named_tags([SENTENCE], focus="PER") == "B-PER O B-XXX I-XXX I-XXX O O O B-PER I-PER"
+
+
+@pytest.mark.parametrize("scheme", ["iob", "bilou", "positions"])
+@pytest.mark.parametrize("rewrite", [None, lambda words, tags: [tag[::-1] for tag in tags]])
+def test_every_tag_set_gives_the_entities_back(scheme, rewrite):
+    batch, gold = corpus(random_sentences(0, 200))
+    tags, tagset = retag(batch, certain_tags(batch, gold), LABELS, scheme=scheme, rewrite=rewrite)
+    assert tagset.entities(tags, batch.sentences).tolist() == gold.spans.tolist()
+
+
+def test_a_tag_for_several_labels_is_untyped():
+    batch, gold = corpus([SENTENCE])
+    tags, tagset = retag(
+        batch, certain_tags(batch, gold), LABELS, rewrite=lambda _, tags: [t[0] for t in tags]
+    )
+    expected = [[start, end, UNTYPED] for start, end, _ in gold.spans]
+    assert tagset.entities(tags, batch.sentences).tolist() == expected
+
+
+def test_a_rewriting_that_loses_tags_is_refused():
+    with pytest.raises(ValueError, match="one string for each word"):
+        named_tags([SENTENCE], rewrite=lambda words, tags: tags[1:])
+
+
+def test_word_patterns_follow_unicode():
+    groups = [["Oslo", "Ñu", "Ωμέγα"], ["EU", "ÖBB"], ["J.", "ЖК."], ["in", "żółć"], ["e-mail"]]
+    words = [word for group in groups for word in group]
+    paths = Words(words, Familiar.of(words, {})).paths(Spelling.of(MEMBERS["patterns"]))
+    inside, first = (dict(zip(words, half, strict=True)) for half in paths[:, 2].reshape(2, -1))
+    assert [len({inside[word] for word in group}) for group in groups] == [1] * len(groups)
+    assert len(set(inside.values())) == len(groups)
+    assert [word for word in words if first[word] != inside[word]] == groups[0]
+
+
+def test_out_of_fold_votes_equal_those_of_an_ensemble_that_never_saw_the_fold():
+    sentences = random_sentences(1, 120)
+    batch, gold = corpus(sentences)
+    ensemble = Ensemble.fit(Recipe(MEMBERS), batch, gold, {})
+    votes = ensemble.vote_out_of_fold(batch, gold, 3)
+    first = split_evenly(batch.sentences, 3)[-2]
+    naive = Ensemble.fit(Recipe(MEMBERS), *corpus(sentences[:first]), {})
+    expected = named_votes(naive, naive.vote(corpus(sentences[first:])[0]))
+    assert named_votes(ensemble, votes[:, batch.sentences[first] :]) == expected
+    assert (votes != ensemble.vote(batch)).any()
+
+
+def test_a_folds_labels_never_reach_its_own_votes():
+    batch, gold = corpus(random_sentences(2, 120))
+    start, end = batch.sentences[split_evenly(batch.sentences, 4)[1:3]]
+    elsewhere = gold.spans[(gold.spans[:, 0] < start) | (gold.spans[:, 0] >= end)]
+    before, after = (
+        Ensemble.fit(Recipe(MEMBERS), batch, own, {}).vote_out_of_fold(batch, own, 4)
+        for own in (gold, replace(gold, spans=elsewhere))
+    )
+    assert (before == after)[:, start:end].all()
+    assert (before != after)[:, :start].any(axis=1).all()
+
+
+def test_train_share_keeps_the_last_sentences_from_the_members():
+    sentences = random_sentences(3, 100)
+    shared = Ensemble.fit(Recipe(MEMBERS, train_share=0.6), *corpus(sentences), {})
+    naive = Ensemble.fit(Recipe(MEMBERS), *corpus(sentences[:60]), {})
+    batch, _ = corpus(sentences)
+    assert named_votes(shared, shared.vote(batch)) == named_votes(naive, naive.vote(batch))
+
+
+def test_a_word_list_types_names_that_the_corpus_lacks():
+    batch, gold = corpus(["Oslo/B-LOC", "Ann/B-PER", "Bo/B-PER"])
+    recipe = Recipe({"listed": Transformation(listed=True, affix_length=0)})
+    ensemble = Ensemble.fit(recipe, batch, gold, {"towns": ["oslo", "Lima"]})
+    restored = Ensemble.from_state(recipe, ensemble.get_state())
+    assert named_votes(restored, restored.vote(text("Lima", "Cy"))) == [["B-LOC", "B-PER"]]
+
+
+def test_an_unmarked_name_is_not_counted_as_outside_where_its_label_is_not_covered():
+    batch, gold = corpus(["in/O Oslo/B-LOC", "in/O Oslo/O Lima/O Ann/B-PER rows/O"])
+    batch = replace(batch, docs=batch.sentences)
+    gold = replace(gold, covered=np.array([[True, True], [False, True]]))
+    assert certain_tags(batch, gold).tolist() == [0, 4, 0, -1, -1, 8, 0]
+
+
+def test_members_combine_transformations():
+    parsed = parse_members(["plain", "both = positions + each"], MEMBERS)
+    assert list(parsed) == ["plain", "both"]
+    assert parsed["both"] == Transformation(scheme="positions", backwards=True, per_label=True)
