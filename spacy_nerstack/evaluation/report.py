@@ -65,6 +65,7 @@ def _measure(system: System, first: Outcome) -> dict[str, Any]:
     overall, by_label = bootstrap.score_intervals(outcome)
     bins = metrics.reliability(outcome)
     tags = outcome.gold_pos, outcome.predicted_pos
+    same_tag_set = 2 * len(set(tags[0]) & set(tags[1])) > len(set(tags[1]))
     untyped = [name for name, member in system.members.items() if member.labels == [""]]
     if untyped:
         members = [member.untyped() for member in members]
@@ -78,7 +79,7 @@ def _measure(system: System, first: Outcome) -> dict[str, Any]:
         "by_label": by_label,
         "gain": None if outcome is first else bootstrap.f1_difference([outcome], [first]),
         "calibration_error": bins.error if len(bins.size) else None,
-        "tags": metrics.tag_scores(*tags) if outcome.gold_pos else None,
+        "tags": metrics.tag_scores(*tags) if same_tag_set else None,
         "training_name": system.training_name,
         "familiarity": [(len(part.gold), bootstrap.score_intervals(part)[0]) for part in parts],
         "confusion": confusion(outcome),

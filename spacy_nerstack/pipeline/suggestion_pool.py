@@ -68,6 +68,8 @@ def choose_tasks(
 ) -> list[dict[str, Any]]:
     """The best `count` sentences that repeat neither each other nor what is annotated."""
     has_members = isinstance(nlp.get_pipe(ranking_component(nlp)), TableStacker)
+    if agreed:  # A threshold, the table or a later component may have overruled the guesses.
+        pool = (located for located in pool if _stands_as_guessed(located[0]))
     shortlist = _shortlist(pool, selection.certainty if agreed else selection.doubt, count)
     candidates, known = [sentence.candidate for sentence, _ in shortlist], sentence_words(annotated)
     if agreed:
@@ -78,6 +80,10 @@ def choose_tasks(
         shortlist[number][0].task({**shortlist[number][1], "score": round(score, 4)})
         for number, score in islice(ranking, count)
     ]
+
+
+def _stands_as_guessed(sentence: Sentence) -> bool:
+    return len(sentence.entities) == sum(chance > 0.5 for _, chance in sentence.candidate.guesses)
 
 
 def _shortlist(

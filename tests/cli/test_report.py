@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
 from spacy_nerstack.evaluation import report as report_module
+from spacy_nerstack.pipeline.gold import without_annotation
 from spacy_nerstack.pipeline.report import short_names
 
 SAMPLE = Path(__file__).parents[2] / "sample"
@@ -114,6 +115,7 @@ def test_our_models_side_by_side(trained, sample):
             examples.append(Example(nlp(doc), gold))
         assert row[3] == f"{100 * spacy.scorer.get_ner_prf(examples)['ents_f']:.1f}"
         assert 0 < float(row[5]) < 0.5
+        assert (row[6] == "–") == (kind == "stack")
     # The training data is found through each model's config.
     assert all(int(row[2]) > 0 and int(row[2]) + int(row[6]) == 68 for row in page.rows["seen"][2:])
     members = [row for row in page.rows["members"] if re.match(r"\d+\. ", row[0])]
@@ -162,3 +164,18 @@ def test_refusals(arguments, message):
 def test_names_are_as_short_as_tells_them_apart():
     assert short_names(["/a/es/ner/model-best", "/a/es/stack"]) == ["ner", "stack"]
     assert short_names(["/a/es/ner/model-best", "/a/nl/ner/model-best"]) == ["es/ner", "nl/ner"]
+
+
+def test_a_member_with_other_labels_is_scored_on_boundaries(sample):
+    nlp = spacy.blank("en", vocab=sample["train"][0].vocab)
+    names = {ent.text for split in sample.values() for doc in split for ent in doc.ents}
+    ruler = nlp.add_pipe("entity_ruler")
+    ruler.add_patterns([{"label": "NAME", "pattern": name} for name in names])
+    nlp.disable_pipe("entity_ruler")
+    nlp.add_pipe("nerstack_hmm")
+    nlp.add_pipe("nerstack_stacker", config={"fixed_members": ["entity_ruler"]})
+    nlp.initialize(lambda: [Example(without_annotation(doc), doc) for doc in sample["train"]])
+    nlp.to_disk("adapted")
+    page = report("adapted", SAMPLE / "test.conll")
+    (row,) = [row for row in page.rows["members"] if row[0].endswith("entity_ruler")]
+    assert float(row[3]) > 90 and "entity_ruler <small>boundaries only" in page.source

@@ -5,8 +5,11 @@ import pytest
 import spacy
 from typer.testing import CliRunner
 
+from benchmarks import annotation_curves
 from spacy_nerstack.cli import app
+from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline import suggestion_pool, tag_stream
+from spacy_nerstack.pipeline.outcomes import GoldCorpus
 from spacy_nerstack.pipeline.reader import read_docs
 
 SAMPLE = Path(__file__).parents[2] / "sample"
@@ -112,3 +115,18 @@ def test_a_pipeline_without_probabilities_is_refused():
     spacy.blank("en").to_disk("blank")
     result = run("blank", SAMPLE / "test.conll")
     assert result.exit_code == 1 and "nerstack_joint" in result.stderr
+
+
+@pytest.mark.parametrize("way", annotation_curves.WAYS)
+def test_the_simulation_keeps_to_its_budgets(sample, monkeypatch, way):
+    pool = read_docs(SAMPLE / "train.conll", spacy.blank("en"), ReadOptions(sentences_per_doc=1))
+    rounds, train = [], annotation_curves.train
+
+    def noting_train(config, gold, seed):
+        rounds.append(gold)
+        return train(config, gold, seed)
+
+    monkeypatch.setattr(annotation_curves, "train", noting_train)
+    annotation_curves.simulate("stack", pool, GoldCorpus(sample["dev"]), [500, 1000], 0, way)
+    assert [-(-sum(map(len, gold)) // 50) * 50 for gold in rounds] == [500, 1000]
+    assert set(rounds[0]) < set(rounds[1]) and len(set(rounds[1])) == len(rounds[1])
