@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from statistics import mode
 
 from .header import CONLLU_NAMES, find_header, role_of
@@ -127,10 +127,12 @@ def _split(
     """Rows of cells, and the line on which each starts."""
     if delimiter == "|":
         return _split_word_tag_lines(lines)
-    if delimiter == " ":
-        return list(map(_WORD.findall, lines)), range(1, len(lines) + 1)
-    if delimiter == "\t" and not _is_quoted(text):
-        return [line.split("\t") for line in lines], range(1, len(lines) + 1)
+    if delimiter == " " or (delimiter == "\t" and not _is_quoted(text)):
+        # Most lines recur, so equal lines share one row, which saves both time and memory.
+        split = _WORD.findall if delimiter == " " else methodcaller("split", "\t")
+        distinct = dict.fromkeys(lines)
+        row_of = dict(zip(distinct, map(split, distinct), strict=True))
+        return list(map(row_of.__getitem__, lines)), range(1, len(lines) + 1)
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     rows: list[Row] = []
     try:

@@ -100,7 +100,8 @@ def decode_tags(
                 unknown.extend(range(start, end))
                 headless.add(number)
             else:
-                message = f"starts an entity; read as B-{label}"
+                where = " after a sentence break or empty row" * (start > 0 and start in starts)
+                message = f"starts an entity{where}; read as B-{label}"
             findings.note(lines[start], f"{tags[start]} {message}")
         entities = [entity for number, entity in enumerate(entities) if number not in headless]
     return entities, unknown
