@@ -17,9 +17,10 @@ from spacy_nerstack.lattice.build import build
 from spacy_nerstack.lattice.candidates import Candidates, prune
 from spacy_nerstack.lattice.paths import posterior
 from spacy_nerstack.lattice.spans import Spans, likely_spans
+from spacy_nerstack.stacking.chain import chain_scores
 from spacy_nerstack.stacking.rows import Database, Voter, gather, name_columns
 from spacy_nerstack.stacking.search import MAX_COLUMNS
-from spacy_nerstack.stacking.table import FLOOR, DecisionTable, choose_columns
+from spacy_nerstack.stacking.table import DecisionTable, choose_columns
 
 _MARGIN, _MAX_CANDIDATES = 6.0, 10  # Which of a token's tags enter the lattice.
 _CALIBRATION_FOLDS = 4
@@ -97,7 +98,7 @@ class Stacker:
         if not self.method.legal_paths:
             return self._token_by_token(chances, case_ids, batch, allowed)
         allowed = bilou.Allowed(sets.astype(np.int32), allowed.bonus)
-        kept = prune(np.log(chances + FLOOR), allowed, margin=_MARGIN, limit=_MAX_CANDIDATES)
+        kept = prune(chain_scores(chances), allowed, margin=_MARGIN, limit=_MAX_CANDIDATES)
         candidates = Candidates(*[array.take(case_ids, axis=0) for array in kept])
         lattice = build(batch.segments, candidates)
         return likely_spans(lattice, posterior(lattice))

@@ -1,0 +1,30 @@
+"""The stack on CoNLL-2002 Spanish. Skipped unless NERSTACK_MIRROR names a folder of corpora."""
+
+import os
+
+import pytest
+from spacy.tokens import Doc
+
+from benchmarks.paper_stacking import Task
+from spacy_nerstack.evaluation.metrics import reliability
+from spacy_nerstack.pipeline.outcomes import evaluate
+
+MIRROR = os.environ.get("NERSTACK_MIRROR")
+pytestmark = pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")
+
+
+@pytest.mark.parametrize(
+    ("untyped", "config", "paper_floor", "default_floor"),
+    [(False, "paper_stack", 68.0, 72.5), (True, "paper_stack_boundaries", 87.0, 90.5)],
+)
+def test_on_the_papers_split(untyped, config, paper_floor, default_floor):
+    task = Task.of_the_paper(MIRROR, untyped=untyped)
+    assert task.f1(task.fit(config)) >= paper_floor
+    nlp = task.fit("stack")
+    f1 = task.f1(nlp)
+    assert f1 >= default_floor
+    assert reliability(evaluate(nlp, task.test)).error <= 0.05
+    unsplit = nlp.pipe(Doc(doc.vocab, [token.text for token in doc]) for doc in task.test)
+    assert (
+        task.scores([[(e.start, e.end, e.label_) for e in d.ents] for d in unsplit])[2] >= f1 - 0.5
+    )
