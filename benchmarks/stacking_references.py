@@ -30,6 +30,8 @@ def compare_with_nltk(task, nlp):
     reference.train([[(token.text, iob(token)) for token in sentence] for sentence in train])
     ensemble = nlp.get_pipe("nerstack_hmm")
     tagset = iob_tagset(ensemble.labels)
+    words = {token.text for sentence in train for token in sentence}
+    is_new = np.array([token.text not in words for doc in task.test for token in doc])
     agreements, entities = [], []
     for doc in task.unannotated():
         theirs = [tag for s in doc.sents for _, tag in reference.tag([token.text for token in s])]
@@ -38,6 +40,7 @@ def compare_with_nltk(task, nlp):
         spans = tagset.entities(np.array(list(map(tagset.names.index, theirs))), starts)
         entities.append([(start, end, ensemble.labels[k]) for start, end, k in spans.tolist()])
     print(f"  NLTK's TnT: F1 {task.scores(entities)[2]}; same tag on {np.mean(agreements):.2%}")
+    print(f"  {is_new[~np.array(agreements)].mean():.0%} of the others are on unknown words")
     print(f"  Our TnT: F1 {task.member_scores(nlp)['identity'][2]}")
 
 
@@ -62,7 +65,9 @@ def compare_with_weka(task, nlp, jar, train_file):
     for who, own, answers in (("Weka's", chosen, theirs), ("Our", stacker.columns, ours)):
         print(f"  {who} table: accuracy {np.mean(answers == classes):.2%} with", end=" ")
         print(", ".join(columns[column].name for column in sorted(own)))
-    print(f"  The tables differ on {np.sum(ours != theirs)} of {len(ours)} tokens")
+    support = stacker.table.counts.totals[rules[ours != theirs]]
+    print(f"  They differ on {len(support)} of {len(ours)} tokens.", end=" ")
+    print(f"Our rules for {np.sum(support <= 10)} of those rest on at most 10 rows.")
 
 
 def main():

@@ -1,6 +1,6 @@
 """What makes one member of the ensemble differ from plain TnT on the corpus as it stands."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -80,10 +80,14 @@ class Transformation:
 
 
 def parse_members(
-    members: Sequence[str], transformations: Mapping[str, Transformation]
+    members: Sequence[str], transformations: Mapping[str, Transformation], spare: Collection[str]
 ) -> dict[str, Transformation]:
-    """Read members written as "step", "step + step" or "name = step + step"."""
+    """Read members written as "step", "step + step" or "name = step + step".
+
+    Every transformation but the `spare` ones must be used.
+    """
     parsed: dict[str, Transformation] = {}
+    unused = set(transformations).difference(spare)
     for member in members:
         name, _, steps = (part.strip() for part in member.rpartition("="))
         combined = Transformation()
@@ -94,9 +98,12 @@ def parse_members(
                     f"`transformations`. That has {', '.join(transformations)}."
                 )
             combined = combined.then(transformations[step])
+            unused.discard(step)
         if (name or steps) in parsed:
             raise ValueError(f"Two members are called {name or steps!r}. Rename or remove one.")
         parsed[name or steps] = combined
     if not parsed:
         raise ValueError('`members` is empty. Give at least one, such as "identity".')
+    if unused:
+        raise ValueError(f"No member uses the transformation {min(unused)!r}. Add it to `members`.")
     return parsed

@@ -41,19 +41,13 @@ class HmmEnsemble(Component):
         scorer: Scorer | None,
     ) -> None:
         super().__init__(name, writer=writer, scorer=scorer if entities_from else None)
-        if entities_from and entities_from not in {name for name, _, _ in recipe.expand([])}:
-            member = recipe.members.get(entities_from.partition(":")[0])
-            if not (member and member.per_label and ":" in entities_from):
-                raise _no_such_member(entities_from, [n for n, _, _ in recipe.expand(["LABEL"])])
+        # The members of `per_label`, "name:LABEL", are known only after fitting.
+        if entities_from and not entities_from.startswith(tuple(recipe.members)):
+            raise _no_such_member(entities_from, list(recipe.members))
         self.recipe, self.entities_from, self.store_tags = recipe, entities_from, store_tags
         self._ensemble: Ensemble | None = None
         self.corpus_digest = 0  # Tells a stacker whether its corpus is the one that we learnt.
         self.fingerprint = 0  # Tells a stacker whether we are the ensemble that it learnt from.
-        _register_extension()
-
-    def __setstate__(self, state: Any) -> None:
-        super().__setstate__(state)
-        _register_extension()
 
     @property
     def is_fitted(self) -> bool:
@@ -152,6 +146,6 @@ def _no_such_member(name: str, names: Sequence[str]) -> ValueError:
     return ValueError(f"entities_from is {name!r}, but the members are {', '.join(names)}.")
 
 
-def _register_extension() -> None:
-    if not Doc.has_extension(TAGS_EXTENSION):
-        Doc.set_extension(TAGS_EXTENSION, default=None)
+# On import, since a component that is unpickled never runs its constructor.
+if not Doc.has_extension(TAGS_EXTENSION):
+    Doc.set_extension(TAGS_EXTENSION, default=None)

@@ -70,7 +70,7 @@ def make_hmm(
 
     return HmmEnsemble(
         name,
-        Recipe(parse_members(members, transformations), beam, train_share),
+        Recipe(parse_members(members, transformations, TRANSFORMATIONS), beam, train_share),
         entities_from=entities_from,
         store_tags=store_tags,
         writer=DocWriter(overwrite, spans_key=spans_key),

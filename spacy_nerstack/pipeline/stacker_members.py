@@ -77,6 +77,11 @@ class Members:
         for name in self.fixed_names:
             copies = self._run_fixed(name, [example.predicted for example in examples])
             _, found = read_examples(Example(copy, copy) for copy in copies)
+            if not len(found.spans):
+                raise ValueError(
+                    f"The fixed member '{name}' sets no `doc.ents` on the training corpus, so the "
+                    "table cannot learn what its votes mean. Check it, or leave it out."
+                )
             roster.fixed_labels[name] = list(found.labels)
             votes = np.vstack([votes, bilou.encode(found.spans, len(batch))], dtype=np.int16)
         voters = [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(roster)]

@@ -121,6 +121,6 @@ def test_an_unmarked_name_is_not_counted_as_outside_where_its_label_is_not_cover
 
 
 def test_members_combine_transformations():
-    parsed = parse_members(["plain", "both = positions + each"], MEMBERS)
+    parsed = parse_members(["plain", "both = positions + each"], MEMBERS, spare=MEMBERS)
     assert list(parsed) == ["plain", "both"]
     assert parsed["both"] == Transformation(scheme="positions", backwards=True, per_label=True)

@@ -80,6 +80,7 @@ def test_word_lists_are_saved_with_the_model(sample, tmp_path):
         ({"members": ["a = bilou", "a = shapes"]}, "Two members"),
         ({"entities_from": "nobody"}, "the members are suffixes"),
         ({"members": ["per_label"], "entities_from": "per_label:GENE"}, "per_label:LOC"),
+        ({"transformations": {"mine": {"@misc": "spacy-nerstack.Identity.v1"}}}, "No member uses"),
         ({"beam": 0.5}, "beam is 0.5"),
         ({"train_share": 85}, "train_share is 85"),
         ({"transformations": {"smoothed": {"affix_length": 99}}}, "affix length is 99"),

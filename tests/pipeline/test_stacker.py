@@ -170,6 +170,14 @@ def test_a_sourced_fixed_member_in_spacy_train(request, trained, tmp_path, name)
     assert nlp.get_pipe("nerstack_stacker").member_entities([nlp(TEXT)])[name] == [expected]
 
 
+def test_a_fixed_member_that_finds_nothing_is_refused(sample):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("sentencizer")
+    nlp.disable_pipe("sentencizer")
+    with pytest.raises(ValueError, match="sets no `doc"):
+        fit(sample["dev"], nlp, fixed_members=["sentencizer"])
+
+
 def test_member_entities_are_in_doc_offsets(trained):
     nlp = spacy.load(trained("paper_stack"))
     stacker = nlp.get_pipe("nerstack_stacker")
