@@ -24,6 +24,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.word_ids)
 
+    @property
+    def strings(self) -> list[str]:
+        """The words, and the values of upstream annotation."""
+        return [*self.words, *(name for names in self.upstream.values() for name in names)]
+
     def spread(self, per_doc: np.ndarray) -> np.ndarray:
         """Repeat each Doc's value for each of its tokens."""
         return per_doc.repeat(self.docs[1:] - self.docs[:-1], axis=0)

@@ -6,6 +6,7 @@ from spacy_nerstack.kernels.jit import inlined, kernel
 
 ABSENT = 0  # The key that stands for no key. Its id is always -1.
 _LOW_HALF = 0xFFFFFFFF
+_BLOCK = 512
 
 
 class KeyIndex:
@@ -71,8 +72,17 @@ def lookup(slots: np.ndarray, key: int) -> int:
 
 @kernel
 def _find(slots: np.ndarray, keys: np.ndarray, ids: np.ndarray) -> None:
-    for i in range(len(keys)):
-        ids[i] = -1 if keys[i] == ABSENT else lookup(slots, keys[i])
+    """Try each key's first slot without a branch, so that the cache misses overlap."""
+    unsettled = np.empty(_BLOCK + 1, np.uint64)
+    for block in range(0, len(keys), _BLOCK):
+        count = np.uint64(0)
+        for i in range(np.uint64(block), np.uint64(min(block + _BLOCK, len(keys)))):
+            hashed = mix(keys[i])
+            slot = slots[np.uint64(hashed & (len(slots) - 1))]
+            ids[i], unsettled[count] = (slot & _LOW_HALF) - 1, i
+            count += np.uint64((slot != 0) & ((slot ^ hashed) >> 32 != 0))
+        for j in range(count):
+            ids[unsettled[j]] = lookup(slots, keys[unsettled[j]])
 
 
 @kernel

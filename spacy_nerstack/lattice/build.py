@@ -66,24 +66,35 @@ def _build(
     tag_counts, tag_ids, tag_scores = entities
     pos_counts, pos_ids, pos_scores = pos
     prefix = np.empty(len(nodes))  # The score of the best path to each node.
+    # The last token's nodes that are still in the beam, by their POS candidate.
+    live = np.empty((pos_ids.shape[1], tag_ids.shape[1] * pos_ids.shape[1] ** 2), np.uint32)
+    n_live = np.empty(len(live), np.int64)
+    pos_choice = np.empty(live.shape[1], np.int64)
     for column in range(5):
         nodes[0, column] = 0
     nodes[0, TOKEN] = JUNCTION
     n_nodes, n_edges = 1, 0
     for s in range(len(segments) - 1):
         start, end = segments[s], segments[s + 1]
-        low = n_nodes - 1
-        prefix[low] = 0.0
+        low = anchor = n_nodes - 1
+        prefix[low], pos_choice[0], floor, n_pos = 0.0, 0, 0.0, 1
         for t in range(start, end + 1):
             closing = t == end
+            n_previous = 1 if closing else n_pos
+            for k in range(n_previous):
+                n_live[k] = 0
+            for source in range(low, n_nodes):
+                if prefix[source] >= floor or source == anchor:
+                    k = 0 if closing else pos_choice[source - low]
+                    live[k, n_live[k]] = source
+                    n_live[k] += 1
             n_tags, n_pos = (1, 1) if closing else (tag_counts[t], pos_counts[t])
-            n_previous = 1 if closing or t == start else pos_counts[t - 1]
-            high = n_nodes
             if n_nodes + n_tags * n_pos * n_previous >= len(nodes):
                 return 0, 0
-            if n_edges + n_tags * n_pos * (high - low) > len(sources):
+            if n_edges + n_tags * n_pos * (n_nodes - low) > len(sources):
                 return 0, 0
-            floor = -np.inf  # So the anchor tag, which comes first, always gets a node.
+            # With no floor yet, the anchor tag, which comes first, always gets a node.
+            low, anchor, floor = n_nodes, n_nodes, -np.inf
             for i in range(n_tags):
                 tag = OUTSIDE if closing else tag_ids[t, i]
                 needed = continued_label(tag)
@@ -91,11 +102,11 @@ def _build(
                     here = 0 if closing else pos_ids[t, j]
                     own = 0.0 if closing else tag_scores[t, i] + pos_scores[t, j]
                     for k in range(n_previous):
-                        before = 0 if closing or t == start else pos_ids[t - 1, k]
-                        first_edge, best = n_edges, -np.inf
-                        for source in range(low, high):
+                        first_edge, best, pos_1 = n_edges, -np.inf, 0
+                        for m in range(n_live[k]):
+                            source = live[k, m]
                             tag_1, pos_1 = nodes[source, TAG], nodes[source, POS]
-                            if open_label(tag_1) != needed or (pos_1 != before and not closing):
+                            if open_label(tag_1) != needed:
                                 continue
                             score = own
                             for place in factor_places(
@@ -110,11 +121,11 @@ def _build(
                             continue
                         nodes[n_nodes, TOKEN] = JUNCTION if closing else t
                         nodes[n_nodes, TAG], nodes[n_nodes, POS] = tag, here
-                        nodes[n_nodes, PREVIOUS_POS] = before
+                        nodes[n_nodes, PREVIOUS_POS] = 0 if closing else pos_1
                         nodes[n_nodes, FIRST_EDGE] = first_edge
-                        prefix[n_nodes] = best
+                        prefix[n_nodes], pos_choice[n_nodes - low] = best, j
                         floor = max(floor, best - beam)
+                        anchor = n_nodes if i == 0 and best > prefix[anchor] else anchor
                         n_nodes += 1
-            low = high
     nodes[n_nodes, TOKEN], nodes[n_nodes, FIRST_EDGE] = JUNCTION, n_edges
     return n_nodes, n_edges

@@ -17,19 +17,29 @@ class Candidates(NamedTuple):
 
 
 def prune(
-    scores: np.ndarray, allowed: Allowed, *, margin: float, limit: int, anchored: bool = True
+    scores: np.ndarray,
+    allowed: Allowed,
+    *,
+    margin: float,
+    limit: int,
+    anchors: np.ndarray | None = None,
 ) -> Candidates:
     """Keep at most `limit` allowed tags a token, of those within `margin` of its best.
 
-    `scores` is float32 [tokens, at least n_tags]. With `anchored`, the first allowed tag is
-    always kept, in first place, so that a legal path survives.
+    `scores` is float32 [tokens, at least n_tags]. So that a legal path survives, each set's
+    anchor is always kept, in first place: by default its first allowed tag; -1 is none.
     """
+    anchors = first_allowed(allowed.bonus) if anchors is None else anchors
     shape = (len(scores), limit)
     kept = Candidates(
         np.empty(len(scores), np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32)
     )
-    _prune(scores, *allowed, float(margin), int(anchored), *kept)
+    _prune(scores, *allowed, float(margin), anchors, *kept)
     return kept
+
+
+def first_allowed(bonus: np.ndarray) -> np.ndarray:
+    return (bonus > -np.inf).argmax(axis=1)
 
 
 def no_candidates(n_tokens: int) -> Candidates:
@@ -46,7 +56,7 @@ def _prune(
     sets: np.ndarray,
     bonus: np.ndarray,
     margin: float,
-    n_anchors: int,
+    anchors: np.ndarray,
     counts: np.ndarray,
     kept_tags: np.ndarray,
     kept_scores: np.ndarray,
@@ -59,10 +69,12 @@ def _prune(
             score = scores[t, tag] + bonus[row, tag]
             best = score if score > best else best
         floor = np.float32(best - margin)
-        count = 0
+        count = n_anchors = int(anchors[row] >= 0)
+        anchor = kept_tags[t, 0] = anchors[row]
+        kept_scores[t, 0] = scores[t, anchor] + bonus[row, anchor]
         for tag in range(n_tags):
             score = scores[t, tag] + bonus[row, tag]
-            if score < floor and (count >= n_anchors or bonus[row, tag] == -np.inf):
+            if score < floor or tag == anchor:
                 continue
             place = count
             if count == limit:  # Full: take the place of the worst, if it is worse.

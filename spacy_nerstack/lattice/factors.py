@@ -14,7 +14,7 @@ import numpy as np
 
 from spacy_nerstack.kernels.jit import inlined
 
-N_TRIGRAMS = 1 << 18  # Trigrams are hashed, since a tag set may run to thousands.
+N_TRIGRAMS = 1 << 16  # Trigrams are hashed, since a tag set may run to thousands.
 UNUSED = 0  # The place of every factor that is switched off. Its weight stays 0.
 
 

@@ -30,10 +30,6 @@ class Component(Pipe):
         self.scorer = scorer
         confidence.register()
 
-    def __setstate__(self, state: Any) -> None:
-        super().__setstate__(state)  # type: ignore[misc]
-        confidence.register()
-
     @property
     def is_fitted(self) -> bool:
         raise NotImplementedError

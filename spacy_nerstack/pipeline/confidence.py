@@ -52,3 +52,6 @@ def _get(span: Span) -> float | None:
 
 def _set(span: Span, value: float) -> None:
     store_entity(span.doc, span.start_char, span.end_char, span.label_, value)
+
+
+register()  # A component that is unpickled never runs its constructor.

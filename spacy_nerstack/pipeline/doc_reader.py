@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from spacy import attrs
@@ -36,6 +37,11 @@ class Reading:
     offsets: np.ndarray  # Where each Doc starts in `tokens`.
     places: np.ndarray  # Where each of the batch's tokens is in `tokens`.
 
+    @cached_property
+    def preset(self) -> np.ndarray:
+        """Which of `tokens` are in an entity or blocked: those with B or I, the odd IOB codes."""
+        return (self.tokens[:, ENT_IOB] & 1).astype(np.bool_)
+
     def column(self, column: int) -> np.ndarray:
         """One attribute of the batch's tokens."""
         return self.tokens[:, column].take(self.places)
@@ -53,11 +59,11 @@ class Reading:
     def presets(self, labels: Sequence[str]) -> bilou.Allowed:
         """Hold preset entities to their tags, or to O if blocked or of a label that we lack."""
         n_tags = bilou.count_tags(len(labels))
-        if not np.count_nonzero(self.tokens[:, ENT_IOB] == IOB_BEGIN):
+        if not self.preset.any():
             return bilou.allow_any(len(self.batch), n_tags)
         spans = self.entities(labels)
         tags = bilou.encode(spans[spans[:, 2] >= 0], len(self.batch))
-        return bilou.allow_only(np.where(self.column(ENT_IOB) % 2, tags, -1), n_tags)
+        return bilou.allow_only(np.where(self.preset[self.places], tags, -1), n_tags)
 
 
 def read_docs(

@@ -61,18 +61,20 @@ class DocWriter:
             for doc, start, end in zip(reading.docs, offsets, offsets[1:], strict=False):
                 doc.from_array(columns.ATTRIBUTES[low:high], values[start:end])
 
-    def _write_spans(self, prediction: Prediction, spans: Spans) -> None:
-        reading, labels, calibration = prediction.reading, prediction.labels, prediction.calibration
-        # Entity tags B and I are the odd ones; a blocked token is a B without a label.
-        preset = (reading.tokens[:, columns.ENT_IOB] & 1).astype(np.bool_)
-        if not self.keeps_entities:
-            preset[:] = False
-        elif preset.any():
-            spans = spans.only(~preset[reading.places[spans.bounds[:, 0]]])
+    def decide(self, prediction: Prediction, spans: Spans) -> tuple[Spans, np.ndarray]:
+        """The spans that are not preset, with their confidences, and which become entities."""
+        reading, calibration = prediction.reading, prediction.calibration
+        if self.keeps_entities and reading.preset.any():
+            spans = spans.only(~reading.preset[reading.places[spans.bounds[:, 0]]])
         won = winners(spans, len(reading.batch))
         if calibration is not None:
             spans = Spans(spans.bounds, calibration.confidence(spans.probabilities))
             won &= spans.probabilities >= max(calibration.cutoff, self.threshold)
+        return spans, won
+
+    def _write_spans(self, prediction: Prediction, spans: Spans) -> None:
+        reading, labels, calibration = prediction.reading, prediction.labels, prediction.calibration
+        spans, won = self.decide(prediction, spans)
         chosen = spans.only(won)
         if self.spans_key is not None:
             _write_group(reading, self.spans_key, chosen, labels)
@@ -80,7 +82,7 @@ class DocWriter:
             for doc in reading.docs:
                 if doc.user_data:
                     confidence.forget_entities(doc, () if self.overwrite else doc.ents)
-            _fill_entities(reading, chosen, labels, preset)
+            _fill_entities(reading, chosen, labels, reading.preset & self.keeps_entities)
             if calibration is not None:
                 for doc, _, _, start_char, end_char, label, value in _located(reading, chosen):
                     confidence.store_entity(doc, start_char, end_char, labels[label], value)

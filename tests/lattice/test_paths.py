@@ -50,7 +50,7 @@ def random_problem(seed, length, segments=None, **pruning):
     lattice = build(
         np.unique(segments or [0, length]),
         prune(tag_scores, bilou.allow_any(length, 9), **({"margin": 99, "limit": 9} | pruning)),
-        prune(pos_scores, real_pos, margin=99, limit=2, anchored=False),
+        prune(pos_scores, real_pos, margin=99, limit=2, anchors=np.array([-1])),
         layout,
         weights,
         beam=beam,

@@ -1,0 +1,20 @@
+"""A morphological analyser's candidate tags for each word."""
+
+import unicodedata
+from pathlib import Path
+
+from spacy_nerstack.corpus.files import read_text
+
+
+def read_analyses(path: Path) -> dict[str, list[str]]:
+    """Each line is a word and one or more tags. A word may have several lines."""
+    analyses: dict[str, list[str]] = {}
+    for number, line in enumerate(unicodedata.normalize("NFC", read_text(path)).splitlines(), 1):
+        fields = list(filter(None, map(str.strip, line.split("\t" if "\t" in line else None))))
+        if len(fields) == 1:
+            raise ValueError(f"{path}:{number}: {fields[0]!r} has no tags. Write them after a tab.")
+        if fields:
+            analyses.setdefault(fields[0], []).extend(fields[1:])
+    if not analyses:
+        raise ValueError(f"{path}: the lexicon is empty. Write a word and its tags on each line.")
+    return analyses

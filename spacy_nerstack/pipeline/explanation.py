@@ -1,0 +1,87 @@
+"""What `explain` answers, for every component."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc, Span
+
+from spacy_nerstack.lattice.bilou import span_tokens
+from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+
+
+class Evidence(NamedTuple):
+    text: str
+    weight: float | None = None  # Towards the entity and away from the runner-up, if it has one.
+
+
+@dataclass
+class Explanation:
+    entity: Span
+    confidence: float
+    runner_up: Span | None  # None: the next best reading is that these words are no entity.
+    runner_up_confidence: float
+    evidence: list[Evidence] = field(default_factory=list)
+    score_difference: float | None = None  # For the joint tagger: the sum of all the weights.
+
+
+def explain(nlp: Language, text: str | Doc, *, component: str | None = None) -> list[Explanation]:
+    """Explain a component's entities, after running the components that come before it."""
+    explainer, doc = (
+        find_explainer(nlp, component),
+        nlp.make_doc(text) if isinstance(text, str) else text.copy(),
+    )
+    for _, pipe in nlp.pipeline:
+        if pipe is explainer:
+            break
+        doc = pipe(doc)
+    return explainer.explain(doc)
+
+
+def find_explainer(nlp: Language, name: str | None) -> Any:
+    explainers = {key: pipe for key, pipe in nlp.pipeline if hasattr(pipe, "explain")}
+    if not explainers:
+        raise ValueError(
+            "Only nerstack_joint and nerstack_stacker can explain themselves, and this pipeline "
+            f"has {', '.join(nlp.pipe_names) or 'no components'}."
+        )
+    if name is not None and name not in explainers:
+        raise ValueError(f"Cannot explain {name!r}. Choose from {', '.join(explainers)}.")
+    return explainers[name or list(explainers)[-1]]
+
+
+class Contest(NamedTuple):
+    winner: np.ndarray  # (start, end, label) in the batch.
+    rival: np.ndarray | None
+    explanation: Explanation  # Still without evidence.
+
+
+def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
+    """Each entity that would be written to one Doc, with its likeliest other reading."""
+    assert prediction.spans is not None
+    (bounds, confidences), won = writer.decide(prediction, prediction.spans)
+    reading = prediction.reading
+    tokens, owners = span_tokens(bounds[:, 0], bounds[:, 1])
+    outside = 1 - np.bincount(tokens, confidences[owners])
+    order = tokens.argsort(kind="stable")
+    tokens, owners = tokens[order], owners[order]
+
+    def as_span(number: int) -> Span:
+        start, end, label = bounds[number].tolist()
+        first, last = reading.places[[start, end - 1]].tolist()
+        return Span(reading.docs[0], first, last + 1, prediction.labels[label])
+
+    for winner in won.nonzero()[0].tolist():
+        start, end, _ = bounds[winner]
+        rivals = set(owners[slice(*tokens.searchsorted([start, end]))].tolist()) - {winner}
+        rival = max(sorted(rivals), key=confidences.__getitem__, default=None)
+        chance = max(float(outside[start:end].min()), 0.0)
+        explanation = Explanation(as_span(winner), float(confidences[winner]), None, chance)
+        if rival is None or confidences[rival] < chance:
+            yield Contest(bounds[winner], None, explanation)
+        else:
+            explanation.runner_up = as_span(rival)
+            explanation.runner_up_confidence = float(confidences[rival])
+            yield Contest(bounds[winner], bounds[rival], explanation)

@@ -1,0 +1,107 @@
+"""The entry point of `nerstack_joint`. Every `spacy.load` imports this, so it imports lazily."""
+
+from typing import Any
+
+from spacy.language import Language
+from spacy.util import registry
+from thinc.api import Model
+
+from spacy_nerstack.pipeline import reader  # noqa: F401 (registers the corpus reader)
+from spacy_nerstack.pipeline.defaults import ENTITY_SCORE_WEIGHTS, OUTPUT_SETTINGS, Scorer
+
+
+@Language.factory(
+    "nerstack_joint",
+    assigns=["doc.ents", "token.ent_iob", "token.ent_type", "token.tag", "token.pos"],
+    default_config={
+        "model": {
+            "@architectures": "spacy-nerstack.FactorGraph.v1",
+            "entity_features": {"@misc": "spacy-nerstack.EntityFeatures.v1"},
+            "pos_features": {"@misc": "spacy-nerstack.PosFeatures.v1"},
+            "coupling": "joint",
+        },
+        "learner": {"@misc": "spacy-nerstack.Likelihood.v1"},
+        "scorer": {"@scorers": "spacy-nerstack.JointScorer.v1"},
+        **OUTPUT_SETTINGS,
+    },
+    default_score_weights={**ENTITY_SCORE_WEIGHTS, "tag_acc": 0.25, "pos_acc": None},
+)
+def make_joint(
+    nlp: Language,
+    name: str,
+    model: Model,
+    learner: Any,
+    scorer: Scorer | None,
+    overwrite: bool,
+    threshold: float,
+    spans_key: str | None,
+    alternatives_key: str | None,
+) -> Any:
+    from spacy_nerstack.pipeline.doc_writer import DocWriter
+    from spacy_nerstack.pipeline.joint import JointTagger
+
+    writer = DocWriter(overwrite, threshold, spans_key, alternatives_key)
+    return JointTagger(nlp.vocab, model, name, learner=learner, writer=writer, scorer=scorer)
+
+
+@registry.architectures("spacy-nerstack.FactorGraph.v1")
+def build_factor_graph(
+    entity_features: list[str], pos_features: list[str] | None, coupling: str = "joint"
+) -> Model:
+    from spacy_nerstack.joint.graph import Design
+
+    design = Design(entity_features, pos_features or [], coupling)
+    return Model("factor_graph", _forward, attrs={"design": design})
+
+
+def _forward(model: Model, inputs: tuple[Any, ...], is_train: bool) -> tuple[Any, Any]:
+    """The learners change the sparse weights in place, so there is nothing to backpropagate."""
+    graph, *arguments = inputs
+    return graph.tag(*arguments), None
+
+
+@registry.misc("spacy-nerstack.EntityFeatures.v1")
+def entity_features(
+    families: list[str] | None = None,
+    upstream: list[str] | None = None,
+    extra: list[str] | None = None,
+) -> list[str]:
+    from spacy_nerstack.joint.features import ENTITY_FAMILIES, choose_templates
+
+    return choose_templates(ENTITY_FAMILIES, families, upstream or [], extra or [])
+
+
+@registry.misc("spacy-nerstack.PosFeatures.v1")
+def pos_features(
+    families: list[str] | None = None,
+    upstream: list[str] | None = None,
+    extra: list[str] | None = None,
+) -> list[str]:
+    from spacy_nerstack.joint.features import POS_FAMILIES, choose_templates
+
+    return choose_templates(POS_FAMILIES, families, upstream or [], extra or [])
+
+
+@registry.misc("spacy-nerstack.Likelihood.v1")
+def likelihood_learner(
+    passes: int = 3,
+    rate: float = 0.055,
+    dropout: float = 0.4,
+    margin: float = 2.0,
+    caseless_share: float = 0.1,
+) -> Any:
+    from spacy_nerstack.joint.likelihood import likelihood_gradient
+    from spacy_nerstack.joint.training import Learner
+
+    return Learner(likelihood_gradient, passes, rate, dropout, margin, caseless_share)
+
+
+@registry.misc("spacy-nerstack.SampleRank.v1")
+def samplerank_learner(
+    passes: int = 1, rate: float = 0.1, margin: float = 10.0, caseless_share: float = 0.1
+) -> Any:
+    """A margin of 10 at temperature 1 is FactorIE's margin of 1 at temperature 0.1."""
+    from spacy_nerstack.joint.samplerank import samplerank_gradient
+    from spacy_nerstack.joint.training import Learner
+
+    return Learner(samplerank_gradient, passes, rate, 0.0, margin, caseless_share)

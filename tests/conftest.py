@@ -1,0 +1,46 @@
+import functools
+import os
+from pathlib import Path
+
+import pytest
+import spacy
+from spacy.cli.train import train
+
+from spacy_nerstack.pipeline.reader import read_docs
+
+ROOT = Path(__file__).parent.parent
+SPLITS = {split: ROOT / "sample" / f"{split}.conll" for split in ("train", "dev", "test")}
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """The sample corpus as gold Docs, by split."""
+    nlp = spacy.blank("en")
+    return {split: read_docs([path], nlp) for split, path in SPLITS.items()}
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Gives the path of a pipeline that `spacy train` made from the sample with a shipped config."""
+
+    @functools.cache
+    def train_once(config):
+        output = tmp_path_factory.mktemp(config)
+        paths = {f"paths.{split}": str(SPLITS[split]) for split in ("train", "dev")}
+        train(ROOT / "configs" / f"{config}.cfg", output, overrides={"nlp.lang": "en", **paths})
+        return output / "model-best"
+
+    return train_once
+
+
+@pytest.fixture(scope="session")
+def official():
+    """Loads one of spaCy's own pipelines by name, or skips the test."""
+
+    def load(name, **settings):
+        if not os.environ.get("NERSTACK_PIPELINES"):
+            pytest.skip("NERSTACK_PIPELINES is not set")
+        path = next(Path(os.environ["NERSTACK_PIPELINES"], name).glob(f"{name}-*"))
+        return spacy.load(path, **settings)
+
+    return load
