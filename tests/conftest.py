@@ -21,7 +21,7 @@ def sample():
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """Gives the path of a pipeline that `spacy train` made from the sample with a shipped config."""
+    """Gives the path of what `spacy train` made from the sample with a shipped config."""
 
     @functools.cache
     def train_once(config):

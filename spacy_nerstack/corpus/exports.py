@@ -140,6 +140,11 @@ def _spanned_texts(items: list[Item], findings: Findings) -> Iterator[SpannedTex
 
 
 def _entries(value: dict) -> list | None:
+    # doccano exports unknown keys as they came, so its own key outranks the `spans` it imported.
+    if "answer" not in value and "spans" in value:
+        for key in ("label", "entities"):
+            if isinstance(own := value.get(key), list) and not any(isinstance(e, str) for e in own):
+                return own
     lists = [value[key] for key in _SPAN_KEYS if isinstance(value.get(key), list | tuple)]
     # Label Studio's JSON-MIN keeps spans under whatever name the labelling control had.
     lists += [

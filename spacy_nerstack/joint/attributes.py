@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from spacy_nerstack.kernels.jit import kernel
 REACH = 2  # Templates see this many tokens to either side.
 WINDOW = 2 * REACH + 1
 UPSTREAM_PREFIX = "upstream:"
+NO_ANNOTATION = "(none)"
 CLUSTER_ATTRIBUTES = tuple(f"cluster{i + 1}" for i in range(N_CLUSTERINGS))
 CASE_DEPENDENT = ("form", "shape", "long_shape", "kind", *context.OF_NAMES, *CLUSTER_ATTRIBUTES)
 # A template that names one of these is skipped while its resource is missing.
@@ -108,8 +110,6 @@ class Attributes:
         self._widths = [sum(map(len, c.values())) for c in (self.word_columns, self.token_columns)]
         slices = [part for name in names for part in spelling.slices_of(name)]
         self._slices = np.array(slices, np.int64).reshape(-1, 3)
-        self._edge = np.full(self._widths[0], spelling.EDGE, np.int32)
-        self._edge[spelling.CASELESS] = spelling.FIRST_VALUE
         self._common = KeyIndex(spelling.hash_texts(lexicon.LOWER_CASE_TERMS).astype(np.int64))
 
     def of_words(
@@ -150,7 +150,7 @@ class Attributes:
         lower, first = words[:, spelling.LOWER_FORM], self.word_columns["usual_case"].start
         usual = resources.corpus_words.look_up(lower[:-1].astype(np.int64), layers)
         words[:-1, first : first + len(lexicon.CORPUS_ATTRIBUTES)] = usual
-        words[-1] = self._edge
+        words[-1] = spelling.EDGE
 
         common = self._common.find(usual[:, 0].astype(np.int64)) >= 0
         context.describe_context(batch, word_ids, words, common, tokens)
@@ -159,7 +159,7 @@ class Attributes:
             tokens[:-1, column] = match_phrases(table, lower[word_ids], batch.sentences)
             column += 1
         for name in self.upstream:
-            hashes = np.append(spelling.hash_texts(batch.upstream[name]), spelling.NO_VALUE)
+            hashes = spelling.hash_texts([*batch.upstream[name], NO_ANNOTATION])
             tokens[:-1, column] = hashes[batch.upstream_ids[name]]
             column += 1
 
@@ -180,7 +180,7 @@ def fingerprint_docs(batch: Batch) -> np.ndarray:
     forms, offsets = spelling.hash_texts(batch.words)[batch.word_ids], batch.docs.tolist()
     digests = (
         hashlib.blake2b(forms[start:end].tobytes(), digest_size=8).digest()
-        for start, end in zip(offsets, offsets[1:], strict=False)
+        for start, end in pairwise(offsets)
     )
     return np.frombuffer(bytearray().join(digests), np.int64)
 

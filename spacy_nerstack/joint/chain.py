@@ -12,7 +12,7 @@ from spacy_nerstack.kernels.vector import LANES, add_scaled, padded
 
 MAX_POS = 3000
 _OWN_COLUMNS, _GRID = 96, 56
-_CHUNK = 2048  # Tokens or words at a time, so that their keys stay in the cache.
+_CHUNK = 1024  # Tokens or words at a time, so that their keys stay in the cache.
 
 
 def tag_columns(n_tags: int, *, shared: bool) -> np.ndarray:
@@ -43,7 +43,9 @@ class Chain:
         columns: np.ndarray,
         index: KeyIndex,
         weights: np.ndarray,
+        unit: float = 1.0,
     ) -> None:
+        """The weights are float32 in training, and whole multiples of `unit` in int8 after it."""
         if weights.shape[1] != row_width(columns) or len(weights) < index.size:
             raise ValueError("its weights do not match its features and labels")
         self.templates = list(templates)
@@ -51,13 +53,18 @@ class Chain:
         self.columns = columns
         self.index = index
         self.weights = weights
+        self.unit = unit
         self._is_shared = bool(columns[:, 1].any())
+
+    @property
+    def float_weights(self) -> np.ndarray:
+        return self.weights * np.float32(self.unit)
 
     def sum_rows(self, fired: Fired, sums: np.ndarray | None = None) -> np.ndarray:
         """Add the weights of each list's features to the last columns of its row of `sums`."""
         if sums is None:
             sums = np.zeros((len(fired.starts) - 1, 1 + self.weights.shape[1]), np.float32)
-        add_rows(self.weights, self.index.find(fired.keys), fired.starts, sums)
+        add_rows(self.weights, self.unit, self.index.find(fired.keys), fired.starts, sums)
         return sums
 
     def tag_scores(self, sums: np.ndarray) -> np.ndarray:
@@ -83,7 +90,9 @@ class Chain:
             windows = values.windows.take(chunk, axis=0)
             sums = self.sum_rows(fire(by_token, values.flat, windows))
             near = windows[:, :WINDOW] // word_width * WINDOW + _SLOTS
-            add_rows(word_sums, near.view(np.int32).ravel(), _EVERY_WINDOW[: len(chunk) + 1], sums)
+            add_rows(
+                word_sums, 1.0, near.view(np.int32).ravel(), _EVERY_WINDOW[: len(chunk) + 1], sums
+            )
             yield chunk, self.tag_scores(sums)
 
 
@@ -92,7 +101,9 @@ _EVERY_WINDOW = np.arange(_CHUNK + 1) * WINDOW
 
 
 @kernel
-def add_rows(weights: np.ndarray, rows: np.ndarray, starts: np.ndarray, sums: np.ndarray) -> None:
+def add_rows(
+    weights: np.ndarray, unit: float, rows: np.ndarray, starts: np.ndarray, sums: np.ndarray
+) -> None:
     """Rows of -1 are skipped. `rows` is used up."""
     width, stride = weights.shape[1], sums.shape[1]
     for item in range(len(starts) - 1):
@@ -103,7 +114,7 @@ def add_rows(weights: np.ndarray, rows: np.ndarray, starts: np.ndarray, sums: np
         for i in range(first, last):
             for lane in range(0, width, LANES):
                 at = (item + 1) * stride - width + lane
-                add_scaled(sums, at, weights, rows[i] * width + lane, 1.0)
+                add_scaled(sums, at, weights, rows[i] * width + lane, unit)
 
 
 @kernel

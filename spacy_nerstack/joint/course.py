@@ -56,6 +56,8 @@ class Course:
             )
 
     def learn(self, batch: Batch, gold: Gold, vectors: WordVectors | None) -> float:
+        if not len(batch):
+            return 0.0
         old = self.structure
         pos_labels = gold.pos_labels if old.design.pos_features else ()
         if (gold.labels, pos_labels) != (old.labels, old.pos_labels):
@@ -71,9 +73,13 @@ class Course:
         folds = attributes.resources.folds_of(batch)
         sliced = self.held_out if self.held_out and self.held_out.folds is not None else None
         docs = folds != N_FOLDS if sliced else np.ones(len(folds), np.bool_)
-        loss = self._trainer.learn(batch, gold, attributes.of_batch(batch, vectors, folds), docs)
+        passes = self.learner.passes
+        if len(folds) >= len(attributes.resources.doc_keys):
+            passes = min(max(passes, self.learner.min_tokens // len(batch)), 3 * passes)
+        values = attributes.of_batch(batch, vectors, folds)
+        loss = self._trainer.learn(batch, gold, values, docs, passes)
         self._graph, self.has_learnt = None, True
-        self._tokens_learnt += self.learner.passes * len(batch)
+        self._tokens_learnt += passes * len(batch)
         if sliced and self._tokens_learnt >= _PASSES_WITHOUT_SLICE * len(sliced.batch):
             self.result(vectors)
             self.held_out = None

@@ -12,7 +12,7 @@ import numpy as np
 from spacy_nerstack.joint.chain import Chain
 from spacy_nerstack.joint.templates import Fired
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.kernels.vector import LANES, add_scaled
+from spacy_nerstack.kernels.vector import LANES, add_scaled, aligned_rows
 from spacy_nerstack.lattice.bilou import span_tokens
 from spacy_nerstack.lattice.factors import UNUSED
 
@@ -105,7 +105,7 @@ def expand_squares(compressed: np.ndarray) -> np.ndarray:
 
 
 def _grown(array: np.ndarray, n_rows: int) -> np.ndarray:
-    grown = np.zeros((n_rows, *array.shape[1:]), array.dtype)
+    grown = aligned_rows(n_rows, array.shape[1]) if array.ndim > 1 else np.zeros(n_rows, np.float32)
     grown[: len(array)] = array
     return grown
 

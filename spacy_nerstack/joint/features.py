@@ -44,8 +44,12 @@ ENTITY_FAMILIES = {
     ],
     "vectors": [t for name in CLUSTER_ATTRIBUTES for t in _at(name, -1, 0, 1)],
     "caseless": [
-        *("caseless", *_at("outline", -1, 1), "caseless+suffix3", "caseless+usual_entity"),
-        *(f"caseless+{t}" for name in ("lower", "usual_case") for t in _at(name, -1, 0, 1)),
+        f"caseless:{template}"
+        for template in (
+            *(t for name in ("lower", "outline", "usual_case") for t in _at(name, -1, 0, 1)),
+            *(*_at("stem", -2, -1, 1, 2), "suffix3", "usual_entity"),
+            *("lower[-2]+lower[-1]", "lower[1]+lower[2]", "lower[-1]+lower[1]"),
+        )
     ],
 }
 POS_FAMILIES = {

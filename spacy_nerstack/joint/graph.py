@@ -14,7 +14,7 @@ from spacy_nerstack.joint.templates import attribute_names
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import POS, Lattice, build
-from spacy_nerstack.lattice.candidates import Candidates, no_candidates, prune
+from spacy_nerstack.lattice.candidates import Candidates, blank_candidates, prune
 from spacy_nerstack.lattice.factors import Layout
 from spacy_nerstack.lattice.paths import likeliest, posterior
 from spacy_nerstack.lattice.spans import Spans, likely_spans
@@ -77,7 +77,7 @@ class Structure:
         """The POS candidates that the entities meet: all, or in a cascade only the chosen one."""
         if self.design.coupling != "cascade":
             return pos
-        chosen, alone = no_candidates(len(pos.counts)), self.layout._replace(coupled=False)
+        chosen, alone = blank_candidates(len(pos.counts)), self.layout._replace(coupled=False)
         lattice = build(segments, chosen, pos, alone, factors, beam=BEAM)
         chosen.tags[:, 0] = likeliest(lattice, posterior(lattice), POS, len(pos.counts))
         return chosen
@@ -106,14 +106,15 @@ class Graph:
                 structure.attributes,
                 columns,
                 KeyIndex(saved["keys"].astype(np.int64).cumsum()),
-                saved["weights"].astype(np.float32, order="C") * np.float32(saved["unit"]),
+                saved["weights"].astype(np.int8, order="C"),
+                float(saved["unit"]),
             )
             for (templates, columns), saved in zip(structure.chains, state["chains"], strict=True)
         ]
         self.factors = state["factors"]["weights"].astype(np.float32)
         if self.factors.shape != (structure.layout.size,):
             raise ValueError("its factors do not match its labels")
-        if not all(np.isfinite(w).all() for w in (self.factors, *(c.weights for c in self.chains))):
+        if not np.isfinite(np.append(self.factors, [chain.unit for chain in self.chains])).all():
             raise ValueError("some of its weights are not numbers")
 
     def tag(
@@ -142,12 +143,8 @@ class Graph:
 def _candidates(
     chain: Chain, batch: Batch, values: Values, allowed: bilou.Allowed, pruning: dict[str, Any]
 ) -> Candidates:
-    modes, chunks, parts = batch.spread(values.caseless), [], []
-    for caseless in sorted(set(values.caseless.tolist())):
+    modes, kept = batch.spread(values.caseless), blank_candidates(len(batch), pruning["limit"])
+    for caseless in set(values.caseless.tolist()):
         for chunk, scores in chain.score_chunks(values, (modes == caseless).nonzero()[0], caseless):
-            chunks.append(chunk)
-            parts.append(prune(scores, allowed._replace(sets=allowed.sets[chunk]), **pruning))
-    if len(parts) <= 1:
-        return parts[0] if parts else no_candidates(0)
-    order = np.concatenate(chunks).argsort(kind="stable")
-    return Candidates(*(np.concatenate(part).take(order, 0) for part in zip(*parts, strict=True)))
+            prune(scores, allowed, **pruning, into=(kept, chunk))
+    return kept

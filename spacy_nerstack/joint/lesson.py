@@ -9,7 +9,7 @@ from spacy_nerstack.joint.chain import Chain
 from spacy_nerstack.joint.spelling import FORM
 from spacy_nerstack.joint.templates import Fired, fire
 from spacy_nerstack.lattice.bilou import Allowed
-from spacy_nerstack.lattice.candidates import Candidates, first_allowed, prune
+from spacy_nerstack.lattice.candidates import Candidates, blank_candidates, first_allowed, prune
 
 REST_STEPS = 3
 _REST_BITS = 22
@@ -72,23 +72,13 @@ class Lesson:
         fired = fire(chain.plans[caseless].whole, self.values.flat, windows, self.dropout, seed)
         sums = chain.sum_rows(fired)
         sums *= 1 / (1 - self.dropout)
-        scores, awake_sets = chain.tag_scores(sums), sets[awake]
-        free, gold = (
-            prune(scores, Allowed(awake_sets, bonus), **self.pruning)
-            for bonus in (self.margins, self.target.bonus)
-        )
+        scores = chain.tag_scores(sums)
+        free, gold = (blank_candidates(len(tokens), self.pruning["limit"]) for _ in range(2))
+        for kept, bonus in ((free, self.margins), (gold, self.target.bonus)):
+            kept.tags[:, 0] = sets
+            prune(scores, Allowed(sets, bonus), **self.pruning, into=(kept, awake))
         if not caseless:
             turns -= 1
-            turns[awake] = REST_STEPS * ((free.counts == 1) & certain[awake])
+            turns[awake] = REST_STEPS * ((free.counts == 1) & certain)[awake]
             self.turns[places] = turns
-        return Scored(awake, fired, _among(free, awake, sets), _among(gold, awake, sets))
-
-
-def _among(scored: Candidates, awake: np.ndarray, tags: np.ndarray) -> Candidates:
-    """Spread the candidates of the tokens that are awake among those held to `tags`."""
-    shape = len(tags), scored.tags.shape[1]
-    every = Candidates(np.ones_like(tags), np.empty(shape, np.int32), np.zeros(shape, np.float32))
-    every.tags[:, 0] = tags
-    for whole, part in zip(every, scored, strict=True):
-        whole[awake] = part
-    return every
+        return Scored(awake, fired, free, gold)

@@ -50,14 +50,18 @@ def count_corpus(batch: Batch, gold: Gold, doc_folds: np.ndarray) -> Table:
 
     starts, ends, labels = gold.spans.T
     tokens, owners = span_tokens(starts, ends)
-    entity = _usual(ids[tokens], labels[owners], folds[tokens], count(gold.known))
+    # An O counts only as far as its Doc was searched for labels.
+    searched = gold.known * batch.spread(gold.covered.sum(axis=1) / max(len(gold.labels), 1))
+    searched[tokens] = 1
+    judged = _count_by_layer(ids, folds, index.size + 1, searched)
+    entity = _usual(ids[tokens], labels[owners], folds[tokens], judged)
     tagged = gold.pos >= 0
     pos = _usual(ids[tagged], gold.pos[tagged], folds[tagged], count(tagged))
     entity_terms = [f"{share} {label}" for label in gold.labels for share in _SHARES]
     pos_terms = [f"{share} {label}" for label in gold.pos_labels for share in _SHARES]
     terms = [*CASE_TERMS, "never", *entity_terms, *pos_terms]
     unseen, never = len(CASE_TERMS) - 1, len(CASE_TERMS)
-    entity = np.where(total > 0, never + 1 + entity, unseen)
+    entity = np.where(judged > 0.99, never + 1 + entity, unseen)
     pos = np.where(pos >= 0, never + 1 + len(entity_terms) + pos, unseen)
     return Table(index.keys, np.stack([case, entity, pos], axis=2), terms)
 
@@ -77,10 +81,12 @@ def analyser_table(analyses: Mapping[str, Sequence[str]]) -> Table:
     return Table(np.array(list(tags_by_key)), entries, list(terms))
 
 
-def _count_by_layer(ids: np.ndarray, folds: np.ndarray, n_ids: int) -> np.ndarray:
+def _count_by_layer(
+    ids: np.ndarray, folds: np.ndarray, n_ids: int, weights: np.ndarray | None = None
+) -> np.ndarray:
     """[1 + N_FOLDS, ids]: the counts in all, then without each of the folds 1 to N_FOLDS."""
-    own = np.bincount(folds * n_ids + ids, minlength=(N_FOLDS + 1) * n_ids).reshape(-1, n_ids)
-    return (own.sum(axis=0) - own).astype(np.int32)
+    own = np.bincount(folds * n_ids + ids, weights, (N_FOLDS + 1) * n_ids).reshape(-1, n_ids)
+    return (own.sum(axis=0) - own).astype(np.float32)
 
 
 def _usual(ids: np.ndarray, labels: np.ndarray, folds: np.ndarray, total: np.ndarray) -> np.ndarray:

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from spacy_nerstack.joint import context, spelling, templates
-from spacy_nerstack.joint.attributes import CLUSTER_ATTRIBUTES, UPSTREAM_PREFIX, Resources
+from spacy_nerstack.joint.attributes import (
+    CLUSTER_ATTRIBUTES,
+    NO_ANNOTATION,
+    UPSTREAM_PREFIX,
+    Resources,
+)
 from spacy_nerstack.joint.spelling import EDGE, FIRST_VALUE
 
 _LISTED_VALUES: dict[str, Sequence[object]] = {
@@ -18,26 +23,26 @@ _LISTED_VALUES: dict[str, Sequence[object]] = {
 
 
 class Namer:
-    """Names the features that can arise from `words`."""
+    """Names the features that some templates can make from `words`."""
 
-    def __init__(self, words: Sequence[str], resources: Resources) -> None:
+    def __init__(self, written: Sequence[str], words: Sequence[str], resources: Resources) -> None:
+        self._written, self._parsed = written, templates.parse(written)
         tables = filter(None, [resources.corpus_words, resources.analyser, *resources.word_lists])
         self._terms = [term for table in tables for term in table.terms]
         self._words = words
         self._witnesses = functools.cache(self._find_witnesses)
         self._text = functools.cache(self._find_text)
 
-    def name(self, key: int, parsed: Sequence[tuple[templates.Part, ...]]) -> str:
-        parts = parsed[templates.template_number(key)]
-        return " & ".join(
+    def name(self, key: int) -> str:
+        number = templates.template_number(key)
+        parts, caseless = self._parsed[number], self._written[number].startswith(templates.CASELESS)
+        return "without case, " * caseless + " & ".join(
             self._name_part(part, *bits)
             for part, bits in zip(parts, templates.unpack(key, len(parts)), strict=True)
         )
 
     def _name_part(self, part: templates.Part, value: int, mask: int) -> str:
         attribute, offset = part
-        if attribute == "caseless":
-            return "text without case"
         if value == EDGE:
             text = "(sentence edge)"
         elif attribute in _LISTED_VALUES:
@@ -61,7 +66,9 @@ class Namer:
         if attribute in context.ATTRIBUTES:
             attribute = str(context.ATTRIBUTES[attribute])
         elif attribute not in spelling.FIXED and not len(slices):
-            words = words if attribute.startswith(UPSTREAM_PREFIX) else self._terms
+            words = (
+                [*words, NO_ANNOTATION] if attribute.startswith(UPSTREAM_PREFIX) else self._terms
+            )
             attribute = "form"
         values = np.empty((len(words), len(spelling.FIXED) + len(slices)), np.int32)
         spelling.spell(words, slices, values)

@@ -23,12 +23,12 @@ def word_list_table(name: str, phrases: Sequence[Sequence[str]]) -> Table:
     ids = index.add(keys)
     entries = np.full((1, index.size + 1, 1), -1)
     entries[0, ids[offsets[1:] - 1]] = 0
-    return Table(index.keys, entries, tag_names([name])[1:])
+    return Table(index.keys, entries, [*tag_names([name])[1:], f"not in {name}"])
 
 
 def match_phrases(table: Table, lower: np.ndarray, sentences: np.ndarray) -> np.ndarray:
     """Each token's attribute value, from the hashes of the tokens' lower case."""
-    positions = np.full(len(lower), -1)
+    positions = np.full(len(lower), len(table.terms) - 1)
     _match(table.index.slots, table.entries[0, :, 0], lower, sentences, positions)
     return table.values[positions]
 

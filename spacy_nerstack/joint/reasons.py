@@ -33,8 +33,7 @@ class Comparer:
         self._pos = np.zeros_like(self.tags) if pos is None else pos + 1
         self._values = attributes.of_batch(batch, vectors)
         self._caseless = batch.spread(self._values.caseless)
-        self._namer = Namer(batch.strings, attributes.resources)
-        self._templates = templates.parse(graph.chains[0].templates)
+        self._namer = Namer(graph.chains[0].templates, batch.strings, attributes.resources)
         self._tag_names = bilou.tag_names(graph.structure.labels)
 
     def reasons(self, entity: np.ndarray, rival: np.ndarray | None) -> list[Reason]:
@@ -61,11 +60,11 @@ class Comparer:
         plan = chain.plans[int(self._caseless[token])].whole
         keys = templates.fire(plan, values.flat, values.windows[token : token + 1]).keys
         rows = chain.index.find(keys)
-        weights = np.pad(chain.weights[rows[rows >= 0]], ((0, 0), (1, 0)))
+        weights = np.pad(chain.weights[rows[rows >= 0]] * chain.unit, ((0, 0), (1, 0)))
         differences = weights[:, self.tags[token]] - weights[:, rival]
         word = self.batch.words[self.batch.word_ids[token]]
         for key, difference in zip(keys[rows >= 0].tolist(), differences.tolist(), strict=True):
-            terms[f"{word}: {self._namer.name(key, self._templates)}"] += difference
+            terms[f"{word}: {self._namer.name(key)}"] += difference
 
     def _add_factors(self, terms: dict[str, float], changes: Mapping[int, int]) -> None:
         structure, segments = self.graph.structure, self.batch.segments
@@ -90,15 +89,15 @@ def strongest_features(graph: Graph, count: int) -> dict[str, list[Reason]]:
     """For each label, the features that most raise its tags above O and the other labels' tags."""
     chain, structure = graph.chains[0], graph.structure
     resources, n_labels = structure.attributes.resources, len(structure.labels)
-    namer, parsed = Namer(list(resources.vocabulary), resources), templates.parse(chain.templates)
-    by_label = chain.weights[:, : 4 * n_labels].reshape(-1, n_labels, 4).mean(axis=2)
+    namer = Namer(chain.templates, list(resources.vocabulary), resources)
+    by_label = chain.float_weights[:, : 4 * n_labels].reshape(-1, n_labels, 4).mean(axis=2)
     runner_up = np.sort(np.pad(by_label, ((0, 0), (1, 0))), axis=1)[:, -2]
     strongest = {}
     for label, leads in zip(structure.labels, by_label.T - runner_up, strict=True):
         rows = np.argsort(-leads, kind="stable")[:count]
         keys = chain.index.keys[rows].tolist()
         strongest[label] = [
-            (namer.name(key, parsed), lead)
+            (namer.name(key), lead)
             for key, lead in zip(keys, leads[rows].tolist(), strict=True)
             if lead > 0
         ]

@@ -16,8 +16,8 @@ VALUE_BITS = 28
 NO_VALUE, EDGE, FIRST_VALUE = range(3)  # EDGE stands beyond both ends of a sentence.
 
 # The columns that are always there. `outline` is the shape without case.
-FIXED = ("form", "lower", "stem", "shape", "outline", "long_shape", "kind", "length", "caseless")
-FORM, LOWER_FORM, STEM, SHAPE, OUTLINE, LONG_SHAPE, KIND, LENGTH, CASELESS = range(9)
+FIXED = ("form", "lower", "stem", "shape", "outline", "long_shape", "kind", "length")
+FORM, LOWER_FORM, STEM, SHAPE, OUTLINE, LONG_SHAPE, KIND, LENGTH = range(8)
 KINDS = ("Title", "UPPER", "MiXed", "lower", "uncased", "number", "other")
 TITLE, ALL_UPPER, MIXED, ALL_LOWER, NO_CASE, NUMBER, OTHER = range(FIRST_VALUE, FIRST_VALUE + 7)
 MAX_LENGTH = 12  # Longer words count as this long, and have n-grams only this far in.
@@ -112,7 +112,6 @@ def _spell(letters: Letters, slices: np.ndarray, values: np.ndarray) -> None:
             kind = NUMBER if n_digits else ALL_LOWER if n_lower else NO_CASE if n_uncased else OTHER
         values[word, KIND] = kind
         values[word, LENGTH] = FIRST_VALUE + min(end - start, MAX_LENGTH)
-        values[word, CASELESS] = FIRST_VALUE
 
         for i in range(len(slices)):
             first = (start if slices[i, 0] >= 0 else end) + slices[i, 0]

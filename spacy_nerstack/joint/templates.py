@@ -18,6 +18,7 @@ from spacy_nerstack.joint.spelling import VALUE_BITS
 from spacy_nerstack.kernels.jit import kernel
 
 MAX_TEMPLATES = 255
+CASELESS = "caseless:"  # Marks a template that holds only in text without case.
 _FULL, _HALF = (1 << VALUE_BITS) - 1, (1 << VALUE_BITS // 2) - 1
 _PART = re.compile(r"([^\[\]+]+)(?:\[([+-]?\d+)\])?")
 
@@ -60,7 +61,9 @@ def attribute_names(templates: Sequence[str]) -> set[str]:
 
 
 def _parse_one(template: str) -> tuple[Part, ...]:
-    matches = [_PART.fullmatch(text) for text in re.split(r"(?<!\[)\+", template)]
+    matches = [
+        _PART.fullmatch(text) for text in re.split(r"(?<!\[)\+", template.removeprefix(CASELESS))
+    ]
     parts = tuple(Part(match[1], int(match[2] or 0)) for match in matches if match)
     if len(parts) != len(matches) or len(parts) > 3 or any(abs(p.offset) > REACH for p in parts):
         raise ValueError(
@@ -78,18 +81,22 @@ def _parse_one(template: str) -> tuple[Part, ...]:
 
 
 def make_plans(templates: Sequence[str], layout: Attributes, *, caseless: bool) -> Plans:
-    """Plans for the templates that hold in text with case, or in text without."""
+    """Plans for the templates that hold in text with case, or in text without.
+
+    After training on a corpus without case, all templates hold.
+    """
     by_offset: list[list[list[int]]] = [[] for _ in range(WINDOW)]
     others: list[list[int]] = []
     of_names: list[list[int]] = []
-    barred = attributes.CASE_DEPENDENT if caseless else ("caseless",)
+    barred = attributes.CASE_DEPENDENT if caseless else ()
     for number, parts in enumerate(parse(templates)):
         if any(part.attribute in barred for part in parts):
             continue
-        offsets = {part.offset for part in parts if part.attribute != "caseless"} or {0}
+        if templates[number].startswith(CASELESS) and layout.resources.cased and not caseless:
+            continue
         choices = []
         for name, offset in parts:
-            slot = REACH + (min(offsets) if name == "caseless" else offset)
+            slot = REACH + offset
             choices.append(
                 [(slot, column) for column in layout.word_columns.get(name, ())]
                 + [(WINDOW + slot, column) for column in layout.token_columns.get(name, ())]

@@ -15,7 +15,7 @@ from spacy_nerstack.joint.lesson import Lesson, Rests
 from spacy_nerstack.joint.likelihood import Gradient, Problem
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice import bilou
-from spacy_nerstack.lattice.candidates import no_candidates
+from spacy_nerstack.lattice.candidates import blank_candidates
 
 # Relative to the learner's settings, which are those of the entity chain.
 POS_RATE, POS_DROPOUT, POS_FACTOR_RATE = 6.0, 0.5, 0.4
@@ -33,6 +33,7 @@ class Learner:
     dropout: float
     margin: float
     caseless_share: float
+    min_tokens: int = 0  # A smaller corpus, given whole, gets up to three times the passes.
 
     def __post_init__(self) -> None:
         for name, holds, rule in (
@@ -74,14 +75,16 @@ class Trainer:
         index, width = KeyIndex(), row_width(columns)
         weights, squares = np.zeros((0, width), np.float32), np.zeros(0, np.float32)
         if start is not None and i < len(start.chains):
-            index, weights = KeyIndex(start.chains[i].index.keys), start.chains[i].weights
+            index, weights = KeyIndex(start.chains[i].index.keys), start.chains[i].float_weights
             weights = np.pad(weights, ((0, 0), (0, width - weights.shape[1])))
             squares = expand_squares(start.state["chains"][i]["squares"])
         chain = Chain(templates, self.structure.attributes, columns, index, weights)
         return RowDescent(chain, squares, None if i else _kinship(len(columns), width))
 
-    def learn(self, batch: Batch, gold: Gold, values: Values, docs: np.ndarray) -> float:
-        """Make the learner's passes over the chosen `docs`. Returns the mean loss of a pass."""
+    def learn(
+        self, batch: Batch, gold: Gold, values: Values, docs: np.ndarray, passes: int
+    ) -> float:
+        """Make some passes over the chosen `docs`. Returns the mean loss of a pass."""
         lessons = self._lessons(batch, gold, values)
         # Learn by sentences, but cut no entity. A long list in one step would wreck the weights.
         inside, _ = bilou.span_tokens(gold.spans[:, 0] + 1, gold.spans[:, 1])
@@ -90,11 +93,11 @@ class Trainer:
         bounds = np.setdiff1d(np.append(cuts, len(batch)), inside)
         chosen = np.flatnonzero(batch.spread(docs)[bounds[:-1]])
         loss = 0.0
-        for _ in range(self.learner.passes):
+        for _ in range(passes):
             order = self.random.permutation(chosen)
             for tokens, segments in self._steps(bounds[order], bounds[order + 1]):
                 loss += max(0.0, self._step(lessons, tokens, segments))
-        return loss / self.learner.passes
+        return loss / passes
 
     def _lessons(self, batch: Batch, gold: Gold, values: Values) -> list[Lesson]:
         learner, n_pos = self.learner, self.structure.layout.n_pos
@@ -127,7 +130,7 @@ class Trainer:
         seed = int(self.random.integers(2**62))
         caseless = structure.attributes.resources.cased and seed < learner.caseless_share * 2**62
         scored = [lesson.score(tokens, caseless, seed + i) for i, lesson in enumerate(lessons)]
-        absent = no_candidates(len(tokens))
+        absent = blank_candidates(len(tokens))
         free = [*(chain.free for chain in scored), absent][:2]
         gold = [*(chain.gold for chain in scored), absent][:2]
         columns = [np.zeros((len(tokens), 1 + lesson.width), np.float32) for lesson in lessons]

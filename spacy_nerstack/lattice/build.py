@@ -6,7 +6,7 @@ import numpy as np
 
 from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.lattice.bilou import OUTSIDE, continued_label, open_label
-from spacy_nerstack.lattice.candidates import Candidates, no_candidates
+from spacy_nerstack.lattice.candidates import Candidates, blank_candidates
 from spacy_nerstack.lattice.factors import Layout, factor_places
 
 # The columns of `Lattice.nodes`. A node's edges run from its FIRST_EDGE to the next node's.
@@ -38,7 +38,7 @@ def build(
     n_tokens = len(entities.counts)
     if layout is None or weights is None:
         layout, weights = Layout(0, 1, False), np.zeros(2 + 1024, np.float32)
-    pos = pos or no_candidates(n_tokens)
+    pos = pos or blank_candidates(n_tokens)
     room = 8 * n_tokens + 1024
     while True:
         lattice = Lattice(

@@ -12,7 +12,7 @@ class Candidates(NamedTuple):
     """Token t may take the first `counts[t]` of `tags[t]`."""
 
     counts: np.ndarray  # int32 [tokens]
-    tags: np.ndarray  # int32 [tokens, limit]
+    tags: np.ndarray  # int16 [tokens, limit]
     scores: np.ndarray  # float32 [tokens, limit]
 
 
@@ -23,31 +23,30 @@ def prune(
     margin: float,
     limit: int,
     anchors: np.ndarray | None = None,
+    into: tuple[Candidates, np.ndarray] | None = None,
 ) -> Candidates:
     """Keep at most `limit` allowed tags a token, of those within `margin` of its best.
 
     `scores` is float32 [tokens, at least n_tags]. So that a legal path survives, each set's
     anchor is always kept, in first place: by default its first allowed tag; -1 is none.
+    With `into`, the scores are those of some tokens of these Candidates, which are filled in.
     """
     anchors = first_allowed(allowed.bonus) if anchors is None else anchors
-    shape = (len(scores), limit)
-    kept = Candidates(
-        np.empty(len(scores), np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32)
-    )
-    _prune(scores, *allowed, float(margin), anchors, *kept)
+    kept, places = into or (blank_candidates(len(scores), limit), np.arange(len(scores)))
+    _prune(scores, *allowed, float(margin), anchors, places, *kept)
     return kept
+
+
+def blank_candidates(n_tokens: int, limit: int = 1) -> Candidates:
+    """Each token has the one tag 0, with no score. That is also a chain that is not there."""
+    shape = (n_tokens, limit)
+    counts = np.empty(n_tokens, np.int32)
+    counts.fill(1)
+    return Candidates(counts, np.zeros(shape, np.int16), np.zeros(shape, np.float32))
 
 
 def first_allowed(bonus: np.ndarray) -> np.ndarray:
     return (bonus > -np.inf).argmax(axis=1)
-
-
-def no_candidates(n_tokens: int) -> Candidates:
-    """A chain that is not there: every token has tag 0."""
-    shape = (n_tokens, 1)
-    return Candidates(
-        np.ones(n_tokens, np.int32), np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    )
 
 
 @kernel
@@ -57,23 +56,31 @@ def _prune(
     bonus: np.ndarray,
     margin: float,
     anchors: np.ndarray,
+    places: np.ndarray,
     counts: np.ndarray,
     kept_tags: np.ndarray,
     kept_scores: np.ndarray,
 ) -> None:
     n_tags, limit = bonus.shape[1], kept_tags.shape[1]
-    for t in range(len(scores)):
+    for i in range(len(scores)):
+        t = np.uint64(places[i])
         row = np.uint64(sets[t])
-        best = np.float32(-np.inf)
-        for tag in range(n_tags):
-            score = scores[t, tag] + bonus[row, tag]
-            best = score if score > best else best
-        floor = np.float32(best - margin)
         count = n_anchors = int(anchors[row] >= 0)
         anchor = kept_tags[t, 0] = anchors[row]
-        kept_scores[t, 0] = scores[t, anchor] + bonus[row, anchor]
+        kept_scores[t, 0] = scores[i, anchor] + bonus[row, anchor]
+        best = kept_scores[t, 0] if n_anchors else np.float32(-np.inf)
+        floor, n_above = np.float32(best - margin), 0
         for tag in range(n_tags):
-            score = scores[t, tag] + bonus[row, tag]
+            n_above += scores[i, tag] + bonus[row, tag] >= floor
+        counts[t] = count
+        if n_above == n_anchors:  # The usual case, found by a loop that vectorises.
+            continue
+        for tag in range(n_tags):
+            score = scores[i, tag] + bonus[row, tag]
+            best = score if score > best else best
+        floor = np.float32(best - margin)
+        for tag in range(n_tags):
+            score = scores[i, tag] + bonus[row, tag]
             if score < floor or tag == anchor:
                 continue
             place = count

@@ -18,7 +18,9 @@ def register() -> None:
         Span.set_extension(NAME, getter=_get, setter=_set)
 
 
-def store_entity(doc: Doc, start_char: int, end_char: int, label: str, value: float) -> None:
+def store_entity(doc: Doc, start: int, end: int, label: str, value: float) -> None:
+    last = doc[end - 1]
+    start_char, end_char = doc[start].idx, last.idx + len(last)
     doc.user_data["._.", f"{NAME}:{label}", start_char, end_char] = value
     # The plain name serves `Doc.to_json`, and programs that declare this extension themselves.
     doc.user_data["._.", NAME, start_char, end_char] = value
@@ -51,7 +53,7 @@ def _get(span: Span) -> float | None:
 
 
 def _set(span: Span, value: float) -> None:
-    store_entity(span.doc, span.start_char, span.end_char, span.label_, value)
+    store_entity(span.doc, span.start, span.end, span.label_, value)
 
 
 register()  # A component that is unpickled never runs its constructor.

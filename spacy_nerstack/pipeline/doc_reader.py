@@ -3,10 +3,9 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from spacy import attrs
+from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, POS, SENT_START, TAG
 from spacy.pipeline import Sentencizer
 from spacy.strings import StringStore
 from spacy.tokens import Doc
@@ -18,12 +17,6 @@ from spacy_nerstack.lattice import bilou
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
 IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)
-# The columns of `Reading.tokens`.
-ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID, TAG, POS, ORTH, SENT_START, IDX, LENGTH = range(10)
-ATTRIBUTES = [
-    *(attrs.ENT_IOB, attrs.ENT_TYPE, attrs.ENT_KB_ID, attrs.ENT_ID, attrs.TAG, attrs.POS),
-    *(attrs.ORTH, attrs.SENT_START, attrs.IDX, attrs.LENGTH),
-]
 _TERMINALS = frozenset(Sentencizer.default_punct_chars)
 
 
@@ -33,33 +26,37 @@ class Reading:
 
     docs: Sequence[Doc]
     batch: Batch
-    tokens: np.ndarray  # uint64 [all tokens, ATTRIBUTES], with the whitespace tokens.
-    offsets: np.ndarray  # Where each Doc starts in `tokens`.
-    places: np.ndarray  # Where each of the batch's tokens is in `tokens`.
+    offsets: np.ndarray  # Where each Doc starts among all tokens, whitespace tokens too.
+    places: np.ndarray  # Where each of the batch's tokens is among all tokens.
+    iob: np.ndarray  # Of all tokens.
 
-    @cached_property
+    @property
     def preset(self) -> np.ndarray:
-        """Which of `tokens` are in an entity or blocked: those with B or I, the odd IOB codes."""
-        return (self.tokens[:, ENT_IOB] & 1).astype(np.bool_)
+        """Which of all tokens are in an entity or blocked: those with B or I, the odd IOB codes."""
+        return (self.iob & 1).view(np.bool_)
 
-    def column(self, column: int) -> np.ndarray:
+    def read(self, attributes: int | list[int]) -> np.ndarray:
+        """As `Doc.to_array`, for all tokens. Each attribute costs time, so none is read unasked."""
+        return np.concatenate([doc.to_array(attributes) for doc in self.docs])
+
+    def column(self, attribute: int) -> np.ndarray:
         """One attribute of the batch's tokens."""
-        return self.tokens[:, column].take(self.places)
+        return self.read(attribute)[self.places]
 
     def entities(self, labels: Sequence[str]) -> np.ndarray:
         """The Docs' entities as rows of (start, end, label number or -1) over the batch."""
-        iob = self.tokens[:, ENT_IOB]
-        firsts = np.flatnonzero((iob == IOB_BEGIN) & (self.tokens[:, ENT_TYPE] != 0))
+        iob, types = self.iob, self.read(ENT_TYPE)
+        firsts = np.flatnonzero((iob == IOB_BEGIN) & (types != 0))
         stops = np.append(np.flatnonzero(iob != IOB_INSIDE), len(iob))
         ends = stops[stops.searchsorted(firsts, side="right")]
-        numbers = _number(self.tokens[firsts, ENT_TYPE], labels)
+        numbers = _number(types[firsts], labels)
         spans = np.stack([*self.places.searchsorted([firsts, ends]), numbers], axis=1)
         return spans[spans[:, 0] < spans[:, 1]]
 
     def presets(self, labels: Sequence[str]) -> bilou.Allowed:
         """Hold preset entities to their tags, or to O if blocked or of a label that we lack."""
         n_tags = bilou.count_tags(len(labels))
-        if not self.preset.any():
+        if not np.count_nonzero(self.preset):
             return bilou.allow_any(len(self.batch), n_tags)
         spans = self.entities(labels)
         tags = bilou.encode(spans[spans[:, 2] >= 0], len(self.batch))
@@ -70,14 +67,14 @@ def read_docs(
     docs: Sequence[Doc], *, upstream: Sequence[str] = (), keep_entities: bool = True
 ) -> Reading:
     """Read at least one Doc. With `keep_entities`, no sentence starts inside a Doc's entity."""
-    arrays = [doc.to_array(ATTRIBUTES) for doc in docs]
+    arrays = [doc.to_array([ORTH, SENT_START, ENT_IOB]) for doc in docs]
     tokens = np.concatenate(arrays)
+    marks, iob = tokens[:, 1].astype(np.int8), tokens[:, 2].astype(np.int8)
     offsets = np.array([0, *map(len, arrays)]).cumsum()
-    words, word_ids = _intern(tokens[:, ORTH], docs)
+    words, word_ids = _intern(tokens[:, 0], docs)
     if not unicodedata.is_normalized("NFC", " ".join(words)):
         words = [unicodedata.normalize("NFC", word) for word in words]
     places, doc_starts = np.arange(len(tokens)), offsets
-    marks = tokens[:, SENT_START].astype(np.int8)
     if any(map(str.isspace, words)):
         places = np.flatnonzero(~np.array([word.isspace() for word in words])[word_ids])
         word_ids, doc_starts = word_ids[places], places.searchsorted(offsets)
@@ -92,11 +89,11 @@ def read_docs(
         is_terminal = np.fromiter(map(_TERMINALS.__contains__, words), np.bool_)[word_ids]
         guessed[1:-1] = (is_terminal[:-1] > is_terminal[1:]) & (marks[1:] == 0)
     if keep_entities:
-        given[:-1] &= tokens[:, ENT_IOB].take(places) != IOB_INSIDE
+        given[:-1] &= iob[places] != IOB_INSIDE
     given[doc_starts] = True
     batch = Batch(words, word_ids, doc_starts, (given | guessed).nonzero()[0], given.nonzero()[0])
     _read_upstream(batch, docs, places, upstream)
-    return Reading(docs, batch, tokens, offsets, places)
+    return Reading(docs, batch, offsets, places, iob)
 
 
 def read_examples(
@@ -111,7 +108,7 @@ def read_examples(
     if not examples:
         raise ValueError("There are no examples to learn from. Check the path of the corpus.")
     reading = read_docs([_gold_on_predicted_tokens(example) for example in examples])
-    batch, iob, types = reading.batch, reading.column(ENT_IOB), reading.column(ENT_TYPE)
+    batch, iob, types = reading.batch, reading.iob[reading.places], reading.column(ENT_TYPE)
     _read_upstream(batch, [example.predicted for example in examples], reading.places, upstream)
 
     labels = _extend(labels, types, reading.docs)
@@ -119,7 +116,7 @@ def read_examples(
     blocked = (iob == IOB_BEGIN) & (types == 0)
     coverages = [example.reference.user_data.get(COVERAGE_KEY, labels) for example in examples]
     covered = np.array([[label in coverage for label in labels] for coverage in coverages], "?")
-    tags = np.where(reading.column(TAG), reading.column(TAG), reading.column(POS))
+    tags = np.where(fine := reading.column(TAG), fine, reading.column(POS))
     pos_labels = _extend(pos_labels, tags, reading.docs)
     return batch, Gold(
         labels=labels,
@@ -134,7 +131,7 @@ def read_examples(
 def _gold_on_predicted_tokens(example: Example) -> Doc:
     """The reference or, where the tokenizer disagrees with it, what of it can be aligned."""
     predicted, reference = example.predicted, example.reference
-    if predicted.to_array(attrs.ORTH).tobytes() == reference.to_array(attrs.ORTH).tobytes():
+    if predicted.to_array(ORTH).tobytes() == reference.to_array(ORTH).tobytes():
         return reference
     tags = example.get_aligned("TAG" if reference.has_annotation("TAG") else "POS", as_string=True)
     return Doc(

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE, POS, TAG
 from spacy.parts_of_speech import IDS as POS_IDS
 from spacy.tokens import Doc, Span, SpanGroup
 
@@ -11,8 +13,9 @@ from spacy_nerstack.evaluation.calibration import Calibration
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.spans import Spans, winners
 from spacy_nerstack.pipeline import confidence
-from spacy_nerstack.pipeline import doc_reader as columns
-from spacy_nerstack.pipeline.doc_reader import Reading
+from spacy_nerstack.pipeline.doc_reader import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE, Reading
+
+_ENTITY_ATTRIBUTES = [ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID]
 
 
 @dataclass
@@ -48,23 +51,15 @@ class DocWriter:
         return not self.overwrite and self.spans_key is None
 
     def write(self, prediction: Prediction) -> None:
-        reading, low, high = prediction.reading, columns.TAG, columns.TAG
         if prediction.spans is not None:
             self._write_spans(prediction, prediction.spans)
-            low = columns.ENT_IOB if self.spans_key is None else low
         if prediction.pos is not None:
-            self._fill_tags(reading, prediction.pos_labels, prediction.pos)
-            high = columns.POS + 1
-        if low < high:
-            values = np.ascontiguousarray(reading.tokens[:, low:high])
-            offsets = reading.offsets.tolist()
-            for doc, start, end in zip(reading.docs, offsets, offsets[1:], strict=False):
-                doc.from_array(columns.ATTRIBUTES[low:high], values[start:end])
+            self._write_tags(prediction.reading, prediction.pos_labels, prediction.pos)
 
     def decide(self, prediction: Prediction, spans: Spans) -> tuple[Spans, np.ndarray]:
         """The spans that are not preset, with their confidences, and which become entities."""
         reading, calibration = prediction.reading, prediction.calibration
-        if self.keeps_entities and reading.preset.any():
+        if self.keeps_entities and np.count_nonzero(reading.preset):
             spans = spans.only(~reading.preset[reading.places[spans.bounds[:, 0]]])
         won = winners(spans, len(reading.batch))
         if calibration is not None:
@@ -73,74 +68,73 @@ class DocWriter:
         return spans, won
 
     def _write_spans(self, prediction: Prediction, spans: Spans) -> None:
-        reading, labels, calibration = prediction.reading, prediction.labels, prediction.calibration
+        reading, labels = prediction.reading, prediction.labels
         spans, won = self.decide(prediction, spans)
         chosen = spans.only(won)
         if self.spans_key is not None:
             _write_group(reading, self.spans_key, chosen, labels)
         else:
-            for doc in reading.docs:
-                if doc.user_data:
-                    confidence.forget_entities(doc, () if self.overwrite else doc.ents)
-            _fill_entities(reading, chosen, labels, reading.preset & self.keeps_entities)
-            if calibration is not None:
-                for doc, _, _, start_char, end_char, label, value in _located(reading, chosen):
-                    confidence.store_entity(doc, start_char, end_char, labels[label], value)
+            self._write_entities(reading, chosen, labels)
+            for span in _located(reading, chosen, labels) if prediction.calibration else ():
+                confidence.store_entity(*span)
         if self.alternatives_key is not None:
             _write_group(reading, self.alternatives_key, spans.only(~won), labels)
 
-    def _fill_tags(self, reading: Reading, labels: Sequence[str], pos: np.ndarray) -> None:
-        spaces = ("_SP", "SPACE")
-        is_universal = all(label in POS_IDS for label in labels)
-        for column, space in zip((columns.TAG, columns.POS), spaces, strict=True):
-            if column == columns.TAG or is_universal:
-                hashes = _hashes(reading.docs, [*labels, space])
-                values = np.full(len(reading.tokens), hashes[-1])
-                values[reading.places] = hashes[pos]
-                target = reading.tokens[:, column]
-                np.copyto(target, values, where=self.overwrite or target == 0)
+    def _write_entities(self, reading: Reading, spans: Spans, labels: Sequence[str]) -> None:
+        for doc in reading.docs:
+            if doc.user_data:
+                confidence.forget_entities(doc, () if self.overwrite else doc.ents)
+        starts, ends, numbers = spans.bounds.T
+        firsts = reading.places[starts]
+        inside, owners = bilou.span_tokens(firsts, reading.places[ends - 1] + 1)
+        values = np.zeros((len(reading.iob), len(_ENTITY_ATTRIBUTES)), np.uint64)
+        iob = values[:, 0]
+        iob[:], iob[inside], iob[firsts] = IOB_OUTSIDE, IOB_INSIDE, IOB_BEGIN
+        values[inside, 1] = _hashes(reading.docs, labels)[numbers[owners]]
+        if self.keeps_entities and np.count_nonzero(preset := reading.preset):
+            values[preset] = reading.read(_ENTITY_ATTRIBUTES)[preset]
+        _write_array(reading, _ENTITY_ATTRIBUTES, values)
+
+    def _write_tags(self, reading: Reading, labels: Sequence[str], pos: np.ndarray) -> None:
+        *hashes, space_tag, space_pos = _hashes(reading.docs, [*labels, "_SP", "SPACE"]).tolist()
+        values = np.empty((len(reading.iob), 2), np.uint64)
+        values[:] = np.array([space_tag, space_pos], np.uint64)
+        values[reading.places] = np.array(hashes, np.uint64)[pos, None]
+        existing = reading.read([TAG, POS])
+        kept = (existing != 0) & (not self.overwrite)
+        kept[:, 1] |= not POS_IDS.keys() >= set(labels)
+        _write_array(reading, [TAG, POS], np.where(kept, existing, values))
 
 
-def _fill_entities(
-    reading: Reading, spans: Spans, labels: Sequence[str], preset: np.ndarray
-) -> None:
-    starts, ends, numbers = spans.bounds.T
-    firsts = reading.places[starts]
-    inside, owners = bilou.span_tokens(firsts, reading.places[ends - 1] + 1)
-    values = np.zeros((len(preset), columns.ENT_ID + 1), np.uint64)
-    iob = values[:, columns.ENT_IOB]
-    iob[:], iob[inside], iob[firsts] = columns.IOB_OUTSIDE, columns.IOB_INSIDE, columns.IOB_BEGIN
-    values[inside, columns.ENT_TYPE] = _hashes(reading.docs, labels)[numbers][owners]
-    np.copyto(reading.tokens[:, : columns.ENT_ID + 1], values, where=~preset[:, None])
+def _write_array(reading: Reading, attributes: list[int], values: np.ndarray) -> None:
+    for doc, (start, end) in zip(reading.docs, pairwise(reading.offsets.tolist()), strict=True):
+        doc.from_array(attributes, values[start:end])
 
 
 def _write_group(reading: Reading, key: str, spans: Spans, labels: Sequence[str]) -> None:
     for doc in reading.docs:
         confidence.forget_grouped(doc.spans.get(key, ()))
         doc.spans[key] = SpanGroup(doc, name=key, attrs={"scores": []})
-    for doc, start, end, _, _, label, value in _located(reading, spans):
-        span = Span(doc, start, end, labels[label])
+    for doc, start, end, label, value in _located(reading, spans, labels):
+        span = Span(doc, start, end, label)
         doc.spans[key].append(span)
         doc.spans[key].attrs["scores"].append(value)
         confidence.store_grouped(span, value)
 
 
 def _located(
-    reading: Reading, spans: Spans
-) -> Iterator[tuple[Doc, int, int, int, int, int, float]]:
-    """Each span's Doc, token offsets, character offsets, label number and probability."""
+    reading: Reading, spans: Spans, labels: Sequence[str]
+) -> Iterator[tuple[Doc, int, int, str, float]]:
+    """Each span's Doc, its start and end there, its label and its probability."""
     starts, ends, numbers = spans.bounds.T
     firsts, lasts = reading.places[starts], reading.places[ends - 1]
     owners = reading.offsets.searchsorted(firsts, side="right") - 1
     shifts = reading.offsets[owners]
-    characters, lengths = reading.tokens[:, columns.IDX], reading.tokens[:, columns.LENGTH]
     return zip(
         map(reading.docs.__getitem__, owners.tolist()),
         (firsts - shifts).tolist(),
         (lasts + 1 - shifts).tolist(),
-        characters[firsts].tolist(),
-        (characters[lasts] + lengths[lasts]).tolist(),
-        numbers.tolist(),
+        map(labels.__getitem__, numbers.tolist()),
         spans.probabilities.tolist(),
         strict=True,
     )

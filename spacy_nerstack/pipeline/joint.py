@@ -88,10 +88,10 @@ class JointTagger(Component, TrainablePipe):
         )
         structure = Structure(design, resources, gold.labels, gold.pos_labels)
         self.course = Course(structure, self.learner, seed)
-        if held_out is not None and nlp is not None:
-            self.course.held_out = HeldOut(*self._read(held_out(nlp), structure))
-        else:
+        if held_out is None or nlp is None:
             self.course.hold_out_slice(batch, gold)
+        elif examples := list(held_out(nlp)):
+            self.course.held_out = HeldOut(*self._read(examples, structure))
 
     def update(  # type: ignore[override]
         self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **unused: Any

@@ -89,11 +89,12 @@ def likelihood_learner(
     dropout: float = 0.4,
     margin: float = 2.0,
     caseless_share: float = 0.1,
+    min_tokens: int = 400_000,
 ) -> Any:
     from spacy_nerstack.joint.likelihood import likelihood_gradient
     from spacy_nerstack.joint.training import Learner
 
-    return Learner(likelihood_gradient, passes, rate, dropout, margin, caseless_share)
+    return Learner(likelihood_gradient, passes, rate, dropout, margin, caseless_share, min_tokens)
 
 
 @registry.misc("spacy-nerstack.SampleRank.v1")

@@ -9,8 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
-from spacy_nerstack.pipeline import confidence
-from spacy_nerstack.pipeline import doc_reader as columns
+from spacy_nerstack.pipeline import confidence, doc_reader
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
 
@@ -22,11 +21,11 @@ class GoldCorpus:
         if not any(not token.is_space for doc in self.docs for token in doc):
             raise ValueError("The annotated corpus has no words. Check its path.")
         confidence.register()
-        self.reading = reading = columns.read_docs(self.docs)
+        self.reading = reading = doc_reader.read_docs(self.docs)
         self._shifts = np.cumsum([0, *(doc[-1].idx + len(doc[-1]) + 1 for doc in self.docs)])
         self._starts = _token_starts(self.docs, self._shifts)[reading.places]
-        self._ends = self._starts + reading.column(columns.LENGTH).astype(np.int64)
-        self._n_unknown = np.cumsum([0, *(reading.column(columns.ENT_IOB) == columns.IOB_MISSING)])
+        self._ends = self._starts + reading.column(attrs.LENGTH).astype(np.int64)
+        self._n_unknown = np.cumsum([0, *(reading.column(attrs.ENT_IOB) == doc_reader.IOB_MISSING)])
         self.entities = self._locate([doc.ents for doc in self.docs])[0]
 
     def tokens(self) -> list[str]:
@@ -87,8 +86,8 @@ class GoldCorpus:
 
     def _tags(self, tagged: Sequence[Doc]) -> tuple[list[str], list[str]]:
         """Universal tags if both sides have them, since fine-grained tag sets seldom match."""
-        for column in (columns.POS, columns.TAG):
-            attribute, gold = columns.ATTRIBUTES[column], self.reading.column(column)
+        for attribute in (attrs.POS, attrs.TAG):
+            gold = self.reading.column(attribute)
             if gold.any() and any(doc.has_annotation(attribute) for doc in tagged if len(doc)):
                 starts = _token_starts(tagged, self._shifts)
                 rows = starts.searchsorted(self._starts[gold != 0], side="right") - 1

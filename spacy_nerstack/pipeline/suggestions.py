@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from spacy import attrs
 from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_nerstack.evaluation.selection import Candidate
-from spacy_nerstack.pipeline import doc_reader as columns
+from spacy_nerstack.pipeline import doc_reader
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.doc_reader import Reading
 from spacy_nerstack.pipeline.doc_writer import Prediction
@@ -92,7 +93,7 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
         for (start, end), probability in zip(bounds.tolist(), probabilities.tolist(), strict=True)
     ]
     guess_at = bounds[:, 0].searchsorted(np.arange(len(batch) + 1))
-    characters = reading.tokens[:, [columns.IDX, columns.LENGTH]].astype(np.int64).cumsum(axis=1)
+    characters = reading.read([attrs.IDX, attrs.LENGTH]).astype(np.int64).cumsum(axis=1)
     for number, doc in enumerate(docs):
         text, spans = doc.text, doc.ents if key is None else doc.spans[key]
         entities = [(span.start_char, span.end_char, span.label_) for span in spans]
@@ -123,7 +124,7 @@ def sentence_words(docs: Sequence[Doc]) -> Iterable[list[str]]:
     """The words of each sentence, cut as `read_sentences` cuts them."""
     if not docs:
         return []
-    batch = columns.read_docs(docs).batch
+    batch = doc_reader.read_docs(docs).batch
     words = np.array(batch.words, object)[batch.word_ids].tolist()
     return [words[start:end] for start, end in pairwise(batch.sentences.tolist())]
 

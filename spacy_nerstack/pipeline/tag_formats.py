@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from spacy import attrs
 from spacy.tokens import Doc
 
-from spacy_nerstack.pipeline import confidence
-from spacy_nerstack.pipeline import doc_reader as columns
+from spacy_nerstack.pipeline import confidence, doc_reader
 
 to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
@@ -38,7 +38,7 @@ def json_line(doc: Doc, key: str | None, text: str, fields: dict[str, Any]) -> s
 
 def conll_lines(docs: Sequence[Doc], key: str | None, *, with_pos: bool) -> str:
     """Word, part of speech and IOB2 tag, with a blank line after each sentence."""
-    reading = columns.read_docs(docs)
+    reading = doc_reader.read_docs(docs)
     tags = np.full(len(reading.batch), "O\n", object)
     inside = np.zeros(len(tags) + 1, np.bool_)
     spans = [
@@ -53,9 +53,9 @@ def conll_lines(docs: Sequence[Doc], key: str | None, *, with_pos: bool) -> str:
             inside[start + 1 : end] = True
     ends = reading.batch.sentences[1:]
     tags[ends[~inside[ends]] - 1] += "\n"
-    cells = [_cells(reading.column(columns.ORTH), docs[0])]
+    cells = [_cells(reading.column(attrs.ORTH), docs[0])]
     if with_pos:
-        fine, coarse = reading.column(columns.TAG), reading.column(columns.POS)
+        fine, coarse = reading.column(attrs.TAG), reading.column(attrs.POS)
         cells.append(_cells(np.where(fine, fine, coarse), docs[0]))
     return "".join(np.stack([*cells, tags], axis=1).ravel().tolist())
 

@@ -22,6 +22,7 @@ def task(text, *spans, **annotation):
 
 EXPORTS = {
     "doccano": jsonl(SOUND),
+    "doccano after a suggestion": jsonl({**SOUND, "spans": DICTS[:1]}),
     "old doccano": jsonl({"data": TEXT, "labels": SPANS}),
     "doccano with categories": jsonl({"text": TEXT, "label": ["news"], "entities": SPANS}),
     "doccano relations": jsonl(

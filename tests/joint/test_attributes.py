@@ -27,8 +27,8 @@ def fired(template, *texts, ents=None, leave_out=False, **resources):
     values = attributes.of_batch(batch, None, resources.folds_of(batch) if leave_out else None)
     plan = templates.make_plans([template], attributes, caseless=False).whole
     keys, starts = templates.fire(plan, values.flat, values.windows)
-    namer, parsed = Namer(batch.words, resources), templates.parse([template])
-    names = [namer.name(key, parsed) for key in keys.tolist()]
+    namer = Namer([template], batch.words, resources)
+    names = [namer.name(key) for key in keys.tolist()]
     names = ["&".join(part.partition("=")[2] for part in name.split(" & ")) for name in names]
     return [" ".join(part) for part in np.split(names, starts[1:-1])]
 
@@ -72,7 +72,7 @@ def test_a_doc_is_never_described_by_its_own_annotation():
 def test_word_lists_match_the_longest_phrase_in_any_case():
     table = word_list_table("cities", [["New", "York"], ["New", "York", "City", "Hall"], ["Oslo"]])
     found = fired("listed", "NEW YORK City and oslo New", word_lists=[table])
-    assert found == ["B-cities", "L-cities", "", "", "U-cities", ""]
+    assert found == ["B-cities", "L-cities", *["not in cities"] * 2, "U-cities", "not in cities"]
 
 
 def test_an_analyser_gives_candidate_tags():

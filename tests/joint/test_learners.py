@@ -76,7 +76,7 @@ def test_gibbs_frequencies_match_exact_marginals():
 
     graph = np.array([0, 2]), candidates(tag_scores, pos_scores, [-1, -1], [-1, -1]), LAYOUT
     gradient = Gradient(*map(np.zeros_like, weights), np.zeros((3, 2), np.int64))
-    state, unknown = np.array([[0, 0], [1, 1]], "i"), np.full((2, 2), -1, "i")
+    state, unknown = np.array([[0, 0], [1, 1]], "h"), np.full((2, 2), -1, "h")
     seen = np.zeros_like(exact)
     for draws in np.random.default_rng(0).random((30_000, 2, 2)):
         sweep(*graph, factors, draws, state, unknown, np.zeros((2, 2), "f"), gradient)

@@ -108,7 +108,10 @@ def test_unknown_tokens_are_not_learnt_as_outside(nlp, sample):
         return tag if (entity.start if entity else token.i) % 3 == 0 else ""
 
     fit(nlp, examples(nlp, sample["train"], ents=hidden))
-    assert nlp.evaluate(examples(nlp, sample["train"]))["ents_r"] > 0.7
+    naive = spacy.blank("en")
+    fit(naive, examples(naive, sample["train"], ents=lambda *given: hidden(*given) or "O"))
+    ours, theirs = (n.evaluate(examples(n, sample["dev"]))["ents_r"] for n in (nlp, naive))
+    assert ours > max(0.6, 2 * theirs)
 
 
 def test_one_corpus_of_pos_and_one_of_entities(nlp, sample):
@@ -123,8 +126,8 @@ def test_files_that_cover_different_labels(nlp, sample):
     people = examples(nlp, sample["train"][::2], ents=only("PER"), covers=["PER"])
     others = examples(nlp, sample["train"][1::2], ents=only(*rest), covers=rest)
     fit(nlp, people + others)
-    unmarked = nlp.evaluate(examples(nlp, sample["train"][1::2]))
-    assert unmarked["ents_per_type"]["PER"]["r"] > 0.7
+    scores = nlp.evaluate(examples(nlp, sample["dev"]))["ents_per_type"]
+    assert min(scores["PER"]["r"], scores["LOC"]["r"]) > 0.7
     assert set(nlp.evaluate(people)["ents_per_type"]) == {"PER"}
 
 
@@ -136,6 +139,7 @@ def test_a_sourced_model_learns_a_new_label_without_forgetting(nlp, sample, tmp_
     save_docs([example.reference for example in new], tmp_path / "new.spacy")
     config = spacy.util.load_config(ROOT / "configs" / "joint.cfg")
     config["components"][NAME] = {"source": str(tmp_path / "old")}
+    config["nlp"]["lang"] = "en"
     config["paths"]["train"] = config["paths"]["dev"] = str(tmp_path / "new.spacy")
     config.to_disk(tmp_path / "config.cfg")
     train(tmp_path / "config.cfg", tmp_path)
@@ -202,7 +206,7 @@ def test_without_dev_data_a_slice_calibrates_and_is_then_learnt(nlp):
     _, data = name_corpus(nlp)
     longer = [Doc.from_docs([example.reference] * 2) for example in data]
     data = [Example(doc, doc) for doc in longer]
-    course = fit(nlp, data, steps=1).get_pipe(NAME).course
+    course = fit(nlp, data, {"learner": {"min_tokens": 0}}, steps=1).get_pipe(NAME).course
     assert course.held_out is not None
     for _ in range(8):
         nlp.update(data)

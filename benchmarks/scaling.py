@@ -1,0 +1,152 @@
+"""How cost grows with the corpus, the labels, the Doc and the cores, and what each command takes.
+
+python -m benchmarks.scaling --mirror DIR --output metrics/benchmark
+"""
+
+import argparse
+import zlib
+from pathlib import Path
+
+import spacy
+from spacy.tokens import Span
+
+from benchmarks.measure import timed
+from benchmarks.process import read_json, run_python
+from benchmarks.systems import Data, Run, title
+from benchmarks.tables import cell, measurements, table
+from spacy_nerstack.corpus.files import list_files, read_record
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.pipeline.reader import read_docs, tokenizer_only
+
+
+def forty_types(docs):
+    """Split each label ten ways, by the entity's first letter."""
+    for doc in docs:
+        kinds = [f"{ent.label_}{zlib.crc32(ent.text[0].encode()) % 10}" for ent in doc.ents]
+        doc.ents = [Span(doc, e.start, e.end, k) for e, k in zip(doc.ents, kinds, strict=True)]
+    return docs
+
+
+def training(spanish, nerkor, xpos):
+    tenth = nerkor.derived("@tenth", train=lambda docs: docs[::10])
+    forty = spanish.derived("@40", **dict.fromkeys(("train", "dev", "test"), forty_types))
+    rows = [
+        ([name, title(system)], Run(data, system).train().measure())
+        for name, data, systems in (
+            ("NerKor, a tenth", tenth, ("joint", "stack")),
+            ("NerKor", nerkor, ("joint", "stack")),
+            ("NerKor, XPOS tags", xpos, ("joint",)),
+            ("Spanish", spanish, ("ner", "stack")),
+            ("Spanish, 40 types", forty, ("ner", "stack")),
+        )
+        for system in systems
+    ]
+    keys = ["f1", "pos", "seconds", "peak_mb", "words_s", "disk_mb"]
+    return measurements(["Corpus", "System"], rows, keys)
+
+
+def serving(spanish):
+    def probe(system, kind, size):
+        run, test = Run(spanish, system), spanish.folder / "test.spacy"
+        output = run.folder / "serving.json"
+        command = "-m", "benchmarks.serving", run.model, test, output, kind, size
+        run_python("-m", "benchmarks.process", run.folder / "probe.json", *command)
+        return read_json(output)
+
+    columns = []
+    for system in ("ner", "stack"):
+        column = {}
+        for size in (100_000, 1_000_000):
+            found = probe(system, "long-doc", size)
+            column[f"One Doc of {size:,} tokens"] = "{seconds:.2f} s, +{added_mb:.0f} MB".format(
+                **found
+            )
+        peaks = probe(system, "new-words", 10_000_000)["peaks_mb"]
+        column["Memory after 1, 5 and 10 million new words, MB"] = ", ".join(
+            f"{peaks[i]:.0f}" for i in (0, 4, 9)
+        )
+        for n in (1, 2):
+            found = probe(system, "cores", n)
+            column[f"Docs in {n} threads, words/s"] = cell("words_s", found["threads"])
+            column[f"Text with `n_process={n}`, words/s"] = cell("words_s", found["processes"])
+        columns.append(column)
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return table(["Spanish", title("ner"), title("stack")], rows)
+
+
+def commands(small, large):
+    """Each command on the sample's test set and on NerKor's training set."""
+    columns = []
+    for data, split in ((small, "test"), (large, "train")):
+        model, gold, out = (
+            Run(data, "joint").model,
+            data.folder / f"{split}.spacy",
+            data.folder / "out",
+        )
+        docs, text = data.docs(split), data.folder / "text.txt"
+        text.write_text("".join(doc.text + "\n" for doc in docs), encoding="utf-8")
+        lines = {
+            "nerstack convert": (data.folder / split, f"{out}.spacy"),
+            "evaluate": (model, gold),
+            "nerstack tag": (model, text, "--output", f"{out}.jsonl"),
+            "nerstack suggest": (model, text, "--output", f"{out}-next.jsonl"),
+            "nerstack report": (model, gold, "--output", f"{out}.html"),
+            "nerstack explain": (model, docs[0].text),
+        }
+        for old in data.folder.glob("out*"):
+            old.unlink()
+        column = {"Seconds": f"{sum(map(len, docs)):,} tokens"}
+        for command, arguments in lines.items():
+            seconds = run_python("-m", "spacy", *command.split(), *arguments)["seconds"]
+            column[f"`spacy {command}`" + " (one Doc)" * ("explain" in command)] = f"{seconds:.1f}"
+        columns.append(column)
+    header, *rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return table(header, rows)
+
+
+def reading(nerkor):
+    def quiet(message):
+        pass
+
+    files, rows = list_files(nerkor.folder / "train"), []
+    for name, some in (("a tenth", files[::10]), ("all", files)):
+        records, seconds = timed(
+            lambda s=some: [read_record(f, None, ReadOptions(), quiet) for f in s]
+        )
+        n_tokens, times = sum(len(record.words) for record in records), [seconds]
+        del records
+        for nlp in (tokenizer_only("hu"), spacy.blank("hu")):
+            times.append(timed(lambda s=some, n=nlp: read_docs(s, n, notify=quiet))[1])
+        rows.append([f"NerKor, {name}", *(cell("words_s", n_tokens / time) for time in times)])
+    header = [
+        "Reading, tokens/s",
+        "Parsed and checked",
+        "To Docs, in `convert`",
+        "To Docs, new `hu` Vocab",
+    ]
+    return table(header, rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mirror", default="")
+    parser.add_argument("--work", type=Path, default=Path("training/scaling"))
+    parser.add_argument("--output", type=Path, default=Path("metrics/benchmark"))
+    given = parser.parse_args()
+    place = given.work, given.mirror
+    sample, spanish, nerkor = (Data.public(n, *place) for n in ("sample", "conll2002-es", "nerkor"))
+    xpos = Data.public("nerkor", *place, "+xpos", pos_column="XPOS")
+    Run(sample, "joint").train()
+    parts = [
+        reading(nerkor),
+        training(spanish, nerkor, xpos),
+        serving(spanish),
+        commands(sample, nerkor),
+    ]
+    given.output.mkdir(parents=True, exist_ok=True)
+    (given.output / "scaling.md").write_text(text := "\n".join(parts))
+    print(text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+title: spacy-nerstack
+description: Train, score and package the taggers; reproduce the papers and the benchmark.
+
+# Override after the folder: spacy project run all . --vars.corpus conll2002-es
+vars:
+  # sample, conll2002-es, conll2002-nl, nerkor, szeged, wnut17 or conll2000.
+  corpus: sample
+  # A folder that holds the corpora's files, to use instead of downloading them.
+  mirror: ""
+  # For train-own: your annotation file or folder, and its language.
+  files: data
+  lang: xx
+  # For train-own and package: joint, ner, stack or hmm.
+  model: joint
+  # For the benchmark's rows with vectors: a folder with es_core_news_md and nl_core_news_md.
+  pipelines: ""
+
+directories: [corpus, training, metrics, packages]
+
+workflows:
+  all: [fetch, convert, train, package, evaluate]
+  paper: [paper-stacking, paper-joint]
+  benchmark: [compare, scaling, robustness, annotation-curves]
+
+commands:
+  - name: fetch
+    help: Get and verify the chosen corpus, and copy the configs with its language set.
+    script:
+      - >-
+        python -m spacy nerstack fetch ${vars.corpus} corpus/${vars.corpus}
+        --mirror "${vars.mirror}" --configs configs
+
+  - name: convert
+    help: Turn the corpus into .spacy files.
+    script:
+      - python -m spacy nerstack convert corpus/${vars.corpus}/train corpus/${vars.corpus}/train.spacy
+      - python -m spacy nerstack convert corpus/${vars.corpus}/dev corpus/${vars.corpus}/dev.spacy
+      - python -m spacy nerstack convert corpus/${vars.corpus}/test corpus/${vars.corpus}/test.spacy
+    deps:
+      - corpus/${vars.corpus}/train
+      - corpus/${vars.corpus}/dev
+      - corpus/${vars.corpus}/test
+    outputs:
+      - corpus/${vars.corpus}/train.spacy
+      - corpus/${vars.corpus}/dev.spacy
+      - corpus/${vars.corpus}/test.spacy
+
+  - name: train
+    help: Train each of the four configs with `spacy train`, and record the time it takes.
+    script:
+      - >-
+        python -m benchmarks.process metrics/${vars.corpus}/hmm-training.json
+        -m spacy train corpus/${vars.corpus}/configs/hmm.cfg --output training/${vars.corpus}/hmm
+        --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy
+      - >-
+        python -m benchmarks.process metrics/${vars.corpus}/stack-training.json
+        -m spacy train corpus/${vars.corpus}/configs/stack.cfg --output training/${vars.corpus}/stack
+        --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy
+      - >-
+        python -m benchmarks.process metrics/${vars.corpus}/ner-training.json
+        -m spacy train corpus/${vars.corpus}/configs/ner.cfg --output training/${vars.corpus}/ner
+        --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy
+      - >-
+        python -m benchmarks.process metrics/${vars.corpus}/joint-training.json
+        -m spacy train corpus/${vars.corpus}/configs/joint.cfg --output training/${vars.corpus}/joint
+        --paths.train corpus/${vars.corpus}/train.spacy --paths.dev corpus/${vars.corpus}/dev.spacy
+    deps:
+      - corpus/${vars.corpus}/configs
+      - corpus/${vars.corpus}/train.spacy
+      - corpus/${vars.corpus}/dev.spacy
+    outputs:
+      - training/${vars.corpus}/hmm/model-best
+      - training/${vars.corpus}/stack/model-best
+      - training/${vars.corpus}/ner/model-best
+      - training/${vars.corpus}/joint/model-best
+      - metrics/${vars.corpus}/hmm-training.json
+      - metrics/${vars.corpus}/stack-training.json
+      - metrics/${vars.corpus}/ner-training.json
+      - metrics/${vars.corpus}/joint-training.json
+
+  - name: package
+    help: Make the chosen model a folder that pip can install.
+    script:
+      - >-
+        python -m spacy package training/${vars.corpus}/${vars.model}/model-best packages
+        --name nerstack_${vars.model} --build none --force
+    deps:
+      - training/${vars.corpus}/${vars.model}/model-best
+
+  - name: evaluate
+    help: Score and time the four models on the test set, in one table.
+    script:
+      - python -m benchmarks.overview ${vars.corpus}
+    deps:
+      - corpus/${vars.corpus}/test.spacy
+      - training/${vars.corpus}
+
+  - name: train-own
+    help: Train the chosen model on your own files, holding out a dev set.
+    script:
+      - >-
+        python -m spacy nerstack train "${vars.files}" --lang ${vars.lang}
+        --model ${vars.model} --output training/own
+
+  - name: paper-stacking
+    help: The tables and plots of Troyano et al.
+    script:
+      - python -m benchmarks.paper_stacking --mirror "${vars.mirror}" --output metrics/paper
+
+  - name: paper-joint
+    help: The tables of Móra and Vincze.
+    script:
+      - python -m benchmarks.paper_joint --mirror "${vars.mirror}" --output metrics/paper
+
+  - name: compare
+    help: Our configs beside spaCy, CRFsuite and NLTK. Needs the `peers` extra and over an hour.
+    script:
+      - python -m benchmarks.compare --mirror "${vars.mirror}" --pipelines "${vars.pipelines}"
+
+  - name: scaling
+    help: Cost by corpus size, labels, Doc length and cores, and the time of each command.
+    script:
+      - python -m benchmarks.scaling --mirror "${vars.mirror}"
+
+  - name: robustness
+    help: Accuracy on untidy text and from incomplete annotation.
+    script:
+      - python -m benchmarks.robustness --mirror "${vars.mirror}"
+
+  - name: annotation-curves
+    help: Simulated annotation with `suggest` against random choice.
+    script:
+      - python -m benchmarks.annotation_curves --mirror "${vars.mirror}" --output metrics/annotation
