@@ -26,9 +26,9 @@ from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.evaluation.selection import Candidate, by_doubt
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.outcomes import GoldCorpus
 from spacy_nerstack.pipeline.reader import read_docs
-from spacy_nerstack.pipeline.suggestions import read_sentences, sentence_words
+from spacy_nerstack.tasks.outcomes import GoldCorpus
+from spacy_nerstack.tasks.suggestions import read_sentences, sentence_words
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 BUDGETS = [2_000, 5_000, 10_000, 20_000, 35_000, 50_000, 100_000]  # Annotated tokens.

@@ -19,7 +19,7 @@ from benchmarks.systems import Data
 from benchmarks.tables import table
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.evaluation.metrics import phrase_scores, tag_scores
-from spacy_nerstack.pipeline.outcomes import GoldCorpus
+from spacy_nerstack.tasks.outcomes import GoldCorpus
 
 SEEDS = (0, 1, 2)
 COUPLINGS = ("independent", "cascade", "joint")

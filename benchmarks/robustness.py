@@ -15,8 +15,8 @@ from benchmarks.fitting import as_examples, fit
 from benchmarks.systems import Data
 from benchmarks.tables import table
 from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_scores
-from spacy_nerstack.pipeline.outcomes import evaluate
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
+from spacy_nerstack.tasks.outcomes import evaluate
 
 MODELS = ("ner", "joint", "stack")
 SPACES = {"doubled spaces": "  ", "tabs": "\t", "CRLF": "\r\n", "no-break spaces": "\xa0"}

@@ -11,9 +11,9 @@ from benchmarks.fitting import CONFIGS
 from benchmarks.process import read_json, run_python, write_json
 from spacy_nerstack.corpus.catalogue import CORPORA
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.corpora import prepare_corpus
 from spacy_nerstack.pipeline.gold import save_docs
 from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.tasks.corpora import prepare_corpus
 
 TITLES = {
     "spacy": "spaCy `ner`",

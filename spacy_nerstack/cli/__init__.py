@@ -3,13 +3,13 @@
 import typer
 from spacy.cli import app as spacy_app
 
-from .convert import convert
-from .explain import explain
-from .fetch import fetch
-from .report import report
-from .suggest import suggest
-from .tag import tag
-from .train import PASS_OVERRIDES, train
+from spacy_nerstack.cli.convert import convert
+from spacy_nerstack.cli.explain import explain
+from spacy_nerstack.cli.fetch import fetch
+from spacy_nerstack.cli.report import report
+from spacy_nerstack.cli.suggest import suggest
+from spacy_nerstack.cli.tag import tag
+from spacy_nerstack.cli.train import PASS_OVERRIDES, train
 
 app = typer.Typer(help="Train, run and inspect spacy-nerstack's taggers.", no_args_is_help=True)
 spacy_app.add_typer(app, name="nerstack")

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ..corpus.options import ReadOptions
-from .errors import user_errors
-from .reading import Lang, reading_options
+from spacy_nerstack.cli.errors import user_errors
+from spacy_nerstack.cli.reading import Lang, reading_options
+from spacy_nerstack.corpus.options import ReadOptions
 
 
 @user_errors()
@@ -25,8 +25,8 @@ def convert(
     Label Studio, JSONL token lists, spaCy's training tuples and .spacy files. A faulty annotation
     is reported with its line, and its tokens become unknown.
     """
-    from ..pipeline.reader import convert_files
-    from ..pipeline.summary import describe
+    from spacy_nerstack.pipeline.reader import convert_files
+    from spacy_nerstack.tasks.summary import describe
 
     docs = convert_files(inputs, output, lang, options)
     typer.echo(f"Wrote {output}: {describe(docs)}")

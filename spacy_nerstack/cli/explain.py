@@ -25,7 +25,7 @@ def explain(
 ) -> None:
     """Show each entity's confidence, runner-up and evidence; or, with no text, the model."""
     from spacy_nerstack.pipeline import explanation
-    from spacy_nerstack.pipeline.loading import SavedPipeline
+    from spacy_nerstack.tasks.loading import SavedPipeline
 
     nlp = SavedPipeline(model, code).load()
     if text is None:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..corpus.catalogue import CORPORA
-from .errors import user_errors
+from spacy_nerstack.cli.errors import user_errors
+from spacy_nerstack.corpus.catalogue import CORPORA
 
 
 @user_errors()
@@ -26,7 +26,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download a public corpus, verify it and split it, ready for `convert`."""
-    from ..corpus.fetch import fetch_corpus
+    from spacy_nerstack.corpus.fetch import fetch_corpus
 
     found = fetch_corpus(corpus, output, mirror, sorted(configs.glob("*.cfg")) if configs else ())
     typer.echo(f"Wrote {corpus} to {output}. Language: {found.lang}. Licence: {found.licence}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..pipeline.raw_text import InputFormat
+from spacy_nerstack.tasks.raw_text import InputFormat
 
 Model = Annotated[str, typer.Argument(help="A pipeline's folder, or an installed package.")]
 Code = Annotated[

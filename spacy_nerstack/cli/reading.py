@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..corpus.options import EVERY_FILE, ReadOptions
+from spacy_nerstack.corpus.options import EVERY_FILE, ReadOptions
 
 
 def _option(text: str, *names: str, metavar: str | None = None) -> Any:

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from ..corpus.atomic import atomic_output
-from ..corpus.files import list_files
-from ..corpus.options import ReadOptions
-from ..pipeline.loading import SavedPipeline
-from . import pipeline_options as shared
-from .errors import user_errors
-from .reading import reading_options
+from spacy_nerstack.cli import pipeline_options as shared
+from spacy_nerstack.cli.errors import user_errors
+from spacy_nerstack.cli.reading import reading_options
+from spacy_nerstack.corpus.atomic import atomic_output
+from spacy_nerstack.corpus.files import list_files
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.tasks.loading import SavedPipeline
 
 
 @user_errors()
@@ -39,12 +39,12 @@ def report(
 
     The page needs no other file and no network. It quotes sentences from GOLD.
     """
-    from ..evaluation.metrics import phrase_scores
-    from ..evaluation.report import render_report
-    from ..pipeline.outcomes import GoldCorpus
-    from ..pipeline.reader import print_warning, read_docs
-    from ..pipeline.report import measure_system, short_names
-    from ..pipeline.training_data import read_training_data
+    from spacy_nerstack.evaluation.metrics import phrase_scores
+    from spacy_nerstack.evaluation.report import render_report
+    from spacy_nerstack.pipeline.reader import print_warning, read_docs
+    from spacy_nerstack.tasks.outcomes import GoldCorpus
+    from spacy_nerstack.tasks.report import measure_system, short_names
+    from spacy_nerstack.tasks.training_data import read_training_data
 
     pipelines = [SavedPipeline(model, code).absolute() for model in models]
     inputs, corpus, systems = list_files([gold, *(train or ())]), None, []

@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 from tqdm import tqdm
 
-from ..corpus.atomic import atomic_output
-from ..corpus.options import ReadOptions
-from ..pipeline.loading import SavedPipeline
-from ..pipeline.raw_text import STDIN, Problem, RecordReader, find_sources
-from . import pipeline_options as shared
-from .errors import user_errors
+from spacy_nerstack.cli import pipeline_options as shared
+from spacy_nerstack.cli.errors import user_errors
+from spacy_nerstack.corpus.atomic import atomic_output
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.tasks.loading import SavedPipeline
+from spacy_nerstack.tasks.raw_text import STDIN, Problem, RecordReader, find_sources
 
 
 @user_errors()
@@ -52,9 +52,9 @@ def suggest(
     They are ranked by the members' disagreement or the joint tagger's uncertainty, without
     near-duplicates. Prodigy imports the output as it is; in doccano set "Column Label" to spans.
     """
-    from ..pipeline.suggestion_pool import choose_tasks, read_pool
-    from ..pipeline.tag_formats import to_json
-    from ..pipeline.training_data import read_training_data
+    from spacy_nerstack.tasks.suggestion_pool import choose_tasks, read_pool
+    from spacy_nerstack.tasks.tag_formats import to_json
+    from spacy_nerstack.tasks.training_data import read_training_data
 
     sources = find_sources(unlabelled, apart_from=output)
     reader = RecordReader(input_format, text_key, paragraphs, encoding)

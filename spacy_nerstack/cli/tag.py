@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from tqdm import tqdm
 
-from ..corpus.atomic import atomic_output
-from ..pipeline.loading import SavedPipeline
-from ..pipeline.raw_text import STDIN, RecordReader, Source, find_sources, is_annotation
-from . import pipeline_options as shared
-from .errors import user_errors
+from spacy_nerstack.cli import pipeline_options as shared
+from spacy_nerstack.cli.errors import user_errors
+from spacy_nerstack.corpus.atomic import atomic_output
+from spacy_nerstack.tasks.loading import SavedPipeline
+from spacy_nerstack.tasks.raw_text import STDIN, RecordReader, Source, find_sources, is_annotation
 
 if TYPE_CHECKING:
-    from ..pipeline.tag_archive import Receipt
-    from ..pipeline.tag_stream import Job
+    from spacy_nerstack.tasks.tag_archive import Receipt
+    from spacy_nerstack.tasks.tag_stream import Job
 
 
 class OutputFormat(StrEnum):
@@ -80,7 +80,7 @@ def tag(
     Each line is one record. A bad record is reported with its line, the rest are tagged, and the
     exit code is 1.
     """
-    from ..pipeline.tag_stream import Job
+    from spacy_nerstack.tasks.tag_stream import Job
 
     on_dask = dask or scheduler is not None
     if output and output_dir:
@@ -113,8 +113,8 @@ def tag(
 def _tag_stream(
     job: "Job", sources: list[Source], output: Path | None, n_process: int, tally: _Tally
 ) -> None:
-    from ..pipeline.tag_archive import Receipt
-    from ..pipeline.tag_stream import Workers
+    from spacy_nerstack.tasks.tag_archive import Receipt
+    from spacy_nerstack.tasks.tag_stream import Workers
 
     if output and (output.is_dir() or output.suffix == ".gz"):
         raise ValueError(
@@ -142,8 +142,8 @@ def _tag_archive(
     scheduler: str | None,
     tally: _Tally,
 ) -> None:
-    from ..pipeline import tag_archive
-    from ..pipeline.tag_stream import Workers
+    from spacy_nerstack.tasks import tag_archive
+    from spacy_nerstack.tasks.tag_stream import Workers
 
     tasks, pending = tag_archive.plan_tasks(job, sources, folder), []
     for task in tasks:

@@ -9,10 +9,10 @@ import typer
 from spacy.tokens import Doc
 from wasabi import table
 
-from ..corpus.files import list_files
-from ..corpus.options import ReadOptions
-from .errors import user_errors
-from .reading import reading_options
+from spacy_nerstack.cli.errors import user_errors
+from spacy_nerstack.cli.reading import reading_options
+from spacy_nerstack.corpus.files import list_files
+from spacy_nerstack.corpus.options import ReadOptions
 
 # Lets `--training.seed 1` through to FILES, where `_split_arguments` picks it out.
 PASS_OVERRIDES = {"ignore_unknown_options": True}
@@ -57,8 +57,8 @@ def train(
     """
     from spacy.util import import_file
 
-    from ..pipeline import training_run
-    from ..pipeline.summary import count_entities
+    from spacy_nerstack.tasks import training_run
+    from spacy_nerstack.tasks.summary import count_entities
 
     paths, overrides = _split_arguments(files)
     if vectors and Path(vectors).exists():
@@ -111,10 +111,10 @@ def _read_data(
     paths: list[Path], dev: list[Path] | None, share: float, config: Any, options: ReadOptions
 ) -> tuple[list[Doc], list[Doc]]:
     """Train and dev Docs, with an account of them on the screen."""
-    from ..pipeline.holdout import hold_out
-    from ..pipeline.reader import print_warning, read_documents
-    from ..pipeline.summary import count_entities, describe, sentences
-    from ..pipeline.training_run import reading_pipeline
+    from spacy_nerstack.pipeline.reader import print_warning, read_documents
+    from spacy_nerstack.tasks.holdout import hold_out
+    from spacy_nerstack.tasks.summary import count_entities, describe, sentences
+    from spacy_nerstack.tasks.training_run import reading_pipeline
 
     files, dev_files = list_files(paths), list_files(dev) if dev else []
     options.check_declared(files + dev_files)

@@ -5,11 +5,11 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from .layout import PLACEHOLDERS, Layout, find_layout
-from .options import ReadOptions
-from .record import Findings, Record
-from .table import DOCUMENT_MARK, Table
-from .tags import NOT_ANNOTATED, UD_TAGS, decode_tags
+from spacy_nerstack.corpus.layout import PLACEHOLDERS, Layout, find_layout
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Findings, Record
+from spacy_nerstack.corpus.table import DOCUMENT_MARK, Table
+from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, decode_tags
 
 LONGEST_LIKELY_SENTENCE = 200
 _MISC_ENTITY = re.compile(

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .columns import read_columns
-from .options import ReadOptions
-from .record import Findings, Record
-from .spans import Offsets, Span, SpannedText, Tokenizer, read_spans
-from .table import Table
+from spacy_nerstack.corpus.columns import read_columns
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Findings, Record
+from spacy_nerstack.corpus.spans import Offsets, Span, SpannedText, Tokenizer, read_spans
+from spacy_nerstack.corpus.table import Table
 
 Item = tuple[int, Any]  # a line number, and the value that starts there
 

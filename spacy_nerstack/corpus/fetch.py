@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pooch
 
-from .atomic import atomic_output
-from .catalogue import CORPORA, Corpus, Files, Source
+from spacy_nerstack.corpus.atomic import atomic_output
+from spacy_nerstack.corpus.catalogue import CORPORA, Corpus, Files, Source
 
 RECEIPT = "fetched.json"
 

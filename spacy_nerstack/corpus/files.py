@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-from .columns import read_columns
-from .exports import JSON_START, PYTHON_START, read_export
-from .options import UNTYPED_LABEL, ReadOptions
-from .record import Findings, Record
-from .spans import Tokenizer
-from .table import read_table
+from spacy_nerstack.corpus.columns import read_columns
+from spacy_nerstack.corpus.exports import JSON_START, PYTHON_START, read_export
+from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
+from spacy_nerstack.corpus.record import Findings, Record
+from spacy_nerstack.corpus.spans import Tokenizer
+from spacy_nerstack.corpus.table import read_table
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Notify = Callable[[str], None]

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from .options import ReadOptions
-from .tags import has_scheme, is_entity_tag
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.tags import has_scheme, is_entity_tag
 
 CONLLU_NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 TITLE_LINES = 30

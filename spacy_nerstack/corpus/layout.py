@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .header import role_of
-from .options import ReadOptions
-from .record import Findings
-from .table import Table
-from .tags import NOT_ANNOTATED, UD_TAGS, has_scheme, is_entity_tag
+from spacy_nerstack.corpus.header import role_of
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Findings
+from spacy_nerstack.corpus.table import Table
+from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, has_scheme, is_entity_tag
 
 SAMPLE_ROWS = 2000
 PLACEHOLDERS = NOT_ANNOTATED | {"-X-"}

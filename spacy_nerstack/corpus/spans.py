@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from .options import ReadOptions
-from .record import Entity, Findings, Record
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Entity, Findings, Record
 
 Offsets = Sequence[tuple[int, int]]
 Tokenizer = Callable[[str], Offsets]  # a text's tokens, as start and end characters

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from operator import itemgetter, methodcaller
 from statistics import mode
 
-from .header import CONLLU_NAMES, find_header, role_of
-from .options import ReadOptions
-from .record import Findings
-from .tags import NOT_ANNOTATED, is_entity_tag
+from spacy_nerstack.corpus.header import CONLLU_NAMES, find_header, role_of
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Findings
+from spacy_nerstack.corpus.tags import NOT_ANNOTATED, is_entity_tag
 
 SAMPLE_LINES = 200
 DOCUMENT_MARK = "-DOCSTART-"

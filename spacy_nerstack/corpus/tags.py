@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from .options import UNTYPED_LABEL, ReadOptions
-from .record import Entity, Findings
+from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
+from spacy_nerstack.corpus.record import Entity, Findings
 
 NOT_ANNOTATED = frozenset({"", "-", "_"})
 # The 17 Universal Dependencies tags, with the two more that spaCy allows in `token.pos_`.

@@ -68,7 +68,7 @@ class Resources:
         return cls({}, index.keys, bool(cased), table, **others)
 
     def get_state(self) -> dict[str, Any]:
-        state = dict(
+        state: dict[str, Any] = dict(
             vars(self),
             vocabulary=list(self.vocabulary),
             word_lists=[table.get_state() for table in self.word_lists],

@@ -81,7 +81,7 @@ class Chain:
         _, by_word, by_token = self.plans[caseless]
         n_words, word_width = values.words.shape
         word_sums = np.zeros((n_words * WINDOW, self.weights.shape[1]), np.float32)
-        word_rows = np.arange(0, values.words.size, word_width, np.uint32).reshape(-1, 1)
+        word_rows = np.arange(0, values.words.size, word_width, dtype=np.uint32).reshape(-1, 1)
         for start in range(0, n_words, _CHUNK):
             fired = fire(by_word, values.flat, word_rows[start : start + _CHUNK])
             self.sum_rows(fired, word_sums[start * WINDOW : (start + _CHUNK) * WINDOW])

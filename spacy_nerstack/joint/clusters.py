@@ -44,7 +44,7 @@ class Clusters:
 
     def __post_init__(self) -> None:
         n_rows = _WIDTH**2 if self.floret else self.fingerprint[0]
-        shapes = [(n_rows + 1, len(SIZES))]
+        shapes: list[tuple[int, ...]] = [(n_rows + 1, len(SIZES))]
         if self.floret:
             shapes += [(self.fingerprint[0], _WIDTH), (1 + _WIDTH, _WIDTH + 1, _WIDTH)]
         arrays = [array for array in (self.codes, self.projected, self.tree) if array is not None]

@@ -37,7 +37,8 @@ class Course:
         self.seed = seed
         self.held_out: HeldOut | None = None
         self.has_learnt = result is not None
-        self._graph, self._calibration = result or (None, Calibration())
+        self._graph = result[0] if result else None
+        self._calibration = result[1] if result else Calibration()
         self._trainer: Trainer | None = None
         self._tokens_learnt = 0
 

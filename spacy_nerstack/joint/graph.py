@@ -17,7 +17,7 @@ from spacy_nerstack.lattice.build import POS, Lattice, build
 from spacy_nerstack.lattice.candidates import Candidates, blank_candidates, prune
 from spacy_nerstack.lattice.factors import Layout
 from spacy_nerstack.lattice.paths import likeliest, posterior
-from spacy_nerstack.lattice.spans import Spans, likely_spans
+from spacy_nerstack.lattice.spans import FLOOR, Spans, likely_spans
 
 COUPLINGS = ("joint", "cascade", "independent")
 PRUNING: list[dict[str, Any]] = [  # For the entity chain, then the POS chain.
@@ -123,12 +123,13 @@ class Graph:
         allowed: bilou.Allowed,
         vectors: WordVectors | None,
         doc_folds: np.ndarray | None = None,
+        floor: float = FLOOR,
     ) -> Tagging:
         values = self.structure.attributes.of_batch(batch, vectors, doc_folds)
         lattice = self.lattice(batch, values, allowed)
         marginals = posterior(lattice)
         pos = likeliest(lattice, marginals, POS, len(batch)) - 1 if len(self.chains) > 1 else None
-        return Tagging(likely_spans(lattice, marginals), pos)
+        return Tagging(likely_spans(lattice, marginals, floor), pos)
 
     def lattice(self, batch: Batch, values: Values, allowed: bilou.Allowed) -> Lattice:
         structure, pos = self.structure, None

@@ -9,7 +9,7 @@ from spacy_nerstack.lattice.bilou import BEGIN, INSIDE, LAST, OUTSIDE, UNIT
 from spacy_nerstack.lattice.build import FIRST_EDGE, TAG, TOKEN, Lattice
 from spacy_nerstack.lattice.paths import Posterior
 
-FLOOR = 0.01  # Less likely spans are not listed.
+FLOOR = 0.01  # Less likely spans are never entities, and by default are not listed.
 
 
 class Spans(NamedTuple):
@@ -36,7 +36,7 @@ def winners(spans: Spans, n_tokens: int) -> np.ndarray:
     won = np.zeros(len(spans.bounds), np.bool_)
     order = (-spans.probabilities).argsort(kind="stable")
     _claim(spans.bounds, order, np.zeros(n_tokens, np.bool_), won)
-    return won
+    return won & (spans.probabilities >= FLOOR)
 
 
 @kernel

@@ -7,6 +7,7 @@ second component can overwrite an entity's value.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from spacy.tokens import Doc, Span
 
@@ -19,15 +20,16 @@ def register() -> None:
 
 
 def store_entity(doc: Doc, start: int, end: int, label: str, value: float) -> None:
+    values: dict[Any, Any] = doc.user_data
     last = doc[end - 1]
     start_char, end_char = doc[start].idx, last.idx + len(last)
-    doc.user_data["._.", f"{NAME}:{label}", start_char, end_char] = value
+    values["._.", f"{NAME}:{label}", start_char, end_char] = value
     # The plain name serves `Doc.to_json`, and programs that declare this extension themselves.
-    doc.user_data["._.", NAME, start_char, end_char] = value
+    values["._.", NAME, start_char, end_char] = value
 
 
 def store_grouped(span: Span, value: float) -> None:
-    span.doc.user_data[_key(span, "@")] = value
+    _values(span.doc)[_key(span, "@")] = value
 
 
 def forget_entities(doc: Doc, kept: Iterable[Span]) -> None:
@@ -40,7 +42,11 @@ def forget_entities(doc: Doc, kept: Iterable[Span]) -> None:
 
 def forget_grouped(spans: Iterable[Span]) -> None:
     for span in spans:
-        span.doc.user_data.pop(_key(span, "@"), None)
+        _values(span.doc).pop(_key(span, "@"), None)
+
+
+def _values(doc: Doc) -> dict[Any, Any]:
+    return doc.user_data
 
 
 def _key(span: Span, separator: str) -> tuple[str, str, int, int]:
@@ -48,7 +54,7 @@ def _key(span: Span, separator: str) -> tuple[str, str, int, int]:
 
 
 def _get(span: Span) -> float | None:
-    values = span.doc.user_data
+    values = _values(span.doc)
     return values.get(_key(span, ":"), values.get(_key(span, "@")))
 
 

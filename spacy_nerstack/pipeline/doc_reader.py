@@ -35,7 +35,7 @@ class Reading:
         """Which of all tokens are in an entity or blocked: those with B or I, the odd IOB codes."""
         return (self.iob & 1).view(np.bool_)
 
-    def read(self, attributes: int | list[int]) -> np.ndarray:
+    def read(self, attributes: int | list[int | str]) -> np.ndarray:
         """As `Doc.to_array`, for all tokens. Each attribute costs time, so none is read unasked."""
         return np.concatenate([doc.to_array(attributes) for doc in self.docs])
 
@@ -149,7 +149,7 @@ def _read_upstream(
     """Add token attributes such as LEMMA, or `spans:KEY` for the labels in a span group."""
     for name in names:
         if name.startswith("spans:"):
-            columns = [np.zeros(len(doc), np.uint64) for doc in docs]
+            columns: list[np.ndarray] = [np.zeros(len(doc), np.uint64) for doc in docs]
             for doc, column in zip(docs, columns, strict=True):
                 for span in doc.spans.get(name.removeprefix("spans:"), ()):
                     column[span.start : span.end] = span.label or doc.vocab.strings.add("span")

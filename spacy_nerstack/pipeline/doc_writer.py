@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from spacy.attrs import ENT_ID, ENT_IOB, ENT_KB_ID, ENT_TYPE, POS, TAG
@@ -56,20 +57,21 @@ class DocWriter:
         if prediction.pos is not None:
             self._write_tags(prediction.reading, prediction.pos_labels, prediction.pos)
 
-    def decide(self, prediction: Prediction, spans: Spans) -> tuple[Spans, np.ndarray]:
-        """The spans that are not preset, with their confidences, and which become entities."""
+    def decide(self, prediction: Prediction, spans: Spans) -> tuple[Spans, np.ndarray, np.ndarray]:
+        """The spans that are not preset, their confidences, and which become entities."""
         reading, calibration = prediction.reading, prediction.calibration
         if self.keeps_entities and np.count_nonzero(reading.preset):
             spans = spans.only(~reading.preset[reading.places[spans.bounds[:, 0]]])
-        won = winners(spans, len(reading.batch))
+        won, confidences = winners(spans, len(reading.batch)), spans.probabilities
         if calibration is not None:
-            spans = Spans(spans.bounds, calibration.confidence(spans.probabilities))
-            won &= spans.probabilities >= max(calibration.cutoff, self.threshold)
-        return spans, won
+            confidences = calibration.confidence(spans.probabilities)
+            won &= confidences >= max(calibration.cutoff, self.threshold)
+        return spans, confidences, won
 
     def _write_spans(self, prediction: Prediction, spans: Spans) -> None:
         reading, labels = prediction.reading, prediction.labels
-        spans, won = self.decide(prediction, spans)
+        spans, confidences, won = self.decide(prediction, spans)
+        spans = Spans(spans.bounds, confidences)
         chosen = spans.only(won)
         if self.spans_key is not None:
             _write_group(reading, self.spans_key, chosen, labels)
@@ -106,7 +108,7 @@ class DocWriter:
         _write_array(reading, [TAG, POS], np.where(kept, existing, values))
 
 
-def _write_array(reading: Reading, attributes: list[int], values: np.ndarray) -> None:
+def _write_array(reading: Reading, attributes: list[int | str], values: Any) -> None:
     for doc, (start, end) in zip(reading.docs, pairwise(reading.offsets.tolist()), strict=True):
         doc.from_array(attributes, values[start:end])
 

@@ -60,11 +60,11 @@ class Contest(NamedTuple):
 
 def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
     """Each entity that would be written to one Doc, with its likeliest other reading."""
-    assert prediction.spans is not None
-    (bounds, confidences), won = writer.decide(prediction, prediction.spans)
+    assert prediction.spans is not None and prediction.calibration is not None
+    (bounds, probabilities), confidences, won = writer.decide(prediction, prediction.spans)
     reading = prediction.reading
     tokens, owners = span_tokens(bounds[:, 0], bounds[:, 1])
-    outside = 1 - np.bincount(tokens, confidences[owners])
+    outside = (1 - np.bincount(tokens, probabilities[owners])).clip(0)
     order = tokens.argsort(kind="stable")
     tokens, owners = tokens[order], owners[order]
 
@@ -77,7 +77,7 @@ def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
         start, end, _ = bounds[winner]
         rivals = set(owners[slice(*tokens.searchsorted([start, end]))].tolist()) - {winner}
         rival = max(sorted(rivals), key=confidences.__getitem__, default=None)
-        chance = max(float(outside[start:end].min()), 0.0)
+        chance = float(prediction.calibration.confidence(outside[start:end].min()))
         explanation = Explanation(as_span(winner), float(confidences[winner]), None, chance)
         if rival is None or confidences[rival] < chance:
             yield Contest(bounds[winner], None, explanation)

@@ -13,9 +13,9 @@ from spacy import attrs
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from ..corpus.record import Record
-from ..corpus.tags import UD_TAGS
-from .scoring import COVERAGE_KEY
+from spacy_nerstack.corpus.record import Record
+from spacy_nerstack.corpus.tags import UD_TAGS
+from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
 UNKNOWN, INSIDE, OUTSIDE, BEGIN = range(4)  # spaCy's ENT_IOB values
 _NOT_A_START = 2**64 - 1  # SENT_START's -1

@@ -20,6 +20,7 @@ from spacy_nerstack.joint.course import Course, HeldOut
 from spacy_nerstack.joint.graph import Graph, Structure
 from spacy_nerstack.joint.reasons import Comparer, strongest_features
 from spacy_nerstack.joint.training import Learner
+from spacy_nerstack.lattice.spans import FLOOR
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.doc_reader import read_examples
@@ -27,6 +28,7 @@ from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
 from spacy_nerstack.pipeline.word_resources import load_analyser, load_word_lists, vectors_of
 
+_RUNNER_UP_FLOOR = 1e-5  # A sure entity's runner-up is too unlikely to be listed in tagging.
 Reader = Callable[[Language], Iterable[Example]]
 
 
@@ -106,16 +108,18 @@ class JointTagger(Component, TrainablePipe):
             losses[self.name] += self.course.learn(batch, gold, vectors_of(self.vocab))
         return losses
 
-    def predict(self, docs: Sequence[Doc]) -> Prediction:
+    def predict(self, docs: Sequence[Doc], floor: float = FLOOR) -> Prediction:
         graph, calibration = self._result()
         structure = graph.structure
         reading, allowed = self.read(docs, structure.labels, structure.attributes.upstream)
-        spans, pos = self.model.predict((graph, reading.batch, allowed, vectors_of(self.vocab)))
+        spans, pos = self.model.predict(
+            (graph, reading.batch, allowed, vectors_of(self.vocab), None, floor)
+        )
         return Prediction(reading, structure.labels, spans, calibration, structure.pos_labels, pos)
 
     def explain(self, doc: Doc) -> list[Explanation]:
         """Weigh each entity that `self(doc)` would add against its runner-up."""
-        prediction, (graph, _) = self.predict([doc]), self._result()
+        prediction, (graph, _) = self.predict([doc], _RUNNER_UP_FLOOR), self._result()
         reading, found = prediction.reading, list(contests(prediction, self.writer))
         spans = np.array([contest.winner for contest in found], np.int64).reshape(-1, 3)
         if self.writer.keeps_entities:

@@ -12,12 +12,12 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..corpus.atomic import atomic_output
-from ..corpus.files import Notify, Paths, list_files, read_record
-from ..corpus.options import UNTYPED_LABEL, ReadOptions
-from ..corpus.spans import Offsets
-from .gold import load_docs, record_to_docs, save_docs, without_annotation
-from .scoring import COVERAGE_KEY
+from spacy_nerstack.corpus.atomic import atomic_output
+from spacy_nerstack.corpus.files import Notify, Paths, list_files, read_record
+from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
+from spacy_nerstack.corpus.spans import Offsets
+from spacy_nerstack.pipeline.gold import load_docs, record_to_docs, save_docs, without_annotation
+from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
 DEFAULT_OPTIONS = ReadOptions()
 

@@ -90,10 +90,10 @@ class TableStacker(Component):
             classes, names = self.method.classes(tags), self.method.class_names(gold.labels)
             write_arff(Path(arff), voters, votes, batch.sentences, classes, names)
         stacker = Stacker.fit(self.method, gold.labels, voters, votes, batch.sentences, tags)
-        if held_out is None:
+        examples = list(held_out(self.members.nlp)) if held_out else []
+        if not examples:
             spans = stacker.spans_out_of_fold(votes, batch, tags)
         else:
-            examples = list(held_out(self.members.nlp))
             batch, gold = read_examples(examples, labels=gold.labels)
             votes = self.members.vote(roster, [example.predicted for example in examples], batch)
             allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.catalogue import CORPORA, SPLITS, Source
-from spacy_nerstack.pipeline.corpora import prepare_corpus
 from spacy_nerstack.pipeline.reader import read_docs, tokenizer_only
+from spacy_nerstack.tasks.corpora import prepare_corpus
 
 ROOT = Path(__file__).parents[2]
 

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from spacy_nerstack.cli import app
 from spacy_nerstack.evaluation import report as report_module
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.report import short_names
+from spacy_nerstack.tasks.report import short_names
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 MARKUP = '<u>"{x}$'

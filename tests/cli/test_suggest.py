@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 from benchmarks import annotation_curves
 from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline import suggestion_pool, tag_stream
-from spacy_nerstack.pipeline.outcomes import GoldCorpus
 from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.tasks import suggestion_pool, tag_stream
+from spacy_nerstack.tasks.outcomes import GoldCorpus
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 

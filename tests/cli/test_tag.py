@@ -10,9 +10,9 @@ import spacy
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
-from spacy_nerstack.pipeline import raw_text, tag_stream
-from spacy_nerstack.pipeline.loading import SavedPipeline
 from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.tasks import raw_text, tag_stream
+from spacy_nerstack.tasks.loading import SavedPipeline
 
 # Notes each load, fails on one word, and has its process killed the first time it sees another.
 CODE = """

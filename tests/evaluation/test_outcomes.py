@@ -6,8 +6,8 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.evaluation import metrics
-from spacy_nerstack.pipeline.outcomes import GoldCorpus, evaluate
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
+from spacy_nerstack.tasks.outcomes import GoldCorpus, evaluate
 
 
 def ruler():

@@ -7,7 +7,7 @@ from spacy.tokens import Doc
 
 from benchmarks.paper_stacking import Task
 from spacy_nerstack.evaluation.metrics import reliability
-from spacy_nerstack.pipeline.outcomes import evaluate
+from spacy_nerstack.tasks.outcomes import evaluate
 
 MIRROR = os.environ.get("NERSTACK_MIRROR")
 pytestmark = pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")

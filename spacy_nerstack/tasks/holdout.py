@@ -10,9 +10,9 @@ from spacy.attrs import ENT_IOB, ORTH, SENT_START
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
-from .gold import INSIDE, without_annotation
-from .scoring import COVERAGE_KEY
-from .summary import count_entities
+from spacy_nerstack.pipeline.gold import INSIDE, without_annotation
+from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
+from spacy_nerstack.tasks.summary import count_entities
 
 Unit = list[Doc]  # Docs that stay on one side
 

@@ -12,16 +12,16 @@ from spacy.util import minibatch
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.evaluation import selection
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.raw_text import Problem, RecordReader, Source, is_annotation
 from spacy_nerstack.pipeline.reader import read_docs
 from spacy_nerstack.pipeline.stacker import TableStacker
-from spacy_nerstack.pipeline.suggestions import (
+from spacy_nerstack.tasks.raw_text import Problem, RecordReader, Source, is_annotation
+from spacy_nerstack.tasks.suggestions import (
     Sentence,
     ranking_component,
     read_sentences,
     sentence_words,
 )
-from spacy_nerstack.pipeline.tag_stream import BoundedVocab
+from spacy_nerstack.tasks.tag_stream import BoundedVocab
 
 SHORTLIST = 50_000  # At least this many sentences stay in memory for the final choice.
 Located = tuple[Sentence, dict[str, Any]]  # With where it comes from.

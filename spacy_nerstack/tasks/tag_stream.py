@@ -15,10 +15,10 @@ from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 
 from spacy_nerstack.pipeline.component import Component
-from spacy_nerstack.pipeline.loading import SavedPipeline
-from spacy_nerstack.pipeline.outcomes import entities_key
-from spacy_nerstack.pipeline.raw_text import MAX_RECORD, Chunk, Problem, RecordReader
-from spacy_nerstack.pipeline.tag_formats import conll_lines, json_line, to_json
+from spacy_nerstack.tasks.loading import SavedPipeline
+from spacy_nerstack.tasks.outcomes import entities_key
+from spacy_nerstack.tasks.raw_text import MAX_RECORD, Chunk, Problem, RecordReader
+from spacy_nerstack.tasks.tag_formats import conll_lines, json_line, to_json
 
 WARM_WORDS = 200_000
 WARM_CHARACTERS = 50_000_000

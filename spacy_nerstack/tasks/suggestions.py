@@ -15,8 +15,8 @@ from spacy_nerstack.pipeline import doc_reader
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.doc_reader import Reading
 from spacy_nerstack.pipeline.doc_writer import Prediction
-from spacy_nerstack.pipeline.outcomes import entities_key
 from spacy_nerstack.pipeline.stacker import TableStacker
+from spacy_nerstack.tasks.outcomes import entities_key
 
 
 class Sentence(NamedTuple):

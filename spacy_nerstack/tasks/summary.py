@@ -7,7 +7,7 @@ import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, SENT_START, TAG
 from spacy.tokens import Doc
 
-from .gold import BEGIN, UNKNOWN
+from spacy_nerstack.pipeline.gold import BEGIN, UNKNOWN
 
 
 def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:

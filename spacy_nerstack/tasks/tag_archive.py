@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spacy_nerstack.corpus.atomic import atomic_output
-from spacy_nerstack.pipeline.raw_text import STDIN, Problem, Source, UnreadableFile
-from spacy_nerstack.pipeline.tag_stream import Job, Workers
+from spacy_nerstack.tasks.raw_text import STDIN, Problem, Source, UnreadableFile
+from spacy_nerstack.tasks.tag_stream import Job, Workers
 
 RECEIPTS = ".nerstack"
 MAX_PROBLEMS_KEPT = 1000  # For each file.

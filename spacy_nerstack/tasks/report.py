@@ -10,8 +10,8 @@ from spacy.tokens import Doc, Span
 
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.evaluation.report import System
-from spacy_nerstack.pipeline.outcomes import GoldCorpus
 from spacy_nerstack.pipeline.stacker import TableStacker
+from spacy_nerstack.tasks.outcomes import GoldCorpus
 
 
 def measure_system(

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ..corpus.catalogue import SPLITS
-from ..corpus.fetch import fetch_corpus
-from ..corpus.options import ReadOptions
-from .reader import DEFAULT_OPTIONS, convert_files
+from spacy_nerstack.corpus.catalogue import SPLITS
+from spacy_nerstack.corpus.fetch import fetch_corpus
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, convert_files
 
 
 def prepare_corpus(

@@ -16,10 +16,10 @@ from spacy.training.loop import train as run_training_loop
 from spacy.util import is_package, load_config_from_str, load_model_from_config
 from thinc.api import Config
 
-from ..corpus.atomic import atomic_output
-from ..corpus.files import read_text
-from .gold import load_docs, save_docs, without_annotation
-from .reader import tokenizer_only, without_lexical_attributes
+from spacy_nerstack.corpus.atomic import atomic_output
+from spacy_nerstack.corpus.files import read_text
+from spacy_nerstack.pipeline.gold import load_docs, save_docs, without_annotation
+from spacy_nerstack.pipeline.reader import tokenizer_only, without_lexical_attributes
 
 CONFIG_HEADING = "# Written by spacy nerstack train."
 _PROGRESS_BAR = {"@loggers": "spacy.ConsoleLogger.v3", "progress_bar": "train"}

@@ -1,0 +1,1 @@
+"""The work behind the commands: training from files, tagging archives, reports, suggestions."""
