@@ -16,9 +16,8 @@ import typer
 from matplotlib.figure import Figure
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.training import Example
-from spacy.util import load_config, load_model_from_config
 
+from benchmarks.fitting import fit
 from spacy_nerstack.corpus.fetch import fetch_corpus
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.evaluation.bootstrap import f1_difference
@@ -26,28 +25,12 @@ from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.evaluation.selection import Candidate, by_doubt
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.suggestions import read_sentences, sentence_words
 
-CONFIGS = Path(__file__).parent.parent / "configs"
 BUDGETS = [2_000, 5_000, 10_000, 20_000, 35_000, 50_000, 100_000]  # Annotated tokens.
-N_UPDATES = 4
 WAYS = {"suggest": "#0072b2", "random": "#d55e00", "random, no near-duplicates": "#999999"}
-
-
-def train(config_name: str, gold: Sequence[Doc], seed: int) -> Language:
-    """A shipped config, without a dev set: the annotator has made none."""
-    config = load_config(CONFIGS / f"{config_name}.cfg")
-    config["nlp"]["lang"], config["training"]["seed"] = gold[0].vocab.lang, seed
-    for settings in config["initialize"]["components"].values():
-        settings.pop("held_out", None)
-    nlp = load_model_from_config(config, vocab=gold[0].vocab, auto_fill=True)
-    examples = [Example(without_annotation(doc), doc) for doc in gold]
-    nlp.initialize(lambda: examples)
-    for _ in range(N_UPDATES):
-        nlp.update(examples)
-    return nlp
 
 
 def suggested(nlp: Language, pool: Sequence[Doc], chosen: Sequence[int]) -> Iterable[int]:
@@ -78,7 +61,9 @@ def simulate(
                 break
             chosen.append(number)
             n_tokens += len(pool[number])
-        nlp = train(config, [pool[number] for number in sorted(chosen)], seed)
+        nlp = fit(
+            config, [pool[number] for number in sorted(chosen)], overrides={"training.seed": seed}
+        )
         outcomes.append(test.run(nlp))
     return outcomes
 
@@ -125,8 +110,8 @@ def main(
     nlp = spacy.blank("es")
     with tempfile.TemporaryDirectory() as folder:
         fetch_corpus("conll2002-es", Path(folder), mirror)
-        pool = read_docs(Path(folder, "train"), nlp, ReadOptions(sentences_per_doc=1))
-        test = GoldCorpus(read_docs(Path(folder, split), nlp))
+        pool = read_gold(Path(folder, "train"), nlp, ReadOptions(sentences_per_doc=1))
+        test = GoldCorpus(read_gold(Path(folder, split), nlp))
     configs = {config: measure(config, pool, test, BUDGETS, seeds) for config in ("ner", "stack")}
     results = {"split": split, "budgets": BUDGETS, "configs": configs}
     output.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,6 @@
 python -m benchmarks.compare --mirror DIR --pipelines DIR --output metrics/benchmark
 """
 
-import argparse
 import os
 import platform
 import statistics
@@ -12,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.compare_report import write_report
+from benchmarks.options import parser_for
 from benchmarks.process import run_python, write_json
 from benchmarks.systems import Data, Run
 
@@ -70,12 +70,9 @@ def summarise(runs, raw):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mirror", default="")
+    parser = parser_for(__doc__, "metrics/benchmark", "training/benchmark")
     parser.add_argument("--pipelines", default="", help="folder with spaCy's md packages")
     parser.add_argument("--corpora", nargs="+", default=CORPORA)
-    parser.add_argument("--work", type=Path, default=Path("training/benchmark"))
-    parser.add_argument("--output", type=Path, default=Path("metrics/benchmark"))
     parser.add_argument("--reuse-peers", action="store_true", help="while tuning only")
     given = parser.parse_args()
 

@@ -17,8 +17,8 @@ def as_examples(docs):
 def fit_steps(config_name, train, dev=(), overrides=None):
     """Yield the pipeline after each of the config's steps. `dev` only calibrates confidence."""
     config = spacy.util.load_config(CONFIGS / f"{config_name}.cfg", overrides=overrides or {})
-    config["initialize"]["components"] = {}
-    nlp = spacy.util.load_model_from_config(config, auto_fill=True)
+    config["initialize"]["components"], config["nlp"]["lang"] = {}, train[0].vocab.lang
+    nlp = spacy.util.load_model_from_config(config, vocab=train[0].vocab, auto_fill=True)
     examples = as_examples(train)
     for name, pipe in nlp.pipeline:
         settings = {} if name == "nerstack_hmm" else {"held_out": lambda nlp: as_examples(dev)}

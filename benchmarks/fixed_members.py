@@ -13,7 +13,7 @@ from spacy.training import Example
 from benchmarks.paper_stacking import Task
 from spacy_nerstack.corpus.fetch import fetch_corpus
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 
 # What a user might do instead: rename the labels that have a counterpart, and drop the others.
 RENAMED = {
@@ -43,7 +43,7 @@ def main():
     nlp.add_pipe("ner", source=spacy.load(arguments.pipeline))
     with tempfile.TemporaryDirectory() as scratch:
         fetch_corpus("wnut17", Path(scratch), arguments.mirror)
-        train, dev, test = (read_docs([Path(scratch, s)], nlp) for s in ("train", "dev", "test"))
+        train, dev, test = (read_gold([Path(scratch, s)], nlp) for s in ("train", "dev", "test"))
     task = Task(train, test)
     renamed = [
         [(ent.start, ent.end, RENAMED[ent.label_]) for ent in doc.ents if ent.label_ in RENAMED]

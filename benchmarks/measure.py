@@ -64,10 +64,10 @@ def measure(model, test, raw):
     system, load_seconds = timed(load_and_tag, model)
 
     from spacy_nerstack.evaluation import metrics
-    from spacy_nerstack.pipeline.reader import read_docs
+    from spacy_nerstack.pipeline.reader import read_gold
     from spacy_nerstack.tasks.outcomes import GoldCorpus
 
-    gold = GoldCorpus(read_docs([test], blank))
+    gold = GoldCorpus(read_gold([test], blank))
     n_words = sum(map(len, gold.docs))
     gc.collect()
     if raw:

@@ -3,7 +3,6 @@
 python -m benchmarks.paper_joint --mirror DIR --output metrics/paper
 """
 
-import argparse
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -14,6 +13,7 @@ from spacy.tokens import Doc
 from tqdm import tqdm
 
 from benchmarks.fitting import fit_steps
+from benchmarks.options import parser_for
 from benchmarks.process import write_json
 from benchmarks.systems import Data
 from benchmarks.tables import table
@@ -91,10 +91,7 @@ def tables(results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mirror", default="")
-    parser.add_argument("--output", type=Path, default=Path("metrics/paper"))
-    given = parser.parse_args()
+    given = parser_for(__doc__, "metrics/paper").parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         place = Path(scratch), given.mirror
         results = {"Szeged NER": experiment("Szeged", *szeged_70_30(*place), SAMPLERANK)}

@@ -5,22 +5,22 @@
 The paper trains on esp.train and esp.testb and tests on esp.testa, so no dev set is used here.
 """
 
-import argparse
 import json
 import tempfile
 from pathlib import Path
 
 import spacy
 from matplotlib.figure import Figure
-from spacy.training import Example
 from tqdm import tqdm
 
+from benchmarks.fitting import CONFIGS, as_examples
+from benchmarks.options import parser_for
+from benchmarks.tables import table
 from spacy_nerstack.corpus.fetch import fetch_corpus
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 
-CONFIGS = Path(__file__).parent.parent / "configs"
 PAPER_CONFIGS = {"boundaries": "paper_stack_boundaries", "typed": "paper_stack"}
 FIGURES = {"boundaries": 5, "typed": 6}
 PERCENTAGES = range(5, 100, 5)
@@ -46,7 +46,7 @@ class Task:
     """A training and a test corpus, and the shipped components run on them."""
 
     def __init__(self, train, test):
-        self.examples = [Example(without_annotation(doc), doc) for doc in train]
+        self.examples = as_examples(train)
         self.test = test
 
     @classmethod
@@ -55,8 +55,8 @@ class Task:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             fetch_corpus("conll2002-es", folder, mirror)
-            train = read_docs([folder / "train", folder / "test"], nlp, options)
-            return cls(train, read_docs([folder / "dev"], nlp, options))
+            train = read_gold([folder / "train", folder / "test"], nlp, options)
+            return cls(train, read_gold([folder / "dev"], nlp, options))
 
     def fit(self, config_name, *, hmm=None, stacker=None, arff=None):
         config = spacy.util.load_config(CONFIGS / f"{config_name}.cfg")
@@ -137,18 +137,14 @@ def tables(results):
     stacks.append(["The best member of `stack.cfg` alone", *_numbers(alone)])
     return (
         "## Single taggers (Tables 1 and 3)\n\n"
-        + _table(["Row", "Member", "Paper P", "Paper R", "Paper F1", "P", "R", "F1"], members)
+        + table(["Row", "Member", "Paper P", "Paper R", "Paper F1", "P", "R", "F1"], members)
         + "\n## Stacking\n\n"
-        + _table(["System", "Boundaries F1", "Typed F1"], stacks)
+        + table(["System", "Boundaries F1", "Typed F1"], stacks)
     )
 
 
 def _numbers(values):
     return [f"{value:.2f}" for value in values]
-
-
-def _table(header, rows):
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
 def plot(task, result, path):
@@ -167,16 +163,13 @@ def plot(task, result, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mirror", help="a folder with conll2002.zip; otherwise it is downloaded")
-    parser.add_argument("--output", type=Path, default=Path("metrics/paper"), help="result folder")
-    arguments = parser.parse_args()
+    arguments = parser_for(__doc__, "metrics/paper").parse_args()
     results = {}
     for name, config in PAPER_CONFIGS.items():
         try:
             task = Task.of_the_paper(arguments.mirror or None, untyped=name == "boundaries")
         except ValueError as error:
-            parser.exit(1, f"{error}\n")
+            raise SystemExit(error) from None
         results[name] = run_task(task, config)
     arguments.output.mkdir(parents=True, exist_ok=True)
     for name, result in results.items():

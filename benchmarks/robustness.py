@@ -3,15 +3,14 @@
 python -m benchmarks.robustness --mirror DIR --output metrics/benchmark
 """
 
-import argparse
 import random
 import unicodedata
-from pathlib import Path
 
 import spacy
 from spacy.tokens import Doc, Span
 
 from benchmarks.fitting import as_examples, fit
+from benchmarks.options import parser_for
 from benchmarks.systems import Data
 from benchmarks.tables import table
 from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_scores
@@ -61,7 +60,7 @@ def wrapped(text):
 
 
 def real_text(train, dev, test):
-    models = [fit(name, train, dev, {"nlp.lang": "es"}) for name in MODELS]
+    models = [fit(name, train, dev) for name in MODELS]
     versions = {
         "F1, as given": test,
         "F1, no sentence starts": [copy(doc, sentences=False) for doc in test],
@@ -120,11 +119,7 @@ def new_label(train, dev, test):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mirror", default="")
-    parser.add_argument("--work", type=Path, default=Path("training/benchmark"))
-    parser.add_argument("--output", type=Path, default=Path("metrics/benchmark"))
-    given = parser.parse_args()
+    given = parser_for(__doc__, "metrics/benchmark", "training/robustness").parse_args()
     data, nlp = Data.public("conll2002-es", given.work, given.mirror), spacy.blank("es")
     splits = [data.docs(split, nlp) for split in ("train", "dev", "test")]
     text = "\n".join(experiment(*splits) for experiment in (real_text, incomplete, new_label))

@@ -3,20 +3,19 @@
 python -m benchmarks.scaling --mirror DIR --output metrics/benchmark
 """
 
-import argparse
 import zlib
-from pathlib import Path
 
 import spacy
 from spacy.tokens import Span
 
 from benchmarks.measure import timed
+from benchmarks.options import parser_for
 from benchmarks.process import read_json, run_python
 from benchmarks.systems import Data, Run, title
 from benchmarks.tables import cell, measurements, table
 from spacy_nerstack.corpus.files import list_files, read_record
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.reader import read_docs, tokenizer_only
+from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 
 
 def forty_types(docs):
@@ -116,7 +115,7 @@ def reading(nerkor):
         n_tokens, times = sum(len(record.words) for record in records), [seconds]
         del records
         for nlp in (tokenizer_only("hu"), spacy.blank("hu")):
-            times.append(timed(lambda s=some, n=nlp: read_docs(s, n, notify=quiet))[1])
+            times.append(timed(lambda s=some, n=nlp: read_gold(s, n, notify=quiet))[1])
         rows.append([f"NerKor, {name}", *(cell("words_s", n_tokens / time) for time in times)])
     header = [
         "Reading, tokens/s",
@@ -128,11 +127,7 @@ def reading(nerkor):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mirror", default="")
-    parser.add_argument("--work", type=Path, default=Path("training/scaling"))
-    parser.add_argument("--output", type=Path, default=Path("metrics/benchmark"))
-    given = parser.parse_args()
+    given = parser_for(__doc__, "metrics/benchmark", "training/scaling").parse_args()
     place = given.work, given.mirror
     sample, spanish, nerkor = (Data.public(n, *place) for n in ("sample", "conll2002-es", "nerkor"))
     xpos = Data.public("nerkor", *place, "+xpos", pos_column="XPOS")

@@ -15,7 +15,7 @@ from spacy.tokens import Doc
 from benchmarks.measure import FIRST_TEXT, timed
 from benchmarks.process import write_json
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 
 
 def peak_mb():
@@ -63,4 +63,4 @@ if __name__ == "__main__":
     loaded = spacy.load(model)
     loaded(FIRST_TEXT)
     measure = {"long-doc": long_doc, "new-words": new_words, "cores": cores}[kind]
-    write_json(output, measure(loaded, read_docs([test], loaded), int(size)))
+    write_json(output, measure(loaded, read_gold([test], loaded), int(size)))

@@ -12,7 +12,7 @@ from benchmarks.process import read_json, run_python, write_json
 from spacy_nerstack.corpus.catalogue import CORPORA
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.gold import save_docs
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.corpora import prepare_corpus
 
 TITLES = {
@@ -40,7 +40,7 @@ class Data:
         return cls(work / (name + suffix), CORPORA[name].lang, vectors)
 
     def docs(self, split, nlp=None):
-        return read_docs([self.folder / f"{split}.spacy"], nlp or spacy.blank(self.lang))
+        return read_gold([self.folder / f"{split}.spacy"], nlp or spacy.blank(self.lang))
 
     def derived(self, suffix, **changes):
         """A copy in which the Docs of some splits are passed through a function."""

@@ -6,7 +6,7 @@ import pytest
 import spacy
 from spacy.cli.train import train
 
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 
 ROOT = Path(__file__).parent.parent
 SPLITS = {split: ROOT / "sample" / f"{split}.conll" for split in ("train", "dev", "test")}
@@ -16,7 +16,7 @@ SPLITS = {split: ROOT / "sample" / f"{split}.conll" for split in ("train", "dev"
 def sample():
     """The sample corpus as gold Docs, by split."""
     nlp = spacy.blank("en")
-    return {split: read_docs([path], nlp) for split, path in SPLITS.items()}
+    return {split: read_gold([path], nlp) for split, path in SPLITS.items()}
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,7 @@ def report(
     """
     from spacy_nerstack.evaluation.metrics import phrase_scores
     from spacy_nerstack.evaluation.report import render_report
-    from spacy_nerstack.pipeline.reader import print_warning, read_docs
+    from spacy_nerstack.pipeline.reader import print_warning, read_gold
     from spacy_nerstack.tasks.outcomes import GoldCorpus
     from spacy_nerstack.tasks.report import measure_system, short_names
     from spacy_nerstack.tasks.training_data import read_training_data
@@ -50,7 +50,7 @@ def report(
     inputs, corpus, systems = list_files([gold, *(train or ())]), None, []
     for name, pipeline in zip(short_names(models), pipelines, strict=True):
         nlp = pipeline.load()
-        corpus = corpus or GoldCorpus(read_docs(gold, nlp, options))
+        corpus = corpus or GoldCorpus(read_gold(gold, nlp, options))
         if not corpus.entities:
             raise ValueError(f"{gold} has no entities to score against.")
         paths, training = read_training_data(nlp, train or (), options)

@@ -56,6 +56,8 @@ def suggest(
     from spacy_nerstack.tasks.tag_formats import to_json
     from spacy_nerstack.tasks.training_data import read_training_data
 
+    if output and output.is_file():
+        raise ValueError(f"{output} exists, and may hold corrections. Choose another --output.")
     sources = find_sources(unlabelled, apart_from=output)
     reader = RecordReader(input_format, text_key, paragraphs, encoding)
     nlp = SavedPipeline(model, code).load()

@@ -72,10 +72,12 @@ def train(
     }
     overrides |= {key: value for key, value in given.items() if value}
     others = [Path(name) for name in (model, vectors) if name and Path(name).exists()]
-    training_run.check_folder(output, [*paths, *(dev or ()), *others])
     if code:
         import_file("python_code", code)
     config = training_run.make_config(model, overrides)
+    training_run.check_folder(
+        output, [*paths, *(dev or ()), *others, *training_run.sourced_folders(config)]
+    )
     train_docs, dev_docs = _read_data(paths, dev, dev_share, config, options)
     training_run.write_folder(output, config, train_docs, dev_docs)
     support = count_entities(dev_docs)
@@ -91,12 +93,12 @@ def _split_arguments(arguments: list[str]) -> tuple[list[Path], dict[str, Any]]:
     paths, overrides = [], {}
     rest = iter(arguments)
     for argument in rest:
-        if not argument.startswith("--"):
+        if not argument.startswith("-"):
             paths.append(Path(argument))
             continue
         key, equals, text = argument[2:].partition("=")
         if "." not in key:
-            raise ValueError(f"There is no option --{key}. See --help.")
+            raise ValueError(f"There is no option {argument}. See --help.")
         if key in ("paths.train", "paths.dev"):
             raise ValueError(f"--{key} is set by this command. Name the files, and use --dev.")
         text = text if equals else next(rest, "true")
@@ -127,10 +129,10 @@ def _read_data(
         dev_docs = [doc for docs in dev_documents for doc in docs]
     else:
         train_docs, dev_docs, how = hold_out(documents, share, nlp.config["training"]["seed"] or 0)
-        if dev_docs:
+        if count_entities(dev_docs):
             typer.echo(f"Held out for dev: {how}.")
         else:
-            dev_docs = train_docs
+            train_docs = dev_docs = [doc for docs in documents for doc in docs]
             print_warning(
                 "too little data to hold any out. Scores and confidence come from the training "
                 "data and are too high. Annotate more, or pass --dev."

@@ -17,9 +17,9 @@ UD_TAGS = frozenset(
 
 # Every scheme's letters, as Begin, Inside, End or Single.
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "1": "S"}
-_PREFIXED = re.compile(r"(?P<role>[BIMELSU1])[-_](?P<label>\w.*)", re.IGNORECASE)
-_SUFFIXED = re.compile(r"(?P<label>\w.*)[-_](?P<role>[BIELSU])")
-_SURE_SIGN_OF_A_SCHEME = re.compile(r"[BIbi][-_]\w.*|[SU]-\w.*|\w.*[-_][BI]")
+_PREFIXED = re.compile(r"(?P<role>[BIMELSU1])[-_](?P<label>[^\s-].*)", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(?P<label>[^\s-].*)[-_](?P<role>[BIELSU])")
+_SURE_SIGN_OF_A_SCHEME = re.compile(r"[BIbi][-_][^\s-].*|[SU]-\w.*|\w.*[-_][BI]")
 _SEVERAL_TAGS = re.compile(r"[ ,;|+](O\b|[BI]-)")
 
 

@@ -9,6 +9,9 @@ from spacy_nerstack.lattice.spans import Spans, winners
 
 _PRIOR_STRENGTH = 2.0  # Pulls towards no correction, which matters for small held-out sets.
 _MIN_SLOPE = 0.05
+_MIN_SPANS = 25
+# Whatever the held-out data says, the cutoff stays between these probabilities of the model's.
+_CUTOFF_RANGE = np.array([0.1, 0.6])
 
 
 class Calibration(NamedTuple):
@@ -17,6 +20,12 @@ class Calibration(NamedTuple):
     slope: float = 1.0
     intercept: float = 0.0
     cutoff: float = 0.4
+
+    @classmethod
+    def from_state(cls, state: dict[str, float]) -> "Calibration":
+        if not np.isfinite(list(state.values())).all():
+            raise ValueError("its calibration is not made of numbers")
+        return cls(**state)
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         return 1 / (1 + np.exp(-self.slope * _logit(probabilities) - self.intercept))
@@ -29,15 +38,19 @@ def fit_calibration(spans: Spans, batch: Batch, gold: Gold) -> Calibration:
     n_unknown = np.concatenate([[0], np.cumsum(~gold.known)])
     docs = batch.docs.searchsorted(starts, side="right") - 1
     spans = spans.only((n_unknown[starts] == n_unknown[ends]) & gold.covered[docs, labels])
-    if not len(spans.bounds) or not len(gold.spans):
-        return Calibration()
     gold_spans = set(map(tuple, gold.spans.tolist()))
     correct = np.array([tuple(span) in gold_spans for span in spans.bounds.tolist()])
+    # Too little data, or data about other labels, says nothing of the model.
+    if len(correct) < _MIN_SPANS or not correct.any():
+        return Calibration()
+    if gold.covered.max(axis=0)[labels].mean() < 0.5:
+        return Calibration()
     slope, intercept = _logistic_regression(_logit(spans.probabilities), correct)
     # Taking a span raises the expected F1 exactly when its chance is above half of that F1.
     hits = correct[np.argsort(-spans.probabilities, kind="stable")].cumsum()
     best_f1 = np.max(2 * hits / (np.arange(1, len(hits) + 1) + len(gold_spans)))
-    return Calibration(max(slope, _MIN_SLOPE), intercept, float(best_f1 / 2))
+    fitted = Calibration(max(slope, _MIN_SLOPE), intercept)
+    return fitted._replace(cutoff=float(np.clip(best_f1 / 2, *fitted.confidence(_CUTOFF_RANGE))))
 
 
 def _logit(probabilities: np.ndarray) -> np.ndarray:

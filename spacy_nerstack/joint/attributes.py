@@ -44,17 +44,21 @@ class Resources:
     """Everything but weights that the attributes are made from."""
 
     vocabulary: dict[str, None]  # The training words, from which feature names are recovered.
-    doc_keys: np.ndarray  # The training Docs' fingerprints, in order; see `folds_of`.
+    docs: KeyIndex  # The training Docs' fingerprints, in order.
     cased: bool
     corpus_words: Table
     word_lists: list[Table] = field(default_factory=list)
     analyser: Table | None = None
     clusters: Clusters | None = None
 
+    def parts_of(self, batch: Batch, n_parts: int) -> np.ndarray:
+        """In which of so many equal parts of the corpus each Doc lies, from 1; 0 if in none."""
+        places = self.docs.find(fingerprint_docs(batch)).astype(np.int64)
+        return np.where(places >= 0, 1 + places * n_parts // self.docs.size, 0)
+
     def folds_of(self, batch: Batch) -> np.ndarray:
-        """The layer of the corpus tables that has not seen each Doc."""
-        places = KeyIndex(self.doc_keys).find(fingerprint_docs(batch))
-        return np.where(places >= 0, 1 + places * lexicon.N_FOLDS // len(self.doc_keys), 0)
+        """The layer of the corpus table that has not seen each Doc."""
+        return self.parts_of(batch, lexicon.N_FOLDS)
 
     @classmethod
     def count(cls, batch: Batch, gold: Gold, **others: Any) -> "Resources":
@@ -65,11 +69,12 @@ class Resources:
         # Stray Latin words do not make Chinese cased, nor a few acronyms a lower-cased corpus.
         shares = np.bincount(kinds, minlength=spelling.OTHER) / len(kinds)
         cased = shares[spelling.ALL_LOWER] > 0.2 and shares[spelling.TITLE] > 0.01
-        return cls({}, index.keys, bool(cased), table, **others)
+        return cls({}, index, bool(cased), table, **others)
 
     def get_state(self) -> dict[str, Any]:
         state: dict[str, Any] = dict(
             vars(self),
+            docs=self.docs.keys,
             vocabulary=list(self.vocabulary),
             word_lists=[table.get_state() for table in self.word_lists],
         )
@@ -82,6 +87,7 @@ class Resources:
         state = dict(state, word_lists=list(map(Table.from_state, state["word_lists"])))
         for name in ("corpus_words", "analyser"):
             state[name] = state[name] and Table.from_state(state[name])
+        state["docs"] = KeyIndex(state["docs"].astype(np.int64))
         state["vocabulary"] = dict.fromkeys(state["vocabulary"])
         state["clusters"] = state["clusters"] and Clusters(**state["clusters"])
         return cls(**state)
@@ -219,11 +225,12 @@ def _find_caseless(
     docs: np.ndarray, word_ids: np.ndarray, words: np.ndarray, caseless: np.ndarray
 ) -> None:
     for doc in range(len(docs) - 1):
-        upper = lower = False
+        n_capitalised = n_upper = n_lower = 0
         for t in range(docs[doc], docs[doc + 1]):
             kind = words[word_ids[t], spelling.KIND]
-            upper |= kind <= spelling.MIXED
-            lower |= kind <= spelling.ALL_LOWER and kind != spelling.ALL_UPPER
-            if upper and lower:
-                break
-        caseless[doc] = upper != lower
+            n_capitalised += kind <= spelling.MIXED
+            n_upper += kind == spelling.ALL_UPPER
+            n_lower += kind == spelling.ALL_LOWER
+        # A stray capital in lower-case text, or a web address among capitals, changes nothing.
+        n_others = n_capitalised - n_upper + n_lower
+        caseless[doc] = 100 * n_capitalised < n_lower or 20 * n_others < n_upper

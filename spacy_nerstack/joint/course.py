@@ -1,5 +1,6 @@
 """One model's course of training: new labels as they come, held-out data, and the lazy result."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from spacy_nerstack.corpus.batch import Batch, Gold
 from spacy_nerstack.evaluation.calibration import Calibration, fit_calibration
 from spacy_nerstack.joint.clusters import WordVectors
 from spacy_nerstack.joint.graph import Graph, Structure
-from spacy_nerstack.joint.lexicon import N_FOLDS
 from spacy_nerstack.joint.training import Learner, Trainer
 from spacy_nerstack.lattice import bilou
 
@@ -19,9 +19,7 @@ _PASSES_WITHOUT_SLICE = 6
 class HeldOut(NamedTuple):
     batch: Batch
     gold: Gold
-    folds: np.ndarray | None = (
-        None  # Set if this is the corpus, and only the last fold is held out.
-    )
+    folds: np.ndarray | None = None  # Set if this is the corpus, and only a slice is held out.
 
 
 class Course:
@@ -43,18 +41,19 @@ class Course:
         self._tokens_learnt = 0
 
     def hold_out_slice(self, batch: Batch, gold: Gold) -> None:
-        """Without other held-out data, keep the corpus's last fold out of the first passes.
+        """Without other held-out data, keep a tenth of the corpus out of the first passes.
 
         The calibration is fitted on it then, after which it is learnt like the rest.
         """
-        folds = self.structure.attributes.resources.folds_of(batch)
-        if len(gold.spans) >= _MIN_ENTITIES_FOR_SLICE and folds.max() == N_FOLDS:
-            held = folds == N_FOLDS
-            in_slice = batch.spread(held)
+        in_slice = batch.spread(self._in_slice(batch))
+        if len(gold.spans) >= _MIN_ENTITIES_FOR_SLICE and in_slice.any():
             spans, known = gold.spans[in_slice[gold.spans[:, 0]]], gold.known & in_slice
-            self.held_out = HeldOut(
-                batch, Gold(**{**vars(gold), "spans": spans, "known": known}), folds
-            )
+            folds = self.structure.attributes.resources.folds_of(batch)
+            self.held_out = HeldOut(batch, replace(gold, spans=spans, known=known), folds)
+
+    def _in_slice(self, batch: Batch) -> np.ndarray:
+        """Ten stretches of Docs: spread, so that no file is lost whole, yet mostly new articles."""
+        return self.structure.attributes.resources.parts_of(batch, 100) % 10 == 6
 
     def learn(self, batch: Batch, gold: Gold, vectors: WordVectors | None) -> float:
         if not len(batch):
@@ -73,9 +72,9 @@ class Course:
         attributes.resources.vocabulary.update(dict.fromkeys(batch.strings))
         folds = attributes.resources.folds_of(batch)
         sliced = self.held_out if self.held_out and self.held_out.folds is not None else None
-        docs = folds != N_FOLDS if sliced else np.ones(len(folds), np.bool_)
+        docs = ~self._in_slice(batch) if sliced else np.ones(len(folds), np.bool_)
         passes = self.learner.passes
-        if len(folds) >= len(attributes.resources.doc_keys):
+        if len(folds) >= attributes.resources.docs.size:
             passes = min(max(passes, self.learner.min_tokens // len(batch)), 3 * passes)
         values = attributes.of_batch(batch, vectors, folds)
         loss = self._trainer.learn(batch, gold, values, docs, passes)

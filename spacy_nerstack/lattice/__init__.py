@@ -1,1 +1,1 @@
-"""Pruned lattices over BILOU tags: best path, marginals and span probabilities."""
+"""Pruned lattices over BILOU tags: marginals and span probabilities."""

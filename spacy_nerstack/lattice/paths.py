@@ -1,4 +1,4 @@
-"""Sums and maxima over the paths of a lattice."""
+"""Sums over the paths of a lattice."""
 
 import math
 from typing import NamedTuple
@@ -18,13 +18,6 @@ class Posterior(NamedTuple):
 def posterior(lattice: Lattice) -> Posterior:
     nodes, edges = np.zeros(len(lattice.nodes) - 1), np.empty(len(lattice.sources))
     return Posterior(_forward_backward(*lattice, nodes, edges), nodes, edges)
-
-
-def best_path(lattice: Lattice) -> tuple[np.ndarray, float]:
-    """The best path's row of `lattice.nodes` for each token, and its score."""
-    path = np.empty(lattice.nodes[:, TOKEN].max() + 1, np.int64)
-    score = _viterbi(*lattice, path)
-    return lattice.nodes[path], score
 
 
 def likeliest(lattice: Lattice, posterior: Posterior, column: int, n_tokens: int) -> np.ndarray:
@@ -70,29 +63,6 @@ def _forward_backward(
         for edge in range(nodes[node, FIRST_EDGE], nodes[node + 1, FIRST_EDGE]):
             mass[sources[edge]] += mass[node] * share[edge]
     return log_partition
-
-
-@kernel
-def _viterbi(nodes: np.ndarray, sources: np.ndarray, scores: np.ndarray, path: np.ndarray) -> float:
-    """best(n) = max over edges m -> n of best(m) + score."""
-    n_nodes = len(nodes) - 1
-    best, back = np.empty(n_nodes), np.empty(n_nodes, np.int64)
-    best[0] = total = 0.0
-    for node in range(1, n_nodes):
-        first = nodes[node, FIRST_EDGE]
-        for edge in range(first, nodes[node + 1, FIRST_EDGE]):
-            score = best[sources[edge]] + scores[edge]
-            if edge == first or score > best[node]:
-                best[node], back[node] = score, sources[edge]
-        if nodes[node, TOKEN] == JUNCTION:
-            total += best[node]
-            best[node] = 0.0
-    node = n_nodes - 1
-    while node > 0:
-        if nodes[node, TOKEN] != JUNCTION:
-            path[nodes[node, TOKEN]] = node
-        node = back[node]
-    return total
 
 
 @kernel

@@ -45,6 +45,10 @@ class Component(Pipe):
         """Kernels check no bounds, so this must raise ValueError on arrays that do not fit."""
         raise NotImplementedError
 
+    def add_label(self, label: str) -> int:
+        """Accepted, as spaCy's recipes call it. Labels are added when examples have them."""
+        return 0
+
     def set_annotations(self, docs: Sequence[Doc], prediction: Prediction) -> None:
         self.writer.write(prediction)
 
@@ -72,7 +76,7 @@ class Component(Pipe):
         if not self.is_fitted:
             raise ValueError(
                 f"The component '{self.name}' has not been trained. Load a trained pipeline, run "
-                "`spacy train`, or call `nlp.initialize(lambda: examples)` with annotated "
+                "`spacy train`, or call its `initialize(lambda: examples, nlp=nlp)` with annotated "
                 "examples and then `nlp.update(examples)`."
             )
 

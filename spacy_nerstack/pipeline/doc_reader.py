@@ -14,9 +14,9 @@ from spacy.training import Example, biluo_to_iob
 from spacy_nerstack.corpus.batch import Batch, Gold
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice import bilou
+from spacy_nerstack.pipeline.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
-IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)
 _TERMINALS = frozenset(Sentencizer.default_punct_chars)
 
 
@@ -76,7 +76,11 @@ def read_docs(
         words = [unicodedata.normalize("NFC", word) for word in words]
     places, doc_starts = np.arange(len(tokens)), offsets
     if any(map(str.isspace, words)):
-        places = np.flatnonzero(~np.array([word.isspace() for word in words])[word_ids])
+        is_space = np.array([word.isspace() for word in words])[word_ids]
+        # No entity runs on over a blank line, or over whitespace that is blocked or preset.
+        is_blank = np.array([word.count("\n") > 1 for word in words])[word_ids]
+        marks[is_space & (is_blank | (keep_entities & (iob % 2 == 1)))] = 1
+        places = np.flatnonzero(~is_space)
         word_ids, doc_starts = word_ids[places], places.searchsorted(offsets)
         # A sentence that starts at whitespace starts at the next word.
         marked = places.searchsorted(np.flatnonzero(marks == 1))
@@ -137,7 +141,7 @@ def _gold_on_predicted_tokens(example: Example) -> Doc:
     return Doc(
         reference.vocab,
         words=[token.text for token in predicted],
-        tags=tags,
+        tags=[tag or "" for tag in tags],
         sent_starts=example.get_aligned_sent_starts(),
         ents=biluo_to_iob([tag or "" for tag in example.get_aligned_ner()]),
     )

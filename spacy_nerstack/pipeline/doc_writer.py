@@ -14,7 +14,8 @@ from spacy_nerstack.evaluation.calibration import Calibration
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.spans import Spans, winners
 from spacy_nerstack.pipeline import confidence
-from spacy_nerstack.pipeline.doc_reader import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE, Reading
+from spacy_nerstack.pipeline.doc_reader import Reading
+from spacy_nerstack.pipeline.gold import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE
 
 _ENTITY_ATTRIBUTES = [ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID]
 
@@ -98,13 +99,15 @@ class DocWriter:
         _write_array(reading, _ENTITY_ATTRIBUTES, values)
 
     def _write_tags(self, reading: Reading, labels: Sequence[str], pos: np.ndarray) -> None:
-        *hashes, space_tag, space_pos = _hashes(reading.docs, [*labels, "_SP", "SPACE"]).tolist()
-        values = np.empty((len(reading.iob), 2), np.uint64)
-        values[:] = np.array([space_tag, space_pos], np.uint64)
-        values[reading.places] = np.array(hashes, np.uint64)[pos, None]
-        existing = reading.read([TAG, POS])
-        kept = (existing != 0) & (not self.overwrite)
-        kept[:, 1] |= not POS_IDS.keys() >= set(labels)
+        table = np.zeros((len(labels) + 1, 2), np.uint64)
+        table[:, 0] = _hashes(reading.docs, [*labels, "_SP"])
+        # Other tag sets share a name or two with UD's; and a stray tag leaves a set universal.
+        if 2 * len(POS_IDS.keys() & labels) > len(labels):
+            table[:, 1] = [POS_IDS.get(label, 0) for label in (*labels, "SPACE")]
+        rows = np.full(len(reading.iob), len(labels))
+        rows[reading.places] = pos
+        values, existing = table.take(rows, axis=0), reading.read([TAG, POS])
+        kept = (values == 0) if self.overwrite else (existing != 0)
         _write_array(reading, [TAG, POS], np.where(kept, existing, values))
 
 
@@ -115,13 +118,13 @@ def _write_array(reading: Reading, attributes: list[int | str], values: Any) -> 
 
 def _write_group(reading: Reading, key: str, spans: Spans, labels: Sequence[str]) -> None:
     for doc in reading.docs:
-        confidence.forget_grouped(doc.spans.get(key, ()))
+        confidence.forget_spans(doc.spans.get(key, ()))
         doc.spans[key] = SpanGroup(doc, name=key, attrs={"scores": []})
     for doc, start, end, label, value in _located(reading, spans, labels):
-        span = Span(doc, start, end, label)
+        span = Span(doc, start, end, label, span_id=key)
         doc.spans[key].append(span)
         doc.spans[key].attrs["scores"].append(value)
-        confidence.store_grouped(span, value)
+        confidence.store_span(span, value)
 
 
 def _located(

@@ -17,7 +17,7 @@ from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.tags import UD_TAGS
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
-UNKNOWN, INSIDE, OUTSIDE, BEGIN = range(4)  # spaCy's ENT_IOB values
+IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)  # spaCy's ENT_IOB values
 _NOT_A_START = 2**64 - 1  # SENT_START's -1
 _RECORD_ATTRS = [attrs.ENT_IOB, attrs.ENT_TYPE, attrs.SENT_START, attrs.TAG, attrs.POS]
 _STRING_ATTRS = ("ORTH", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_KB_ID", "ENT_ID")
@@ -28,12 +28,12 @@ def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list
     """For each of the record's documents, its Docs of at most so many sentences."""
     values = np.zeros((len(record.words), len(_RECORD_ATTRS)), dtype=np.uint64)
     iob, types, sentence_start, tags, pos = values.T
-    iob[:] = OUTSIDE
-    iob[record.unknown] = UNKNOWN
+    iob[:] = IOB_OUTSIDE
+    iob[record.unknown] = IOB_MISSING
     labels = {label: vocab.strings.add(label) for label in {e.label for e in record.entities}}
     for start, end, label in record.entities:
-        iob[start:end] = INSIDE
-        iob[start] = BEGIN
+        iob[start:end] = IOB_INSIDE
+        iob[start] = IOB_BEGIN
         types[start:end] = labels[label]
     if record.sentence_starts is not None:
         sentence_start[:] = _NOT_A_START
@@ -57,10 +57,11 @@ def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list
     return documents
 
 
-def without_annotation(gold: Doc) -> Doc:
+def without_annotation(gold: Doc, vocab: Vocab | None = None) -> Doc:
     """A Doc with the gold tokens, spaces and sentence starts, and nothing else."""
     words, spaces, starts = gold.to_array([attrs.ORTH, attrs.SPACY, attrs.SENT_START]).T
-    doc = Doc(gold.vocab, words=words.tolist(), spaces=spaces.tolist())
+    texts = words.tolist() if vocab is None else [gold.vocab.strings[w] for w in words.tolist()]
+    doc = Doc(gold.vocab if vocab is None else vocab, words=texts, spaces=spaces.tolist())
     doc.has_unknown_spaces = gold.has_unknown_spaces
     return doc.from_array([attrs.SENT_START], starts)
 

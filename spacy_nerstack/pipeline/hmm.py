@@ -14,7 +14,7 @@ from spacy_nerstack.hmm.annotation import digest
 from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.spans import Spans
-from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.pipeline.counted import CountedComponent
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.doc_reader import read_docs
 from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
@@ -22,7 +22,7 @@ from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
 TAGS_EXTENSION = "member_tags"
 
 
-class HmmEnsemble(Component):
+class HmmEnsemble(CountedComponent):
     """TnT taggers on several transformations of one corpus.
 
     A stacker asks for their votes directly, so by default this leaves Docs alone, at no cost.
@@ -61,7 +61,7 @@ class HmmEnsemble(Component):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._ensemble.labels if self._ensemble else ()
+        return self.ensemble.labels if self._ensemble else ()
 
     def initialize(
         self,
@@ -70,15 +70,17 @@ class HmmEnsemble(Component):
         nlp: Language | None = None,
         word_lists: list[str] | None = None,
     ) -> None:
-        """Fit every member. Counting takes one pass, so there is nothing left to update."""
+        """Fit every member. Counting takes one pass."""
         lists = read_word_lists(word_lists)
         if lists and not any(member.listed for member in self.recipe.members.values()):
             raise ValueError(
                 f"No member of '{self.name}' would use the word lists. Add \"+ word_lists\" to one."
             )
-        corpus = self.read_corpus(get_examples(), nlp)
+        examples = list(get_examples())
+        corpus = self.read_corpus(examples, nlp)
         if corpus is None:
             return
+        self.remember(examples, lambda more: self.initialize(lambda: more, word_lists=word_lists))
         self._adopt(Ensemble.fit(self.recipe, *corpus, lists))
         self.corpus_digest = digest(*corpus)
         members = [(member.name, member.tagset.names) for member in self.ensemble.members]
@@ -133,8 +135,8 @@ class HmmEnsemble(Component):
         }
 
     def get_state(self) -> dict[str, Any]:
-        marks = {"corpus_digest": self.corpus_digest, "fingerprint": self.fingerprint}
-        return self.ensemble.get_state() | marks
+        state = self.ensemble.get_state()
+        return state | {"corpus_digest": self.corpus_digest, "fingerprint": self.fingerprint}
 
     def set_state(self, state: dict[str, Any]) -> None:
         marks = state["corpus_digest"], state["fingerprint"]

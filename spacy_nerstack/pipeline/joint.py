@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class JointTagger(Component, TrainablePipe):
     ) -> None:
         """Count the corpus and start from zero weights. `update` does the learning."""
         design = self.model.attrs["design"]
-        corpus = self.read_corpus(get_examples(), nlp, design.upstream)
+        corpus = self.read_corpus(self._with_upstream(get_examples(), nlp), nlp, design.upstream)
         if corpus is None:
             return
         batch, gold = corpus[0], _for_design(corpus[1], bool(design.pos_features))
@@ -92,7 +93,7 @@ class JointTagger(Component, TrainablePipe):
         self.course = Course(structure, self.learner, seed)
         if held_out is None or nlp is None:
             self.course.hold_out_slice(batch, gold)
-        elif examples := list(held_out(nlp)):
+        elif examples := self._with_upstream(held_out(nlp), nlp):
             self.course.held_out = HeldOut(*self._read(examples, structure))
 
     def update(  # type: ignore[override]
@@ -149,8 +150,22 @@ class JointTagger(Component, TrainablePipe):
         return {"graph": graph.state, "calibration": calibration._asdict()}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        graph, calibration = Graph(state["graph"]), Calibration(**state["calibration"])
+        graph, calibration = Graph(state["graph"]), Calibration.from_state(state["calibration"])
         self.course = Course(graph.structure, self.learner, 0, (graph, calibration))
+
+    def _with_upstream(self, examples: Iterable[Example], nlp: Language | None) -> list[Example]:
+        """Nothing has run at `initialize`, yet calibration must see what tagging will."""
+        examples = list(examples)
+        if nlp is None or not self.model.attrs["design"].upstream:
+            return examples
+        annotating = nlp.config.interpolate()["training"].get("annotating_components", ())
+        docs = [example.predicted.copy() for example in examples]
+        for name, pipe in takewhile(lambda pair: pair[1] is not self, nlp.components):
+            if (name in nlp.pipe_names or name in annotating) and getattr(pipe, "is_fitted", True):
+                docs = list(map(pipe, docs))
+        return [
+            Example(doc, example.reference) for doc, example in zip(docs, examples, strict=True)
+        ]
 
     def _read(self, examples: Iterable[Example], structure: Structure) -> tuple[Batch, Gold]:
         return read_examples(

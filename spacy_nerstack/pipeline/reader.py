@@ -29,7 +29,7 @@ def print_warning(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
-def read_docs(
+def read_gold(
     paths: Paths,
     nlp: Language,
     options: ReadOptions = DEFAULT_OPTIONS,
@@ -120,7 +120,7 @@ def convert_files(
     files = list_files(paths)
     if output.suffix != ".spacy":
         raise ValueError(f"The last argument is the output and must end in .spacy, not {output}.")
-    docs = read_docs(files, tokenizer_only(lang), options, notify=notify)
+    docs = read_gold(files, tokenizer_only(lang), options, notify=notify)
     with atomic_output(output, inputs=files) as draft:
         save_docs(docs, draft)
     return docs
@@ -167,7 +167,7 @@ def create_corpus(
         version = (id(nlp.vocab), *((f.stat().st_mtime_ns, f.stat().st_size) for f in files))
         known = _corpora.setdefault(nlp, {})
         if key not in known or known[key][0] != version:
-            known[key] = version, read_docs(files, nlp, options)
+            known[key] = version, read_gold(files, nlp, options)
         return [Example(without_annotation(gold), gold) for gold in known[key][1]]
 
     return corpus

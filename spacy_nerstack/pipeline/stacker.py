@@ -11,7 +11,7 @@ from spacy.training import Example
 
 from spacy_nerstack.evaluation.calibration import Calibration, fit_calibration
 from spacy_nerstack.lattice import bilou
-from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.pipeline.counted import CountedComponent
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.doc_reader import read_docs, read_examples
 from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
@@ -35,7 +35,7 @@ class _Fit(NamedTuple):
     calibration: Calibration
 
 
-class TableStacker(Component):
+class TableStacker(CountedComponent):
     """Sets entities by a decision table over the votes of its members."""
 
     kind = "decision-table stacker"
@@ -65,7 +65,7 @@ class TableStacker(Component):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._fit.stacker.labels if self._fit else ()
+        return self.fit.stacker.labels if self._fit else ()
 
     def initialize(
         self,
@@ -83,6 +83,7 @@ class TableStacker(Component):
         corpus = self.read_corpus(examples, nlp)
         if corpus is None:
             return
+        self.remember(examples, lambda more: self.initialize(lambda: more, held_out=held_out))
         batch, gold = corpus
         self.members.nlp = nlp or self.members.nlp
         roster, voters, votes, tags = self.members.lesson(examples, batch, gold)
@@ -159,7 +160,4 @@ class TableStacker(Component):
     def set_state(self, state: dict[str, Any]) -> None:
         stacker = Stacker.from_state(state)
         roster = Roster(state["fingerprint"], state["fixed_labels"])
-        calibration = Calibration(**state["calibration"])
-        if not np.isfinite(calibration).all():
-            raise ValueError("its calibration is not made of numbers")
-        self._fit = _Fit(stacker, roster, calibration)
+        self._fit = _Fit(stacker, roster, Calibration.from_state(state["calibration"]))

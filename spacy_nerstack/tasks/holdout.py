@@ -10,7 +10,7 @@ from spacy.attrs import ENT_IOB, ORTH, SENT_START
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
-from spacy_nerstack.pipeline.gold import INSIDE, without_annotation
+from spacy_nerstack.pipeline.gold import IOB_INSIDE, without_annotation
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 from spacy_nerstack.tasks.summary import count_entities
 
@@ -81,7 +81,7 @@ def _choose(
 def _cut(doc: Doc, length: float) -> Iterator[Doc]:
     """Runs of sentences of about `length` tokens, never cut inside an entity."""
     marked = doc if doc.has_annotation(SENT_START) else Sentencizer()(without_annotation(doc))
-    starts = (marked.to_array([SENT_START]) == 1) & (doc.to_array([ENT_IOB]) != INSIDE)
+    starts = (marked.to_array([SENT_START]) == 1) & (doc.to_array([ENT_IOB]) != IOB_INSIDE)
     cuts = [0]
     for start in np.flatnonzero(starts).tolist():
         if start - cuts[-1] >= length:

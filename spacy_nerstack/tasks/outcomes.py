@@ -1,7 +1,6 @@
 """Run any spaCy pipeline on annotated Docs, and record what `evaluation` needs."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from spacy import attrs
@@ -10,6 +9,7 @@ from spacy.tokens import Doc, Span
 
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.pipeline import confidence, doc_reader
+from spacy_nerstack.pipeline.gold import IOB_MISSING, without_annotation
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
 
@@ -25,7 +25,7 @@ class GoldCorpus:
         self._shifts = np.cumsum([0, *(doc[-1].idx + len(doc[-1]) + 1 for doc in self.docs)])
         self._starts = _token_starts(self.docs, self._shifts)[reading.places]
         self._ends = self._starts + reading.column(attrs.LENGTH).astype(np.int64)
-        self._n_unknown = np.cumsum([0, *(reading.column(attrs.ENT_IOB) == doc_reader.IOB_MISSING)])
+        self._n_unknown = np.cumsum([0, *(reading.column(attrs.ENT_IOB) == IOB_MISSING)])
         self.entities = self._locate([doc.ents for doc in self.docs])[0]
 
     def tokens(self) -> list[str]:
@@ -36,13 +36,7 @@ class GoldCorpus:
 
     def unannotated(self, nlp: Language) -> list[Doc]:
         """Fresh Docs with the corpus's tokens and sentence starts, and nothing else."""
-        docs = []
-        for gold in self.docs:
-            values: Any = gold.to_array([attrs.ORTH, attrs.SPACY, attrs.SENT_START]).T
-            words: Any = list(map(gold.vocab.strings.__getitem__, values[0].tolist()))
-            doc = Doc(nlp.vocab, words, values[1].astype(np.bool_).tolist())
-            docs.append(doc.from_array([attrs.SENT_START], values[2]))
-        return docs
+        return [without_annotation(gold, nlp.vocab) for gold in self.docs]
 
     def run(self, nlp: Language) -> Outcome:
         docs = list(nlp.pipe(self.unannotated(nlp)))

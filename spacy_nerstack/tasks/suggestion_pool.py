@@ -12,7 +12,7 @@ from spacy.util import minibatch
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.evaluation import selection
 from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks.raw_text import Problem, RecordReader, Source, is_annotation
 from spacy_nerstack.tasks.suggestions import (
@@ -38,7 +38,7 @@ def read_pool(
     vocab = BoundedVocab(nlp)
     for source in sources:
         if is_annotation(source.path) and reader.input_format is None:
-            gold = read_docs(source.path, nlp, ReadOptions(encoding=reader.encoding))
+            gold = read_gold(source.path, nlp, ReadOptions(encoding=reader.encoding))
             for docs in minibatch(map(without_annotation, gold), size=200):
                 yield from ((found, {"file": source.name}) for found in read_sentences(nlp, docs))
             advance(source.path.stat().st_size)

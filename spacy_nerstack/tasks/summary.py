@@ -7,7 +7,7 @@ import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, SENT_START, TAG
 from spacy.tokens import Doc
 
-from spacy_nerstack.pipeline.gold import BEGIN, UNKNOWN
+from spacy_nerstack.pipeline.gold import IOB_BEGIN, IOB_MISSING
 
 
 def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:
@@ -15,14 +15,14 @@ def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:
 
 
 def count_entities(docs: Sequence[Doc]) -> Counter[str]:
-    counts = Counter(_column(docs, ENT_TYPE)[_column(docs, ENT_IOB) == BEGIN].tolist())
+    counts = Counter(_column(docs, ENT_TYPE)[_column(docs, ENT_IOB) == IOB_BEGIN].tolist())
     return Counter({docs[0].vocab.strings[key]: n for key, n in counts.items() if key})
 
 
 def describe(docs: Sequence[Doc]) -> str:
     entities = count_entities(docs)
     parts = [f"{len(docs):,} Docs", f"{sum(map(len, docs)):,} tokens"]
-    if unknown := np.count_nonzero(_column(docs, ENT_IOB) == UNKNOWN):
+    if unknown := np.count_nonzero(_column(docs, ENT_IOB) == IOB_MISSING):
         parts.append(f"{unknown:,} of them unknown")
     if n_tags := np.count_nonzero(np.unique(_column(docs, TAG))):
         parts.append(f"{n_tags:,} POS tags")

@@ -13,7 +13,14 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train as run_training_loop
-from spacy.util import is_package, load_config_from_str, load_model_from_config
+from spacy.util import (
+    get_package_path,
+    get_sourced_components,
+    is_package,
+    load_config_from_str,
+    load_meta,
+    load_model_from_config,
+)
 from thinc.api import Config
 
 from spacy_nerstack.corpus.atomic import atomic_output
@@ -53,7 +60,24 @@ def reading_pipeline(config: Config) -> Language:
             f"--vectors {vectors} is not an installed pipeline or a pipeline's folder. "
             "`spacy init vectors` makes one from a file of vectors."
         )
+    if vectors:
+        meta = load_meta(
+            Path(get_package_path(vectors) if is_package(vectors) else vectors, "meta.json")
+        )
+        if not meta.get("vectors", {}).get("vectors"):
+            raise ValueError(
+                f"--vectors {vectors} has no word vectors. spaCy's md and lg pipelines do."
+            )
+        if meta["lang"] != nlp.lang:
+            raise ValueError(f"The vectors need --lang {meta['lang']}, and this is {nlp.lang}.")
+        if set(nlp.component_names) <= {"nerstack_hmm", "nerstack_stacker"}:
+            raise ValueError("This model uses no vectors. Drop --vectors, or use --model ner.")
     return without_lexical_attributes(nlp)
+
+
+def sourced_folders(config: Config) -> list[Path]:
+    sources = get_sourced_components(config.interpolate()).values()
+    return [Path(block["source"]) for block in sources if Path(block["source"]).exists()]
 
 
 def check_folder(output: Path, inputs: Sequence[Path]) -> None:

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.catalogue import CORPORA, SPLITS, Source
-from spacy_nerstack.pipeline.reader import read_docs, tokenizer_only
+from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 from spacy_nerstack.tasks.corpora import prepare_corpus
 
 ROOT = Path(__file__).parents[2]
@@ -49,7 +49,7 @@ def test_a_damaged_download_is_fetched_again(served, tmp_path):
     (out / "downloads" / "dev").write_text("cut sh")
     (served / "train").unlink()  # the sound copy needs no server
     assert fetch("toy", out).exit_code == 0
-    assert [read_docs(out / split, spacy.blank("xx"))[0][0].text for split in SPLITS] == [*SPLITS]
+    assert [read_gold(out / split, spacy.blank("xx"))[0][0].text for split in SPLITS] == [*SPLITS]
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
@@ -98,7 +98,7 @@ def test_a_users_own_folder_is_never_replaced(tmp_path, monkeypatch):
 )
 def test_real_corpora_have_their_published_sizes(name, sentences, tmp_path):
     paths = prepare_corpus(name, tmp_path, os.environ["NERSTACK_MIRROR"])
-    splits = [read_docs(paths[split], tokenizer_only("xx")) for split in SPLITS]
+    splits = [read_gold(paths[split], tokenizer_only("xx")) for split in SPLITS]
     assert [
         sum((d.to_array("SENT_START") == 1).sum() for d in docs) for docs in splits
     ] == sentences
@@ -109,7 +109,7 @@ def test_nerkor_is_read_whole_with_its_one_junk_tag(tmp_path):
     assert fetch("nerkor", tmp_path, "--mirror", os.environ["NERSTACK_MIRROR"]).exit_code == 0
     messages = []
     folders = [tmp_path / split for split in SPLITS]
-    docs = read_docs(folders, tokenizer_only("hu"), notify=messages.append)
+    docs = read_gold(folders, tokenizer_only("hu"), notify=messages.append)
     assert sum(map(len, docs)) == 1_017_338
     (fault,) = [message for message in messages if "unknown" in message]
     assert "jrc_1.conllup, line 568" in fault

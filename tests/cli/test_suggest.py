@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from benchmarks import annotation_curves
 from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks import suggestion_pool, tag_stream
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 
@@ -77,7 +77,7 @@ def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
 
     def read_back(records):
         Path("export.jsonl").write_text("\n".join(map(json.dumps, records)))
-        return [(doc.text, offsets(doc.ents)) for doc in read_docs("export.jsonl", nlp)]
+        return [(doc.text, offsets(doc.ents)) for doc in read_gold("export.jsonl", nlp)]
 
     nlp = spacy.blank("en")
     assert read_back(tasks) == [(task["text"], labelled(task)) for task in tasks]
@@ -119,14 +119,21 @@ def test_a_pipeline_without_probabilities_is_refused():
 
 @pytest.mark.parametrize("way", annotation_curves.WAYS)
 def test_the_simulation_keeps_to_its_budgets(sample, monkeypatch, way):
-    pool = read_docs(SAMPLE / "train.conll", spacy.blank("en"), ReadOptions(sentences_per_doc=1))
-    rounds, train = [], annotation_curves.train
+    pool = read_gold(SAMPLE / "train.conll", spacy.blank("en"), ReadOptions(sentences_per_doc=1))
+    rounds, train = [], annotation_curves.fit
 
-    def noting_train(config, gold, seed):
+    def noting_train(config, gold, overrides):
         rounds.append(gold)
-        return train(config, gold, seed)
+        return train(config, gold, overrides=overrides)
 
-    monkeypatch.setattr(annotation_curves, "train", noting_train)
+    monkeypatch.setattr(annotation_curves, "fit", noting_train)
     annotation_curves.simulate("stack", pool, GoldCorpus(sample["dev"]), [500, 1000], 0, way)
     assert [-(-sum(map(len, gold)) // 50) * 50 for gold in rounds] == [500, 1000]
     assert set(rounds[0]) < set(rounds[1]) and len(set(rounds[1])) == len(rounds[1])
+
+
+def test_an_existing_output_is_never_replaced(trained):
+    Path("next.jsonl").write_text("corrected")
+    result = run(trained("ner"), SAMPLE / "test.conll", "--output", "next.jsonl")
+    assert "may hold corrections" in result.stderr
+    assert Path("next.jsonl").read_text() == "corrected"

@@ -10,7 +10,7 @@ import spacy
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks import raw_text, tag_stream
 from spacy_nerstack.tasks.loading import SavedPipeline
 
@@ -165,7 +165,7 @@ def test_utf16_is_never_tagged_as_if_it_were_utf8(ruler):
 def test_conll_reads_back(ruler):
     path = write("a.txt", "# São Paulo  is far . Ask Yes ! Bank\nNo\n")
     assert tag(ruler, path, "--output", "out.conll").exit_code == 0
-    docs = read_docs("out.conll", spacy.blank("xx"))
+    docs = read_gold("out.conll", spacy.blank("xx"))
     assert [sentence.text for doc in docs for sentence in doc.sents] == [
         "# São Paulo is far .",
         "Ask Yes ! Bank",

@@ -1,12 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import spacy
 from spacy.cli.train import train as spacy_train
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 TRAIN, DEV = SAMPLE / "train.conll", SAMPLE / "dev.conll"
@@ -30,7 +31,7 @@ def test_one_command_trains_and_spacy_train_repeats_it(folder, sample, monkeypat
     nlp = spacy.load("out/model-best")
     assert (nlp.lang, nlp.config["training"]["seed"]) == ("en", 3)
     assert f"{100 * nlp.meta['performance']['ents_f']:.1f}" in result.stdout.split("All")[-1]
-    written = read_docs(["out/train.spacy", "out/dev.spacy"], nlp)
+    written = read_gold(["out/train.spacy", "out/dev.spacy"], nlp)
     assert sum(map(len, written)) == sum(map(len, sample["train"]))
 
     monkeypatch.chdir("out")
@@ -62,7 +63,7 @@ def test_each_label_coverage_is_in_the_dev_set(folder):
         (folder / label).write_text("".join(rows))
     result = train("PER", "LOC", "-o", "out", "--labels", "PER=PER", "--labels", "LOC=LOC")
     assert result.exit_code == 0, result.output
-    dev = read_docs("out/dev.spacy", spacy.blank("xx"))
+    dev = read_gold("out/dev.spacy", spacy.blank("xx"))
     assert {doc.user_data["nerstack_labels"][0] for doc in dev} == {"PER", "LOC"}
 
 
@@ -88,3 +89,33 @@ def test_errors_come_before_anything_is_written(folder, arguments, message):
     assert "Error: " in result.stderr and message in result.stderr
     assert [path.name for path in folder.rglob("*")] == ["mine", "train.spacy"]
     assert (folder / "mine/train.spacy").read_text() == "precious"
+
+
+def test_a_sourced_model_is_never_replaced(folder):
+    assert train(DEV, "-o", "old", "--model", "ner").exit_code == 0
+    config = spacy.util.load_config("old/config.cfg")
+    config["components"]["nerstack_joint"] = {"source": "old/model-best"}
+    config.to_disk("more.cfg")
+    assert "would be replaced" in train(TRAIN, "-o", "old", "--model", "more.cfg").stderr
+    assert train(TRAIN, "-o", "new", "--model", "more.cfg").exit_code == 0
+
+
+def test_vectors_are_checked_before_anything_is_written(folder):
+    nlp = spacy.blank("en")
+    nlp.to_disk("none")
+    for i, word in enumerate(["London", "Lisbon", "the", "in"]):
+        nlp.vocab.set_vector(word, np.eye(4, dtype="f")[i])
+    nlp.to_disk("some")
+    options = DEV, "-o", "out", "--vectors"
+    assert "no word vectors" in train(*options, "none", "--lang", "en").stderr
+    assert "need --lang en" in train(*options, "some").stderr
+    assert "uses no vectors" in train(*options, "some", "--lang", "en", "--model", "stack").stderr
+    assert not (folder / "out").exists()
+    assert train(*options, "some", "--lang", "en").exit_code == 0
+    assert "cluster" in spacy.load("out/model-best").get_pipe("nerstack_joint").describe(500)
+
+
+def test_labels_that_are_symbols(folder):
+    (folder / "food.conll").write_text("Eat O\npizza B-🍕\nfor O\nten B-$\n\n" * 5, "utf-8")
+    assert train("food.conll", "-o", "out", "--strict").exit_code == 0
+    assert spacy.load("out/model-best").get_pipe("nerstack_joint").labels == ("$", "🍕")

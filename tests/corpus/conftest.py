@@ -2,7 +2,7 @@ import pytest
 import spacy
 
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 
 
 def show(doc):
@@ -36,6 +36,6 @@ def read(english, tmp_path_factory):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         messages = []
         options = ReadOptions(**{"sentences_per_doc": 1, **options})
-        return Reading(read_docs(path, english, options, notify=messages.append), messages)
+        return Reading(read_gold(path, english, options, notify=messages.append), messages)
 
     return read_content

@@ -7,7 +7,7 @@ from spacy.tokens import Doc, DocBin, Span
 
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.gold import save_docs
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.holdout import hold_out
 
 TEXT = "Eva PROPN B-PER\nran VERB O\n\nLugo PROPN B-LOC\ngrew VERB -\n"
@@ -59,7 +59,7 @@ def test_folders_are_read_in_order_without_their_readme(file, english):
     (file.parent / "sub" / "b.jsonl").write_text('{"text": "Ana", "label": [[0, 3, "PER"]]}')
     (file.parent / "README.txt").write_text("About these files.")
     options = ReadOptions(labels={str(file.parent / "sub"): ["PER"]})
-    docs = read_docs([file.parent, file], english, options)
+    docs = read_gold([file.parent, file], english, options)
     assert [(doc[0].text, doc.user_data.get("nerstack_labels")) for doc in docs] == [
         ("Eva", None),
         ("Ana", ["PER"]),
@@ -68,9 +68,9 @@ def test_folders_are_read_in_order_without_their_readme(file, english):
 
 def test_label_declarations_are_checked(file, english):
     with pytest.raises(ValueError, match="has LOC entities"):
-        read_docs(file, english, ReadOptions(labels={str(file): ["PER"]}))
+        read_gold(file, english, ReadOptions(labels={str(file): ["PER"]}))
     with pytest.raises(ValueError, match="not among the files"):
-        read_docs(file, english, ReadOptions(labels={"b.conll": ["PER"]}))
+        read_gold(file, english, ReadOptions(labels={"b.conll": ["PER"]}))
 
 
 def test_spacy_files_agree_with_docbin_both_ways(tmp_path, english):
@@ -94,7 +94,7 @@ def test_spacy_files_agree_with_docbin_both_ways(tmp_path, english):
     def content(docs):
         return [(doc.to_json(), doc.user_data, doc.has_unknown_spaces) for doc in docs]
 
-    assert content(read_docs(tmp_path / "theirs.spacy", spacy.blank("en"))) == content(docs)
+    assert content(read_gold(tmp_path / "theirs.spacy", spacy.blank("en"))) == content(docs)
     stored = DocBin().from_disk(tmp_path / "ours.spacy")
     assert content(stored.get_docs(spacy.blank("en").vocab)) == content(docs)
 

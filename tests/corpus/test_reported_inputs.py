@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.reader import read_docs
+from spacy_nerstack.pipeline.reader import read_gold
 
 FOLDER = Path(os.environ.get("NERSTACK_INPUTS", "."))
 EXPECTED = {}
@@ -28,18 +28,18 @@ def check_sentences(docs, sentences):
 def test_file_gives_its_expected_result(name, english):
     expected, path, messages = EXPECTED[name], FOLDER / name, []
     if "repairing" in expected.get("note", ""):
-        (doc,) = read_docs(path, english, notify=messages.append)
+        (doc,) = read_gold(path, english, notify=messages.append)
         assert [(ent.text, ent.label_) for ent in doc.ents] == [("Mira", "PER"), ("Oslo", "LOC")]
         assert f"line {expected['error']['line']}:" in messages[0]
     elif "error" in expected:
         line = expected["error"]["line"]
         with pytest.raises(ValueError, match=f"{name}, line {line}:" if line else f"{name}:"):
-            read_docs(path, english, ReadOptions(strict=True))
+            read_gold(path, english, ReadOptions(strict=True))
     else:
-        docs = read_docs(path, english, ReadOptions(sentences_per_doc=1), notify=messages.append)
+        docs = read_gold(path, english, ReadOptions(sentences_per_doc=1), notify=messages.append)
         check_sentences(docs, expected["sentences"])
         assert len(messages) == ("warning" in expected)
         assert all(f"line {expected['warning']['line']}:" in message for message in messages)
     if settled := dict(expected.get("with_option", {})):
         sentences = settled.pop("sentences")
-        check_sentences(read_docs(path, english, ReadOptions(**settled)), sentences)
+        check_sentences(read_gold(path, english, ReadOptions(**settled)), sentences)

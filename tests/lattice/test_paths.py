@@ -13,7 +13,7 @@ from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import POS, TAG, TOKEN, build
 from spacy_nerstack.lattice.candidates import prune
 from spacy_nerstack.lattice.factors import N_TRIGRAMS, Layout
-from spacy_nerstack.lattice.paths import best_path, likeliest, posterior
+from spacy_nerstack.lattice.paths import likeliest, posterior
 from spacy_nerstack.lattice.spans import Spans, likely_spans, winners
 
 NAMES = bilou.tag_names(["A", "B"])
@@ -75,9 +75,10 @@ def test_every_query_agrees_with_enumeration(seed, length):
         for span in bilou.decode(np.array(tags)).tolist():
             span_mass[tuple(span)] += np.exp(score) / partition
 
-    path, score = best_path(lattice)
-    assert (tuple(path[:, TAG]), tuple(path[:, POS])) == max(paths, key=paths.get)
-    assert score == pytest.approx(max(paths.values()), abs=1e-4)
+    # At a low temperature, the likeliest tags are the best path.
+    cold = lattice._replace(scores=lattice.scores * 1e5)
+    best = [tuple(likeliest(cold, posterior(cold), column, length)) for column in (TAG, POS)]
+    assert tuple(best) == max(paths, key=paths.get)
 
     result = posterior(lattice)
     assert result.log_partition == pytest.approx(np.log(partition), abs=1e-4)
@@ -96,14 +97,15 @@ def test_no_tokens():
     lattice, _ = random_problem(0, 0)
     result = posterior(lattice)
     assert result.log_partition == 0
-    assert len(best_path(lattice)[0]) == len(likely_spans(lattice, result).bounds) == 0
+    assert len(likeliest(lattice, result, TAG, 0)) == len(likely_spans(lattice, result).bounds) == 0
 
 
 @seeded
 @given(st.integers(0, 999))
 def test_the_harshest_pruning_leaves_a_legal_path_in_each_segment(seed):
     lattice, _ = random_problem(seed, 12, [0, 5, 6, 12], margin=0.1, limit=2, beam=0.1)
-    tags = best_path(lattice)[0][:, TAG]
+    cold = lattice._replace(scores=lattice.scores * 1e5)
+    tags = likeliest(cold, posterior(cold), TAG, 12)
     assert all(is_legal(part) for part in np.split(tags, [5, 6]))
     assert np.isfinite(posterior(lattice).log_partition)
 

@@ -156,3 +156,40 @@ def test_inside_en_core_web_sm(trained, official, config, place):
     assert found >= {(ent.text, ent.label_) for ent in first.ents}
     assert (("Monday", "DATE") in found) == (place != "instead")
     assert [(t.tag_, t.pos_, t.dep_) for t in doc] == [(t.tag_, t.pos_, t.dep_) for t in stock]
+
+
+def test_no_entity_runs_over_a_blank_line_or_blocked_whitespace(trained, config):
+    nlp = load(trained, config)
+    assert "Tomas\nBerg" in [ent.text for ent in nlp("She met Tomas\nBerg there.").ents]
+    assert not any("\n" in ent.text for ent in nlp("She met Tomas\r\n\r\nBerg there.").ents)
+    doc = nlp.make_doc("She met Tomas\nBerg there.")
+    doc.set_ents([], blocked=[doc[3:4]], default="unmodified")
+    assert not any("\n" in ent.text for ent in nlp(doc).ents)
+
+
+def test_the_users_own_confidences_are_left_alone(trained, config):
+    nlp = load(trained, config)
+    doc = nlp.make_doc(TEXT)
+    of_token = "._.", "confidence", 0, None
+    doc.user_data[of_token], doc[2:4]._.confidence = 0.25, 0.5
+    doc = nlp(doc)
+    assert (doc.user_data[of_token], doc[2:4]._.confidence) == (0.25, 0.5)
+
+
+def test_two_instances_keep_their_own_confidences(trained, config):
+    first, second = load(trained, config), load(trained, "ner", spans_key="second")
+    doc = second(first(TEXT))
+    assert entities(doc) == entities(first(TEXT))
+    assert [span._.confidence for span in doc.spans["second"]] == doc.spans["second"].attrs[
+        "scores"
+    ]
+
+
+def test_en_core_web_sm_with_a_ruler_and_merged_entities(trained, official, config):
+    nlp = official("en_core_web_sm", exclude=["ner"])
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "DAY", "pattern": "Monday", "id": "1"}])
+    source_into(nlp, load(trained, config)).add_pipe("merge_entities")
+    found = {ent.text: (len(ent), ent.id_, ent._.confidence) for ent in nlp(TEXT).ents}
+    assert found["Monday"] == (1, "1", None)
+    assert found["Tomas Berg"][:2] == (1, "")
+    assert 0 < found["Tomas Berg"][2] < 1

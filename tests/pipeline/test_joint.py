@@ -12,7 +12,7 @@ from spacy.vectors import Vectors
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import build
 from spacy_nerstack.lattice.candidates import prune
-from spacy_nerstack.lattice.paths import best_path
+from spacy_nerstack.lattice.paths import posterior
 from spacy_nerstack.pipeline.doc_reader import read_docs
 from spacy_nerstack.pipeline.explanation import explain
 from spacy_nerstack.pipeline.gold import save_docs
@@ -84,9 +84,15 @@ def test_one_word_examples_from_offsets(nlp):
 
 
 def test_it_learns_on_the_tokenizers_tokens_where_gold_differs(nlp):
-    gold = Doc(nlp.vocab, ["We", "don't", "visit", "Rio-Mar"], ents=["O", "O", "O", "B-LOC"])
+    words, spaces = ["U.S", ".", "likes", "Rio-Mar"], [False, True, True, False]
+    gold = Doc(nlp.vocab, words, spaces, tags=list("NPVN"), ents=["O", "O", "O", "B-LOC"])
     fit(nlp, [Example(nlp.make_doc(gold.text), gold)], steps=10)
     assert [len(ent) for ent in nlp(gold.text).ents] == [3]
+
+
+def test_a_stray_tag_leaves_the_others_universal(nlp, sample):
+    fit(nlp, examples(nlp, sample["dev"], tags=lambda t: "odd" if t.text == "." else t.tag_))
+    assert [(token.tag_, token.pos_) for token in nlp("The.")] == [("DET", "DET"), ("odd", "")]
 
 
 def test_pos_is_written_only_for_universal_tags(nlp, sample, trained):
@@ -234,7 +240,7 @@ def test_evidence_adds_up_to_the_lattices_score_difference(trained, sample, conf
                 prune(scores, bilou.allow_only(fixed, len(chain.columns)), margin=1, limit=1)
             )
         factors = {"layout": graph.structure.layout, "weights": graph.factors}
-        return best_path(build(batch.segments, *held, **factors))[1]
+        return posterior(build(batch.segments, *held, **factors)).log_partition
 
     n_explained = 0
     for sentence in (sentence.text for doc in sample["dev"][:3] for sentence in doc.sents):

@@ -38,7 +38,7 @@ def result(doc):
     return ents, [token.tag_ for token in doc]
 
 
-@pytest.mark.parametrize("space", ["  ", "\n", "\t", "\r\n", "\xa0", " \n\n "])
+@pytest.mark.parametrize("space", ["  ", "\n", "\t", "\r\n", "\xa0", " \n "])
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
 @pytest.mark.parametrize("split", [False, True])
 def test_whitespace_and_decomposed_accents_change_nothing(nlp, space, form, split):

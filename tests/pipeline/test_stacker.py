@@ -222,3 +222,18 @@ def test_tables_that_do_not_fit_are_refused(trained):
         with pytest.raises(ValueError, match="Cannot load the model"):
             pipe.from_bytes(storage.pack(pipe.kind, state))
     assert pipe.to_bytes() == saved
+
+
+def test_examples_that_only_update_brings_are_counted(sample, trained):
+    examples = [Example(without_annotation(doc), doc) for doc in sample["train"]]
+    whole, late = spacy.blank("en"), spacy.blank("en")
+    for nlp, first in ((whole, examples), (late, examples[:2])):
+        nlp.add_pipe("nerstack_hmm")
+        nlp.add_pipe("nerstack_stacker")
+        nlp.initialize(lambda first=first: first)
+        for example in examples:
+            nlp.update([example])
+    for name in ("nerstack_stacker", "nerstack_hmm"):
+        assert late.get_pipe(name).to_bytes() == whole.get_pipe(name).to_bytes()
+    with pytest.warns(UserWarning, match="learns nothing from updates"):
+        spacy.load(trained("stack")).update(examples)
