@@ -129,7 +129,7 @@ def _read_data(
         dev_docs = [doc for docs in dev_documents for doc in docs]
     else:
         train_docs, dev_docs, how = hold_out(documents, share, nlp.config["training"]["seed"] or 0)
-        if count_entities(dev_docs):
+        if dev_docs and count_entities(dev_docs):
             typer.echo(f"Held out for dev: {how}.")
         else:
             train_docs = dev_docs = [doc for docs in documents for doc in docs]
