@@ -90,7 +90,7 @@ def commands(small, large):
             "nerstack tag": (model, text, "--output", f"{out}.jsonl"),
             "nerstack suggest": (model, text, "--output", f"{out}-next.jsonl"),
             "nerstack report": (model, gold, "--output", f"{out}.html"),
-            "nerstack explain": (model, docs[0].text),
+            "nerstack explain": (model, "--", docs[0].text),
         }
         for old in data.folder.glob("out*"):
             old.unlink()

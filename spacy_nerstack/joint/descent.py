@@ -5,6 +5,7 @@ drift sums each change times the c at its step.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -54,22 +55,25 @@ class RowDescent:
     def get_state(self, say: float) -> dict[str, Any]:
         """The averaged rows that matter, a byte for each weight, in the order of their keys."""
         keys = self.chain.index.keys
-        peaks = np.empty(len(keys), np.float32)
-        for start in range(0, len(keys), 1 << 14):
-            rows = slice(start, min(start + (1 << 14), len(keys)))
-            peaks[rows] = np.abs(self._averaged(rows, say)).max(axis=1)
+        peaks = np.concatenate(
+            [np.abs(rows).max(axis=1) for rows in self._averaged(np.arange(len(keys)), say)]
+        )
         kept = np.flatnonzero(peaks > _SMALLEST_SAVED)
         kept = kept[keys[kept].argsort()]
         unit = float(peaks.max(initial=1e-6)) / 127
         return {
             "keys": np.diff(keys[kept], prepend=0),
-            "weights": np.rint(self._averaged(kept, say) / unit).astype(np.int8),
+            "weights": np.concatenate(
+                [np.rint(rows / unit).astype(np.int8) for rows in self._averaged(kept, say)]
+            ),
             "unit": unit,
             "squares": compress_squares(self.squares[kept]),
         }
 
-    def _averaged(self, rows: Any, say: float) -> np.ndarray:
-        return self.chain.weights[rows] - self.drift[rows] / np.float32(say)
+    def _averaged(self, rows: np.ndarray, say: float) -> Iterator[np.ndarray]:
+        """A few rows at a time, since wide weights take gigabytes."""
+        for some in np.array_split(rows, len(rows) // 4096 + 1):
+            yield self.chain.weights[some] - self.drift[some] / np.float32(say)
 
 
 class FactorDescent:
