@@ -120,7 +120,7 @@ def _plot(systems, path):
                 "#777777" if system in TITLES else "#0b62a4",
             )
             axes.scatter(*point, color=colour)
-            below = system in ("hmm", "crfsuite")
+            below = system in ("hmm", "joint", "crfsuite")
             axes.annotate(
                 title(system).replace("`", ""),
                 point,

@@ -66,7 +66,7 @@ def serving(spanish):
         )
         for n in (1, 2):
             found = probe(system, "cores", n)
-            column[f"Docs in {n} threads, words/s"] = cell("words_s", found["threads"])
+            column[f"Docs, threads={n}, words/s"] = cell("words_s", found["threads"])
             column[f"Text with `n_process={n}`, words/s"] = cell("words_s", found["processes"])
         columns.append(column)
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]

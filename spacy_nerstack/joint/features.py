@@ -42,7 +42,10 @@ ENTITY_FAMILIES = {
         *("usual_entity+kind", *_at("usual_entity", -1, 0, 1)),
         *("listed+kind", *_at("listed", -1, 0, 1)),
     ],
-    "vectors": [t for name in CLUSTER_ATTRIBUTES for t in _at(name, -1, 0, 1)],
+    "vectors": [
+        *(t for name in CLUSTER_ATTRIBUTES for t in _at(name, -1, 0, 1)),
+        *(t for name in CLUSTER_ATTRIBUTES[1:6] for t in _at(name, -2, 2)),
+    ],
     "caseless": [
         f"caseless:{template}"
         for template in (

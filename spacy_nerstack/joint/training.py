@@ -19,6 +19,7 @@ from spacy_nerstack.lattice.candidates import blank_candidates
 
 # Relative to the learner's settings, which are those of the entity chain.
 POS_RATE, POS_DROPOUT, POS_FACTOR_RATE = 6.0, 0.5, 0.4
+VECTORS_RATE = 0.65  # Clusters add many features that fire together, so each takes a smaller step.
 MISS_COST = 1.5  # Calling an entity O needs this many margins, which favours recall.
 KINSHIP = 1.5
 STEP_TOKENS = (40, 600)
@@ -151,8 +152,9 @@ class Trainer:
         loss += solve(tuple(free), tuple(gold), structure.layout.coupled)
 
         pos_gradient[:, 0] = 0
+        entity_rate = VECTORS_RATE if structure.attributes.resources.clusters else 1
         for i, descent in enumerate(self.descents):
-            rate = learner.rate * (POS_RATE if i else 1)
+            rate = learner.rate * (POS_RATE if i else entity_rate)
             descent.step(scored[i].fired, columns[i][scored[i].awake], rate, self._say)
         self.factors.step(self._say)
         self.n_tokens += len(tokens)
