@@ -21,8 +21,7 @@ def register() -> None:
 
 
 def store_entity(doc: Doc, start: int, end: int, label: str, value: float) -> None:
-    values: dict[Any, Any] = doc.user_data
-    last = doc[end - 1]
+    values, last = _values(doc), doc[end - 1]
     start_char, end_char = doc[start].idx, last.idx + len(last)
     values["._.", _OF_ENTITY + label, start_char, end_char] = value
     # The plain name serves `Doc.to_json`, and programs that declare this extension themselves.
@@ -48,6 +47,7 @@ def forget_spans(spans: Iterable[Span]) -> None:
 
 
 def _values(doc: Doc) -> dict[Any, Any]:
+    """spaCy's stubs allow only string keys, though its own extensions use tuples."""
     return doc.user_data
 
 
@@ -56,10 +56,8 @@ def _span_key(span: Span) -> tuple[str, str, int, int]:
 
 
 def _get(span: Span) -> float | None:
-    values, entity_key = (
-        _values(span.doc),
-        ("._.", _OF_ENTITY + span.label_, span.start_char, span.end_char),
-    )
+    values = _values(span.doc)
+    entity_key = "._.", _OF_ENTITY + span.label_, span.start_char, span.end_char
     return values.get(_span_key(span), values.get(entity_key))
 
 
