@@ -20,6 +20,7 @@ from spacy_nerstack.kernels.jit import kernel
 MAX_TEMPLATES = 255
 CASELESS = "caseless:"  # Marks a template that holds only in text without case.
 _FULL, _HALF = (1 << VALUE_BITS) - 1, (1 << VALUE_BITS // 2) - 1
+_SECOND_MASKS = {1: 0, 2: _FULL, 3: _HALF}  # By the number of parts. A lone part is packed twice.
 _PART = re.compile(r"([^\[\]+]+)(?:\[([+-]?\d+)\])?")
 
 
@@ -107,7 +108,7 @@ def make_plans(templates: Sequence[str], layout: Attributes, *, caseless: bool) 
             if any(name in context.OF_NAMES and offset == 0 for name, offset in parts):
                 group = of_names
             padded = itertools.chain(*places, *[places[0]] * (3 - len(places)))
-            group.append([number, _HALF if len(places) == 3 else _FULL, *padded])
+            group.append([number, _SECOND_MASKS[len(places)], *padded])
     by_word = _plan(by_offset, [])
     by_word.features[:, 2::2] = 0
     return Plans(
@@ -129,7 +130,7 @@ def fire(
     """One list of keys for each window and group. Each feature is dropped by chance `dropout`."""
     keys = np.empty(len(windows) * len(plan.features) + 1, np.int64)
     starts = np.empty(len(windows) * (len(plan.groups) - 1) + 1, np.int64)
-    _fire(*plan, flat, windows, int(dropout * 2**16), seed, keys, starts)
+    list_keys(*plan, flat, windows, int(dropout * 2**16), seed, keys, starts)
     return Fired(keys[: starts[-1]], starts)
 
 
@@ -146,7 +147,7 @@ def template_number(key: int) -> int:
 
 
 @kernel
-def _fire(
+def list_keys(
     features: np.ndarray,
     groups: np.ndarray,
     n_of_names: int,
@@ -167,12 +168,16 @@ def _fire(
         for group in range(n_groups):
             for f in range(np.uint64(groups[group]), np.uint64(groups[group + 1] - skipped)):
                 a = np.int64(flat[windows[item, features[f, 2]] + features[f, 3]])
-                b = np.int64(flat[windows[item, features[f, 4]] + features[f, 5]])
-                c = np.int64(flat[windows[item, features[f, 6]] + features[f, 7]])
-                mask = np.int64(features[f, 1])
-                rest = b & mask | c << VALUE_BITS // 2 & _FULL & ~mask
+                mask, rest, fires = np.int64(features[f, 1]), a, a != 0
+                if mask:
+                    b = np.int64(flat[windows[item, features[f, 4]] + features[f, 5]])
+                    c = np.int64(flat[windows[item, features[f, 6]] + features[f, 7]])
+                    rest = b & mask | c << VALUE_BITS // 2 & _FULL & ~mask
+                    fires = min(a, b, c) != 0
                 keys[count] = (np.int64(features[f, 0]) << VALUE_BITS | a) << VALUE_BITS | rest
-                seed = seed * 6364136223846793005 + 1442695040888963407
+                if dropped:
+                    seed = seed * 6364136223846793005 + 1442695040888963407
+                    fires &= (seed >> 40) & 0xFFFF >= dropped
                 # No branch: a feature that does not fire is overwritten by the next.
-                count += np.uint64((min(a, b, c) != 0) & ((seed >> 40) & 0xFFFF >= dropped))
+                count += np.uint64(fires)
             starts[item * n_groups + group + 1] = count

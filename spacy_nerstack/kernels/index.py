@@ -3,10 +3,11 @@
 import numpy as np
 
 from spacy_nerstack.kernels.jit import inlined, kernel
+from spacy_nerstack.kernels.vector import prefetch
 
 ABSENT = 0  # The key that stands for no key. Its id is always -1.
 _LOW_HALF = 0xFFFFFFFF
-_BLOCK = 512
+_BLOCK = 256
 
 
 class KeyIndex:
@@ -26,7 +27,7 @@ class KeyIndex:
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The id of each int64 key, or -1, in the shape of `keys`."""
         ids = np.empty(keys.shape, np.int32)
-        _find(self.slots, keys.ravel(), ids.ravel())
+        find_ids(self.slots, keys.ravel(), ids.ravel())
         return ids
 
     def add(self, keys: np.ndarray) -> np.ndarray:
@@ -71,18 +72,24 @@ def lookup(slots: np.ndarray, key: int) -> int:
 
 
 @kernel
-def _find(slots: np.ndarray, keys: np.ndarray, ids: np.ndarray) -> None:
-    """Try each key's first slot without a branch, so that the cache misses overlap."""
-    unsettled = np.empty(_BLOCK + 1, np.uint64)
+def find_ids(slots: np.ndarray, keys: np.ndarray, ids: np.ndarray) -> None:
+    """`lookup` for many keys: one slot for each in a round, with no branch on what it holds."""
+    hashes, unsettled = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.uint64)
+    mask = len(slots) - 1
     for block in range(0, len(keys), _BLOCK):
-        count = np.uint64(0)
-        for i in range(np.uint64(block), np.uint64(min(block + _BLOCK, len(keys)))):
-            hashed = mix(keys[i])
-            slot = slots[np.uint64(hashed & (len(slots) - 1))]
-            ids[i], unsettled[count] = (slot & _LOW_HALF) - 1, i
-            count += np.uint64((slot != 0) & ((slot ^ hashed) >> 32 != 0))
-        for j in range(count):
-            ids[unsettled[j]] = lookup(slots, keys[unsettled[j]])
+        first, count, distance = np.uint64(block), min(_BLOCK, len(keys) - block), 0
+        for i in range(np.uint64(count)):
+            hashes[i], unsettled[i] = mix(keys[first + i]), i
+        for i in range(np.uint64(count)):
+            prefetch(slots, hashes[i] & mask)
+        while count:
+            left = np.uint64(0)
+            for j in range(count):
+                key = unsettled[j]
+                slot = slots[np.uint64((hashes[key] + distance) & mask)]
+                ids[first + key], unsettled[left] = (slot & _LOW_HALF) - 1, key
+                left += np.uint64((slot != 0) & ((slot ^ hashes[key]) >> 32 != 0))
+            count, distance = np.int64(left), distance + 1  # type: ignore[assignment]
 
 
 @kernel
