@@ -10,11 +10,12 @@ from spacy_nerstack.corpus.batch import Batch
 from spacy_nerstack.joint.attributes import Attributes, Resources, Values, upstream_names
 from spacy_nerstack.joint.chain import MAX_POS, Chain, tag_columns
 from spacy_nerstack.joint.clusters import WordVectors
+from spacy_nerstack.joint.scoring import find_candidates
 from spacy_nerstack.joint.templates import attribute_names
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import POS, Lattice, build
-from spacy_nerstack.lattice.candidates import Candidates, blank_candidates, prune
+from spacy_nerstack.lattice.candidates import Candidates, blank_candidates
 from spacy_nerstack.lattice.factors import Layout
 from spacy_nerstack.lattice.paths import likeliest, posterior
 from spacy_nerstack.lattice.spans import FLOOR, Spans, likely_spans
@@ -133,19 +134,9 @@ class Graph:
 
     def lattice(self, batch: Batch, values: Values, allowed: bilou.Allowed) -> Lattice:
         structure, pos = self.structure, None
-        entities = _candidates(self.chains[0], batch, values, allowed, PRUNING[0])
+        entities = find_candidates(self.chains[0], batch, values, allowed, **PRUNING[0])
         if len(self.chains) > 1:
             any_pos = bilou.Allowed(np.zeros(len(batch), np.int32), structure.any_pos)
-            pos = _candidates(self.chains[1], batch, values, any_pos, PRUNING[1])
+            pos = find_candidates(self.chains[1], batch, values, any_pos, **PRUNING[1])
             pos = structure.pos_stage(batch.segments, pos, self.factors)
         return build(batch.segments, entities, pos, structure.layout, self.factors, beam=BEAM)
-
-
-def _candidates(
-    chain: Chain, batch: Batch, values: Values, allowed: bilou.Allowed, pruning: dict[str, Any]
-) -> Candidates:
-    modes, kept = batch.spread(values.caseless), blank_candidates(len(batch), pruning["limit"])
-    for caseless in set(values.caseless.tolist()):
-        for chunk, scores in chain.score_chunks(values, (modes == caseless).nonzero()[0], caseless):
-            prune(scores, allowed, **pruning, into=(kept, chunk))
-    return kept

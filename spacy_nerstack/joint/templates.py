@@ -130,7 +130,7 @@ def fire(
     """One list of keys for each window and group. Each feature is dropped by chance `dropout`."""
     keys = np.empty(len(windows) * len(plan.features) + 1, np.int64)
     starts = np.empty(len(windows) * (len(plan.groups) - 1) + 1, np.int64)
-    list_keys(*plan, flat, windows, int(dropout * 2**16), seed, keys, starts)
+    list_keys(plan, flat, windows, int(dropout * 2**16), seed, keys, starts)
     return Fired(keys[: starts[-1]], starts)
 
 
@@ -148,9 +148,7 @@ def template_number(key: int) -> int:
 
 @kernel
 def list_keys(
-    features: np.ndarray,
-    groups: np.ndarray,
-    n_of_names: int,
+    plan: Plan,
     flat: np.ndarray,
     windows: np.ndarray,
     dropped: int,
@@ -158,6 +156,7 @@ def list_keys(
     keys: np.ndarray,
     starts: np.ndarray,
 ) -> None:
+    features, groups, n_of_names = plan
     count, n_groups = np.uint64(0), len(groups) - 1
     starts[0] = 0
     for item in range(len(windows)):

@@ -14,11 +14,8 @@ class KeyIndex:
     """Numbers keys in the order in which they are first added."""
 
     def __init__(self, keys: np.ndarray | None = None, *, capacity: int = 8) -> None:
-        self.size = 0
-        self._keys = np.empty(0, np.int64)
-        self._reserve(capacity if keys is None else len(keys))
-        if keys is not None:
-            self.add(keys)
+        self.size: int
+        self._start(keys, capacity if keys is None else len(keys))
 
     @property
     def keys(self) -> np.ndarray:
@@ -39,16 +36,15 @@ class KeyIndex:
             if done == len(rest):
                 return ids
             rest, rest_ids = rest[done:], rest_ids[done:]
-            self._reserve(2 * self.size)
+            self._start(self.keys, 2 * self.size)
 
-    def _reserve(self, capacity: int) -> None:
-        old_keys = self.keys
+    def _start(self, keys: np.ndarray | None, capacity: int) -> None:
         # Each slot holds the high half of a key's hash, then its id + 1. At most half are used.
         self.slots = np.zeros(2 << max(capacity, 8).bit_length(), np.int64)
         self._keys = np.empty(len(self.slots) // 2, np.int64)
-        if self.size:
-            self.size = 0
-            self.add(old_keys)
+        self.size = 0
+        if keys is not None:
+            self.add(keys)
 
 
 @inlined

@@ -2,13 +2,16 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from spacy_nerstack.kernels.jit import kernel
+
 UPPER, LOWER, DIGIT, UNCASED, MARK, SYMBOL = map(ord, "Xxda~☺")
 # Kana get classes of their own: in Japanese the script does the work of capitals.
-_KANA = {ord("あ"): slice(0x3041, 0x30A0), ord("ア"): slice(0x30A1, 0x3100)}
+_KANA = {ord("あ"): range(0x3041, 0x30A0), ord("ア"): range(0x30A1, 0x3100)}
 _CLASS_BY_CATEGORY = {
     **dict.fromkeys(["Lu", "Lt"], UPPER),
     **dict.fromkeys(["Lo", "Lm"], UNCASED),
@@ -29,25 +32,37 @@ class Letters(NamedTuple):
 
 
 def spell_out(words: Sequence[str]) -> Letters:
-    offsets = np.zeros(len(words) + 1, np.int64)
-    np.fromiter(map(len, words), np.int64, len(words)).cumsum(out=offsets[1:])
-    text = "".join(words)
-    codes = _code_points(text)
-    # Dotted I is the one letter whose lower case is longer; sigma's depends on its neighbours.
-    lower = _code_points(text.replace("İ", "i").lower().replace("ς", "σ"))
-    classes = _CLASSES.take(codes)
-    if not classes.all():
-        for code in np.unique(codes[classes == 0]).tolist():
-            _CLASSES[code] = _CLASS_BY_CATEGORY.get(unicodedata.category(chr(code)), code or MARK)
-        classes = _CLASSES.take(codes)
+    offsets = np.fromiter(accumulate(map(len, words), initial=0), np.int64, len(words) + 1)
+    codes = np.frombuffer(bytearray("".join(words), "utf-32-le", "surrogatepass"), np.int32)
+    lower, classes = np.empty_like(codes), np.empty_like(codes)
+    done = 0
+    while (done := _look_up(_LETTERS, codes, done, lower, classes)) < len(codes):
+        _learn(int(codes[done]))
     return Letters(offsets, codes, lower, classes)
 
 
-def _code_points(text: str) -> np.ndarray:
-    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), np.int32)
+def _learn(code: int) -> None:
+    letter = chr(code)
+    # Dotted I is the one letter whose lower case is longer; sigma's depends on its neighbours.
+    lower = ord(letter.lower()[0].replace("ς", "σ"))
+    scripts = (script for script, codes in _KANA.items() if code in codes)
+    plain = _CLASS_BY_CATEGORY.get(unicodedata.category(letter), code or MARK)
+    _LETTERS[code] = next(scripts, plain) << 32 | lower
 
 
-# Filled as characters are met, since asking for all of Unicode would slow every start.
-_CLASSES = np.zeros(0x110000, np.int32)
-for _script, _range in _KANA.items():
-    _CLASSES[_range] = _script
+@kernel
+def _look_up(
+    table: np.ndarray, codes: np.ndarray, start: int, lower: np.ndarray, classes: np.ndarray
+) -> int:
+    """Returns the place of the first character that the table lacks, or the end."""
+    for i in range(np.uint64(start), np.uint64(len(codes))):
+        entry = table[np.uint32(codes[i])]
+        if not entry:
+            return np.int64(i)  # type: ignore[return-value]
+        classes[i], lower[i] = entry >> 32, entry & 0xFFFFFFFF
+    return len(codes)
+
+
+# Each character's class and lower case, in one number so that no thread sees half of it. It is
+# filled in as characters are met, since asking for all of Unicode would slow every start.
+_LETTERS = np.zeros(0x110000, np.int64)

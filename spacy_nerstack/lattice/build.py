@@ -70,6 +70,7 @@ def _build(
     live = np.empty((pos_ids.shape[1], tag_ids.shape[1] * pos_ids.shape[1] ** 2), np.uint32)
     n_live = np.empty(len(live), np.int64)
     pos_choice = np.empty(live.shape[1], np.int64)
+    reachable = np.empty(tag_ids.shape[1] + 1, np.uint32)  # Candidates that may follow a live node.
     for column in range(5):
         nodes[0, column] = 0
     nodes[0, TOKEN] = JUNCTION
@@ -83,11 +84,13 @@ def _build(
             n_previous = 1 if closing else n_pos
             for k in range(n_previous):
                 n_live[k] = 0
+            open_labels = 0  # A bit for each, modulo 64.
             for source in range(low, n_nodes):
                 if prefix[source] >= floor or source == anchor:
                     k = 0 if closing else pos_choice[source - low]
                     live[k, n_live[k]] = source
                     n_live[k] += 1
+                    open_labels |= 1 << (open_label(nodes[source, TAG]) & 63)
             n_tags, n_pos = (1, 1) if closing else (tag_counts[t], pos_counts[t])
             if n_nodes + n_tags * n_pos * n_previous >= len(nodes):
                 return 0, 0
@@ -95,7 +98,12 @@ def _build(
                 return 0, 0
             # With no floor yet, the anchor tag, which comes first, always gets a node.
             low, anchor, floor = n_nodes, n_nodes, -np.inf
-            for i in range(n_tags):
+            reachable[0], n_reachable = 0, np.uint64(1)
+            for rival in range(1, n_tags):  # Half are not, in no order that a branch could predict.
+                reachable[n_reachable], needed = rival, continued_label(tag_ids[t, rival])
+                n_reachable += np.uint64(open_labels >> (needed & 63) & 1)
+            for r in range(n_reachable):
+                i = reachable[r]
                 tag = OUTSIDE if closing else tag_ids[t, i]
                 needed = continued_label(tag)
                 for j in range(n_pos):

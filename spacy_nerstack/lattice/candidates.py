@@ -33,7 +33,7 @@ def prune(
     """
     anchors = first_allowed(allowed.bonus) if anchors is None else anchors
     kept, places = into or (blank_candidates(len(scores), limit), np.arange(len(scores)))
-    _prune(scores, *allowed, float(margin), anchors, places, *kept)
+    keep_best(scores, allowed, float(margin), anchors, places, kept)
     return kept
 
 
@@ -50,18 +50,18 @@ def first_allowed(bonus: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _prune(
+def keep_best(
     scores: np.ndarray,
-    sets: np.ndarray,
-    bonus: np.ndarray,
+    allowed: Allowed,
     margin: float,
     anchors: np.ndarray,
     places: np.ndarray,
-    counts: np.ndarray,
-    kept_tags: np.ndarray,
-    kept_scores: np.ndarray,
+    kept: Candidates,
 ) -> None:
+    """`prune` for other kernels. Row i of `scores` belongs to the token at `places[i]`."""
+    (sets, bonus), (counts, kept_tags, kept_scores) = allowed, kept
     n_tags, limit = bonus.shape[1], kept_tags.shape[1]
+    close = np.empty(n_tags + 1, np.uint32)
     for i in range(len(scores)):
         t = np.uint64(places[i])
         row = np.uint64(sets[t])
@@ -69,21 +69,23 @@ def _prune(
         anchor = kept_tags[t, 0] = anchors[row]
         kept_scores[t, 0] = scores[i, anchor] + bonus[row, anchor]
         best = kept_scores[t, 0] if n_anchors else np.float32(-np.inf)
-        floor, n_above = np.float32(best - margin), 0
-        for tag in range(n_tags):
-            n_above += scores[i, tag] + bonus[row, tag] >= floor
         counts[t] = count
-        if n_above == n_anchors:  # The usual case, found by a loop that vectorises.
-            continue
+        if n_anchors:
+            floor, n_above = np.float32(best - margin), np.int32(0)
+            for tag in range(n_tags):
+                n_above = np.int32(n_above + (scores[i, tag] + bonus[row, tag] >= floor))
+            if n_above == 1:  # The usual case, found by a loop that vectorises.
+                continue
         for tag in range(n_tags):
             score = scores[i, tag] + bonus[row, tag]
             best = score if score > best else best
-        floor = np.float32(best - margin)
-        for tag in range(n_tags):
-            score = scores[i, tag] + bonus[row, tag]
-            if score < floor or tag == anchor:
-                continue
-            place = count
+        floor, n_close = np.float32(best - margin), np.uint64(0)
+        for tag in range(n_tags):  # Without a branch to mispredict.
+            close[n_close] = tag
+            n_close += np.uint64((scores[i, tag] + bonus[row, tag] >= floor) & (tag != anchor))
+        for j in range(n_close):
+            rival = close[j]
+            score, place = scores[i, rival] + bonus[row, rival], count
             if count == limit:  # Full: take the place of the worst, if it is worse.
                 place = limit - 1
                 for other in range(n_anchors, limit):
@@ -93,5 +95,5 @@ def _prune(
                     continue
             else:
                 count += 1
-            kept_tags[t, place], kept_scores[t, place] = tag, score
+            kept_tags[t, place], kept_scores[t, place] = rival, score
         counts[t] = count

@@ -17,12 +17,12 @@ class Spans(NamedTuple):
     probabilities: np.ndarray
 
     def only(self, kept: np.ndarray) -> "Spans":
-        return Spans(self.bounds[kept], self.probabilities[kept])
+        return Spans(self.bounds.compress(kept, axis=0), self.probabilities[kept])
 
 
 def likely_spans(lattice: Lattice, posterior: Posterior, floor: float = FLOOR) -> Spans:
     """Every entity whose probability is at least `floor`."""
-    room = len(lattice.nodes)
+    room = len(lattice.nodes) // 4 + 64
     while True:
         bounds, probabilities = np.empty((room, 3), np.int64), np.empty(room)
         count = _likely_spans(*lattice[:2], *posterior[1:], floor, bounds, probabilities)
@@ -35,8 +35,8 @@ def winners(spans: Spans, n_tokens: int) -> np.ndarray:
     """Mark the spans that are left when the likelier one takes each contested token."""
     won = np.zeros(len(spans.bounds), np.bool_)
     order = (-spans.probabilities).argsort(kind="stable")
-    _claim(spans.bounds, order, np.zeros(n_tokens, np.bool_), won)
-    return won & (spans.probabilities >= FLOOR)
+    _claim(*spans, order, np.zeros(n_tokens, np.bool_), won)
+    return won
 
 
 @kernel
@@ -94,10 +94,16 @@ def _likely_spans(
 
 
 @kernel
-def _claim(bounds: np.ndarray, order: np.ndarray, taken: np.ndarray, won: np.ndarray) -> None:
+def _claim(
+    bounds: np.ndarray,
+    probabilities: np.ndarray,
+    order: np.ndarray,
+    taken: np.ndarray,
+    won: np.ndarray,
+) -> None:
     for span in order:
         tokens = range(bounds[span, 0], bounds[span, 1])
-        won[span] = True
+        won[span] = probabilities[span] >= FLOOR
         for token in tokens:
             won[span] &= not taken[token]
         for token in tokens:

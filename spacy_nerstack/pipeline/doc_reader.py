@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
-from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, POS, SENT_START, TAG
-from spacy.pipeline import Sentencizer
+from spacy.attrs import ENT_TYPE, ORTH, POS, TAG
 from spacy.strings import StringStore
 from spacy.tokens import Doc
 from spacy.training import Example, biluo_to_iob
@@ -16,8 +16,7 @@ from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.pipeline.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING
 from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
-
-_TERMINALS = frozenset(Sentencizer.default_punct_chars)
+from spacy_nerstack.pipeline.segmentation import IOB_COLUMN, ORTH_COLUMN, TOKEN_ATTRIBUTES, segment
 
 
 @dataclass
@@ -29,11 +28,7 @@ class Reading:
     offsets: np.ndarray  # Where each Doc starts among all tokens, whitespace tokens too.
     places: np.ndarray  # Where each of the batch's tokens is among all tokens.
     iob: np.ndarray  # Of all tokens.
-
-    @property
-    def preset(self) -> np.ndarray:
-        """Which of all tokens are in an entity or blocked: those with B or I, the odd IOB codes."""
-        return (self.iob & 1).view(np.bool_)
+    preset: np.ndarray  # Which of all tokens are in an entity or blocked: B and I, the odd codes.
 
     def read(self, attributes: int | list[int | str]) -> np.ndarray:
         """As `Doc.to_array`, for all tokens. Each attribute costs time, so none is read unasked."""
@@ -67,37 +62,16 @@ def read_docs(
     docs: Sequence[Doc], *, upstream: Sequence[str] = (), keep_entities: bool = True
 ) -> Reading:
     """Read at least one Doc. With `keep_entities`, no sentence starts inside a Doc's entity."""
-    arrays = [doc.to_array([ORTH, SENT_START, ENT_IOB]) for doc in docs]
-    tokens = np.concatenate(arrays)
-    marks, iob = tokens[:, 1].astype(np.int8), tokens[:, 2].astype(np.int8)
-    offsets = np.array([0, *map(len, arrays)]).cumsum()
-    words, word_ids = _intern(tokens[:, 0], docs)
+    arrays = [doc.to_array(TOKEN_ATTRIBUTES) for doc in docs]
+    tokens = np.concatenate(arrays).view(np.int64)
+    offsets = np.array([0, *accumulate(map(len, arrays))])
+    words, word_ids = _intern(tokens[:, ORTH_COLUMN], docs)
     if not unicodedata.is_normalized("NFC", " ".join(words)):
         words = [unicodedata.normalize("NFC", word) for word in words]
-    places, doc_starts = np.arange(len(tokens)), offsets
-    if any(map(str.isspace, words)):
-        is_space = np.array([word.isspace() for word in words])[word_ids]
-        # No entity runs on over a blank line, or over whitespace that is blocked or preset.
-        is_blank = np.array([word.count("\n") > 1 for word in words])[word_ids]
-        marks[is_space & (is_blank | (keep_entities & (iob % 2 == 1)))] = 1
-        places = np.flatnonzero(~is_space)
-        word_ids, doc_starts = word_ids[places], places.searchsorted(offsets)
-        # A sentence that starts at whitespace starts at the next word.
-        marked = places.searchsorted(np.flatnonzero(marks == 1))
-        marks = marks[places]
-        marks[marked[marked < len(places)]] = 1
-
-    given, guessed = np.zeros((2, len(places) + 1), np.bool_)
-    given[:-1] = marks == 1
-    if not marks.all():
-        is_terminal = np.fromiter(map(_TERMINALS.__contains__, words), np.bool_)[word_ids]
-        guessed[1:-1] = (is_terminal[:-1] > is_terminal[1:]) & (marks[1:] == 0)
-    if keep_entities:
-        given[:-1] &= iob[places] != IOB_INSIDE
-    given[doc_starts] = True
-    batch = Batch(words, word_ids, doc_starts, (given | guessed).nonzero()[0], given.nonzero()[0])
+    batch, places = segment(tokens, offsets, words, word_ids, keep_entities)
     _read_upstream(batch, docs, places, upstream)
-    return Reading(docs, batch, offsets, places, iob)
+    iob = tokens[:, IOB_COLUMN].astype(np.int8)
+    return Reading(docs, batch, offsets, places, iob, (iob & 1).view(np.bool_))
 
 
 def read_examples(

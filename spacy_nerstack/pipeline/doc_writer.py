@@ -1,5 +1,6 @@
 """The one way from arrays to Docs."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,7 +12,7 @@ from spacy.parts_of_speech import IDS as POS_IDS
 from spacy.tokens import Doc, Span, SpanGroup
 
 from spacy_nerstack.evaluation.calibration import Calibration
-from spacy_nerstack.lattice import bilou
+from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.lattice.spans import Spans, winners
 from spacy_nerstack.pipeline import confidence
 from spacy_nerstack.pipeline.doc_reader import Reading
@@ -87,28 +88,32 @@ class DocWriter:
         for doc in reading.docs:
             if doc.user_data:
                 confidence.forget_entities(doc, () if self.overwrite else doc.ents)
-        starts, ends, numbers = spans.bounds.T
-        firsts = reading.places[starts]
-        inside, owners = bilou.span_tokens(firsts, reading.places[ends - 1] + 1)
-        values = np.zeros((len(reading.iob), len(_ENTITY_ATTRIBUTES)), np.uint64)
-        iob = values[:, 0]
-        iob[:], iob[inside], iob[firsts] = IOB_OUTSIDE, IOB_INSIDE, IOB_BEGIN
-        values[inside, 1] = _hashes(reading.docs, labels)[numbers[owners]]
-        if self.keeps_entities and np.count_nonzero(preset := reading.preset):
-            values[preset] = reading.read(_ENTITY_ATTRIBUTES)[preset]
-        _write_array(reading, _ENTITY_ATTRIBUTES, values)
+        has_presets = np.count_nonzero(reading.preset)
+        attributes = _ENTITY_ATTRIBUTES if has_presets else _ENTITY_ATTRIBUTES[:2]
+        values = np.zeros((len(reading.iob), len(attributes)), np.uint64)
+        hashes = _hashes(reading.docs, labels, spans.bounds[:, 2])
+        _mark_entities(spans.bounds, reading.places, hashes, values)
+        if has_presets and self.keeps_entities:
+            values[reading.preset] = reading.read(attributes)[reading.preset]
+        _write_array(reading, attributes, values)
 
     def _write_tags(self, reading: Reading, labels: Sequence[str], pos: np.ndarray) -> None:
-        table = np.zeros((len(labels) + 1, 2), np.uint64)
-        table[:, 0] = _hashes(reading.docs, [*labels, "_SP"])
-        # Other tag sets share a name or two with UD's; and a stray tag leaves a set universal.
-        if 2 * len(POS_IDS.keys() & labels) > len(labels):
-            table[:, 1] = [POS_IDS.get(label, 0) for label in (*labels, "SPACE")]
-        rows = np.full(len(reading.iob), len(labels))
-        rows[reading.places] = pos
-        values, existing = table.take(rows, axis=0), reading.read([TAG, POS])
-        kept = (values == 0) if self.overwrite else (existing != 0)
-        _write_array(reading, [TAG, POS], np.where(kept, existing, values))
+        names, universal = _tag_set(tuple(labels))
+        numbers = np.empty(len(reading.iob), np.int64)
+        numbers[:], numbers[reading.places] = len(labels), pos
+        values = reading.read([TAG, POS])
+        hashes = _hashes(reading.docs, names, numbers)
+        _mark_tags(numbers, hashes, universal, self.overwrite, values)
+        _write_array(reading, [TAG, POS], values)
+
+
+@functools.lru_cache(maxsize=16)
+def _tag_set(labels: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndarray]:
+    """The tags, with the one for whitespace last, and the universal POS of each, or 0."""
+    # Other tag sets share a name or two with UD's; and a stray tag leaves a set universal.
+    is_universal = 2 * len(POS_IDS.keys() & labels) > len(labels)
+    universal = [POS_IDS.get(label, 0) * is_universal for label in (*labels, "SPACE")]
+    return (*labels, "_SP"), np.array(universal, np.uint64)
 
 
 def _write_array(reading: Reading, attributes: list[int | str], values: Any) -> None:
@@ -131,22 +136,61 @@ def _located(
     reading: Reading, spans: Spans, labels: Sequence[str]
 ) -> Iterator[tuple[Doc, int, int, str, float]]:
     """Each span's Doc, its start and end there, its label and its probability."""
-    starts, ends, numbers = spans.bounds.T
-    firsts, lasts = reading.places[starts], reading.places[ends - 1]
-    owners = reading.offsets.searchsorted(firsts, side="right") - 1
-    shifts = reading.offsets[owners]
-    return zip(
-        map(reading.docs.__getitem__, owners.tolist()),
-        (firsts - shifts).tolist(),
-        (lasts + 1 - shifts).tolist(),
-        map(labels.__getitem__, numbers.tolist()),
-        spans.probabilities.tolist(),
-        strict=True,
-    )
+    located = np.empty((4, len(spans.bounds)), np.int64)
+    _locate(spans.bounds, reading.places, reading.offsets, located)
+    owners, starts, ends, numbers = located.tolist()
+    docs, names = map(reading.docs.__getitem__, owners), map(labels.__getitem__, numbers)
+    return zip(docs, starts, ends, names, spans.probabilities.tolist(), strict=True)
 
 
-def _hashes(docs: Sequence[Doc], labels: Sequence[str]) -> np.ndarray:
-    """Add the labels on every call, since a memory zone forgets the strings first added in it."""
+def _hashes(docs: Sequence[Doc], labels: Sequence[str], numbers: np.ndarray) -> np.ndarray:
+    """A table of the labels' hashes, filled in for those that are among `numbers`.
+
+    They are added on every call, since a memory zone forgets the strings first added in it.
+    """
+    hashes, used = np.zeros(len(labels), np.uint64), np.bincount(numbers).nonzero()[0].tolist()
     for vocab in {id(doc.vocab): doc.vocab for doc in docs}.values():
-        hashes = list(map(vocab.strings.add, labels))
-    return np.array(hashes, np.uint64)
+        for number in used:
+            hashes[number] = vocab.strings.add(labels[number])
+    return hashes
+
+
+@kernel
+def _mark_entities(
+    bounds: np.ndarray, places: np.ndarray, hashes: np.ndarray, values: np.ndarray
+) -> None:
+    for t in range(len(values)):
+        values[t, 0] = IOB_OUTSIDE
+    for span in range(len(bounds)):
+        first, last = places[bounds[span, 0]], places[bounds[span, 1] - 1]
+        for t in range(first, last + 1):
+            values[t, 0] = IOB_BEGIN if t == first else IOB_INSIDE
+            values[t, 1] = hashes[bounds[span, 2]]
+
+
+@kernel
+def _mark_tags(
+    numbers: np.ndarray,
+    hashes: np.ndarray,
+    universal: np.ndarray,
+    overwrite: bool,
+    values: np.ndarray,
+) -> None:
+    for t in range(len(values)):
+        for column, new in enumerate((hashes[numbers[t]], universal[numbers[t]])):
+            if new and (overwrite or not values[t, column]):
+                values[t, column] = new
+
+
+@kernel
+def _locate(
+    bounds: np.ndarray, places: np.ndarray, offsets: np.ndarray, located: np.ndarray
+) -> None:
+    """Fill in a column of (Doc, start, end, label) for each span. The spans are in order."""
+    doc = 0
+    for span in range(len(bounds)):
+        first, last = places[bounds[span, 0]], places[bounds[span, 1] - 1]
+        while offsets[doc + 1] <= first:
+            doc += 1
+        located[0, span], located[3, span] = doc, bounds[span, 2]
+        located[1, span], located[2, span] = first - offsets[doc], last + 1 - offsets[doc]

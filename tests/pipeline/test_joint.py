@@ -9,9 +9,9 @@ from spacy.training import Example
 from spacy.util import minibatch
 from spacy.vectors import Vectors
 
+from spacy_nerstack.joint.scoring import find_candidates
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import build
-from spacy_nerstack.lattice.candidates import prune
 from spacy_nerstack.lattice.paths import posterior
 from spacy_nerstack.pipeline.doc_reader import read_docs
 from spacy_nerstack.pipeline.explanation import explain
@@ -235,10 +235,8 @@ def test_evidence_adds_up_to_the_lattices_score_difference(trained, sample, conf
         pos = [pipe.pos_labels.index(token.tag_) + 1 if token.tag else 0 for token in doc]
         held = []
         for chain, fixed in zip(graph.chains, (tags, np.array(pos)), strict=False):
-            [(_, scores)] = chain.score_chunks(values, np.arange(len(doc)), False)
-            held.append(
-                prune(scores, bilou.allow_only(fixed, len(chain.columns)), margin=1, limit=1)
-            )
+            allowed = bilou.allow_only(fixed, len(chain.columns))
+            held.append(find_candidates(chain, batch, values, allowed, margin=1, limit=1))
         factors = {"layout": graph.structure.layout, "weights": graph.factors}
         return posterior(build(batch.segments, *held, **factors)).log_partition
 
