@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.vector import LANES, add_scaled
+from spacy_nerstack.kernels.vector import LANES, add_several, prefetch
 
 _C1, _C2 = np.uint64(0x87C37B91114253D5), np.uint64(0x4CF5AD432745937F)
+_ROOM = 64
 
 
 class Floret(NamedTuple):
@@ -76,13 +77,25 @@ def _sum_rows(
     sums: np.ndarray,
 ) -> None:
     n_rows, width = table.shape
+    rows = np.empty(_ROOM, np.int32)  # Fetched as they are found, and added later.
     for word in range(len(sums)):
-        first, last = words[word], words[word + 1]
+        first, last, count = words[word], words[word + 1], 0
         for size in range(shortest - 1, longest + 1):
             length = last - first if size < shortest else size  # The whole word comes first.
             for start in range(first, last - length + 1):
                 halves = _murmur(text, letters[start], letters[start + length], seed)
+                if count + 4 > _ROOM:
+                    _add(table, rows, count, sums, word)
+                    count = 0
                 for i in range(min(n_hashes, 4)):
                     row = np.uint32(halves[i >> 1] >> np.uint64(32 * (i & 1))) % np.uint32(n_rows)
+                    rows[count], count = row, count + 1
                     for lane in range(0, width, LANES):
-                        add_scaled(sums, word * width + lane, table, row * width + lane, 1.0)
+                        prefetch(table, row * width + lane)
+        _add(table, rows, count, sums, word)
+
+
+@inlined
+def _add(table: np.ndarray, rows: np.ndarray, count: int, sums: np.ndarray, word: int) -> None:
+    for lane in range(0, table.shape[1], LANES):
+        add_several(sums, word * table.shape[1] + lane, table, lane, rows, 0, count, 1.0)
