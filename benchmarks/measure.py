@@ -2,8 +2,8 @@
 
     python -m benchmarks.measure MODEL TEST.spacy OUT.json
 
-Each timing is one pass over text that the process has not tagged before. With --raw the text is
-given as strings, so that the tokenizer's cache is cold too.
+Each timing is one pass over text that the process has not tagged before. It is given as Docs, as
+raw strings, or as short strings one at a time. For strings the tokenizer's cache starts cold too.
 """
 
 import argparse
@@ -18,7 +18,8 @@ from benchmarks import peers
 from benchmarks.process import write_json
 
 FIRST_TEXT = "Ana Holt met Tom in Oslo ."
-N_SHORT, SHORT_WORDS = 200, 20
+SHORT_WORDS = 20
+FORMS = ("docs", "raw", "short")
 
 
 def timed(function, *arguments):
@@ -55,7 +56,13 @@ def annotate(docs, results):
     return docs
 
 
-def measure(model, test, raw):
+def one_pass(results):
+    """Draw all of a lazy stream, after collecting the garbage that setting up has left."""
+    gc.collect()
+    return timed(list, results)
+
+
+def measure(model, test, given_as):
     language = (
         spacy.util.load_config(model / "config.cfg")["nlp"]["lang"] if is_pipeline(model) else "xx"
     )
@@ -63,31 +70,44 @@ def measure(model, test, raw):
     _, own_start = timed(spacy.blank, language)
     system, load_seconds = timed(load_and_tag, model)
 
-    from spacy_nerstack.evaluation import metrics
     from spacy_nerstack.pipeline.reader import read_gold
+
+    docs = read_gold([test], blank)
+    if given_as == "short":
+        return short_texts(system, docs, is_pipeline(model))
+    if given_as == "raw":
+        return raw_text(system, docs) if is_pipeline(model) else {}
+    return {
+        **gold_tokens(system, docs, blank, is_pipeline(model)),
+        "load_s": load_seconds - own_start * is_pipeline(model),
+        "disk_mb": sum(file.stat().st_size for file in model.rglob("*") if file.is_file()) / 1e6,
+    }
+
+
+def short_texts(system, docs, takes_text):
+    words = [token.text for doc in docs for token in doc]
+    parts = [words[i : i + SHORT_WORDS] for i in range(0, len(words), SHORT_WORDS)]
+    times = [timed(system, " ".join(part) if takes_text else part)[1] for part in parts]
+    return {"short_us": 1e6 * statistics.median(times)}
+
+
+def raw_text(nlp, docs):
+    texts, n_words = [doc.text for doc in docs], sum(map(len, docs))
+    systems = {"raw": nlp, "tokenizer": spacy.blank(nlp.lang), "warm_tokenizer": nlp.tokenizer}
+    return {f"{name}_words_s": n_words / one_pass(s.pipe(texts))[1] for name, s in systems.items()}
+
+
+def gold_tokens(system, gold_docs, blank, takes_docs):
+    from spacy_nerstack.evaluation import metrics
     from spacy_nerstack.tasks.outcomes import GoldCorpus
 
-    gold = GoldCorpus(read_gold([test], blank))
-    n_words = sum(map(len, gold.docs))
-    gc.collect()
-    if raw:
-        texts = [doc.text for doc in gold.docs]
-        words = [token.text for doc in gold.docs for token in doc]
-        short = [words[i : i + SHORT_WORDS] for i in range(0, len(words), SHORT_WORDS)][:N_SHORT]
-        if not is_pipeline(model):
-            return {"short_us": 1e6 * statistics.median(timed(system, part)[1] for part in short)}
-        result = {"raw_words_s": n_words / timed(list, system.pipe(texts))[1]}
-        result["tokenizer_words_s"] = n_words / timed(list, spacy.blank(language).pipe(texts))[1]
-        result["warm_tokenizer_words_s"] = n_words / timed(list, system.tokenizer.pipe(texts))[1]
-        times = [timed(system, " ".join(part))[1] for part in short]
-        return {**result, "short_us": 1e6 * statistics.median(times)}
-
-    docs = gold.unannotated(system if is_pipeline(model) else blank)
-    if is_pipeline(model):
-        docs, seconds = timed(list, system.pipe(docs))
+    gold = GoldCorpus(gold_docs)
+    docs = gold.unannotated(system if takes_docs else blank)
+    if takes_docs:
+        docs, seconds = one_pass(system.pipe(docs))
     else:
         sentences = [[token.text for token in sentence] for doc in docs for sentence in doc.sents]
-        results, seconds = timed(list, map(system, sentences))
+        results, seconds = one_pass(map(system, sentences))
         annotate(docs, results)
     outcome = gold.judge([doc.ents for doc in docs], docs)
     rated = any(ent._.confidence is not None for doc in docs for ent in doc.ents)
@@ -96,9 +116,7 @@ def measure(model, test, raw):
         "f1": 100 * metrics.phrase_scores(outcome).f1,
         "pos": pos and 100 * pos.accuracy,
         "ece": metrics.reliability(outcome).error if rated else None,
-        "words_s": n_words / seconds,
-        "load_s": load_seconds - own_start * is_pipeline(model),
-        "disk_mb": sum(file.stat().st_size for file in model.rglob("*") if file.is_file()) / 1e6,
+        "words_s": sum(map(len, docs)) / seconds,
     }
 
 
@@ -110,6 +128,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("model", "test", "output"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--raw", action="store_true")
+    parser.add_argument("--given-as", choices=FORMS, default=FORMS[0])
     given = parser.parse_args()
-    write_json(given.output, measure(given.model, given.test, given.raw))
+    write_json(given.output, measure(given.model, given.test, given.given_as))

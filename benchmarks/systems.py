@@ -8,6 +8,7 @@ import spacy
 from spacy.cli.init_config import init_config
 
 from benchmarks.fitting import CONFIGS
+from benchmarks.measure import FORMS
 from benchmarks.process import read_json, run_python, write_json
 from spacy_nerstack.corpus.catalogue import CORPORA
 from spacy_nerstack.corpus.options import ReadOptions
@@ -121,11 +122,11 @@ class Run:
     def measure(self, *, repeats=1, raw=False):
         """The training record and the model's figures: medians over so many fresh processes."""
         output, result = self.folder / "measured.json", read_json(self.folder / "training.json")
-        for flags in [[], ["--raw"]][: 1 + raw]:
+        for form in FORMS if raw else FORMS[:1]:
             samples = []
             for _ in range(repeats):
                 test = self.data.folder / "test.spacy"
-                run_python("-m", "benchmarks.measure", self.model, test, output, *flags)
+                run_python("-m", "benchmarks.measure", self.model, test, output, "--given-as", form)
                 samples.append(read_json(output))
             for key, value in samples[0].items():
                 result[key] = value and statistics.median(sample[key] for sample in samples)

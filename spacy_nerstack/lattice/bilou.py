@@ -69,14 +69,6 @@ def encode(spans: np.ndarray, n_tokens: int) -> np.ndarray:
     return tags
 
 
-def decode(tags: np.ndarray) -> np.ndarray:
-    """Rows of (start, end, label) for a legal sequence of tags."""
-    positions = np.where(tags == OUTSIDE, INSIDE, (tags - 1) & 3)
-    starts = np.flatnonzero((positions == BEGIN) | (positions == UNIT))
-    ends = np.flatnonzero(positions >= LAST) + 1
-    return np.stack([starts, ends, (tags[starts] - 1) >> 2], axis=1)
-
-
 def allow_any(n_tokens: int, n_tags: int) -> Allowed:
     return Allowed(np.zeros(n_tokens, np.int32), np.zeros((1, n_tags), np.float32))
 

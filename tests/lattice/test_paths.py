@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from spacy.training import iob_to_biluo
+from spacy.training.iob_utils import tags_to_entities
 
 from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import POS, TAG, TOKEN, build
@@ -18,6 +19,11 @@ from spacy_nerstack.lattice.spans import Spans, likely_spans, winners
 
 NAMES = bilou.tag_names(["A", "B"])
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
+
+
+def entities_in(tags):
+    found = tags_to_entities([NAMES[tag] for tag in tags])
+    return [[first, last + 1, "AB".index(label)] for label, first, last in found]
 
 
 def is_legal(tags):
@@ -72,7 +78,7 @@ def test_every_query_agrees_with_enumeration(seed, length):
     for (tags, pos), score in paths.items():
         tag_mass[range(length), tags] += np.exp(score) / partition
         pos_mass[range(length), pos] += np.exp(score) / partition
-        for span in bilou.decode(np.array(tags)).tolist():
+        for span in entities_in(tags):
             span_mass[tuple(span)] += np.exp(score) / partition
 
     # At a low temperature, the likeliest tags are the best path.
@@ -131,4 +137,4 @@ def test_spans_survive_the_tag_scheme(parts):
         end += gap + length
     tags = bilou.encode(np.array(spans, np.int64).reshape(-1, 3), end + 1)
     assert is_legal(tags)
-    assert bilou.decode(tags).tolist() == spans
+    assert entities_in(tags) == spans
