@@ -19,6 +19,7 @@ CORPORA = ("conll2002-es", "conll2002-nl", "nerkor", "szeged", "wnut17")
 VECTORS = {"conll2002-es": "es_core_news_md", "conll2002-nl": "nl_core_news_md"}
 CURVE_SENTENCES = (200, 1000, 3000)
 SEEDS = (0, 1, 2)
+REPEATS = {"conll2002-es": 5, "nerkor": 3}  # Where speeds are compared with targets.
 
 
 def plan(corpora, work, mirror, pipelines):
@@ -54,11 +55,12 @@ def compile_seconds(run):
     return extra
 
 
-def summarise(runs, raw):
+def summarise(name, runs):
     """Times are medians and scores are means, over each system's seeds."""
     by_system = {}
     for run in runs:
-        figures = run.measure(repeats=3 if raw and run.seed == 0 else 1, raw=raw and run.seed == 0)
+        raw = name == "conll2002-es" and run.seed == 0
+        figures = run.measure(repeats=REPEATS.get(name, 1), raw=raw)
         by_system.setdefault(run.system, []).append(figures)
     summary = {}
     for system, seeds in by_system.items():
@@ -92,7 +94,7 @@ def main():
         "versions": {name: version(name) for name in ("spacy", "numba", "python-crfsuite", "nltk")},
         "reused_peers": given.reuse_peers,
         "compiling": compiling,
-        "datasets": {name: summarise(runs, name == "conll2002-es") for name, runs in plans.items()},
+        "datasets": {name: summarise(name, runs) for name, runs in plans.items()},
     }
     write_json(given.output / "compare.json", results)
     print(write_report(results, given.output))

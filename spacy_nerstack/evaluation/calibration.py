@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from spacy_nerstack.corpus.batch import Batch, Gold
+from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.lattice.spans import Spans, winners
 
 _PRIOR_STRENGTH = 2.0  # Pulls towards no correction, which matters for small held-out sets.
@@ -28,7 +30,9 @@ class Calibration(NamedTuple):
         return cls(**state)
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
-        return 1 / (1 + np.exp(-self.slope * _logit(probabilities) - self.intercept))
+        confidences = np.empty(len(probabilities))
+        _calibrate(probabilities, float(self.slope), float(self.intercept), confidences)
+        return confidences
 
 
 def fit_calibration(spans: Spans, batch: Batch, gold: Gold) -> Calibration:
@@ -53,9 +57,18 @@ def fit_calibration(spans: Spans, batch: Batch, gold: Gold) -> Calibration:
     return fitted._replace(cutoff=float(np.clip(best_f1 / 2, *fitted.confidence(_CUTOFF_RANGE))))
 
 
+@register_jitable
 def _logit(probabilities: np.ndarray) -> np.ndarray:
     # Pruning makes many spans certain, so the odds are capped smoothly.
     return np.log((probabilities + 1e-3) / (1.001 - probabilities))
+
+
+@kernel
+def _calibrate(
+    chances: np.ndarray, slope: float, intercept: float, confidences: np.ndarray
+) -> None:
+    for i in range(len(chances)):
+        confidences[i] = 1 / (1 + np.exp(-slope * _logit(chances[i]) - intercept))
 
 
 def _logistic_regression(logits: np.ndarray, correct: np.ndarray) -> list[float]:

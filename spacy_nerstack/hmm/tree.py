@@ -90,11 +90,18 @@ class CountTree:
 
     def probabilities(self, nodes: np.ndarray) -> np.ndarray:
         """P(class | node) as float32 [nodes, classes]."""
-        offsets, classes, values = self.shares(nodes)
         dense = np.zeros((len(nodes), self.n_classes), np.float32)
-        rows = np.arange(len(nodes)).repeat(offsets[1:] - offsets[:-1])
-        dense[rows, classes[: len(rows)]] = values[: len(rows)]
+        _scatter(*self.shares(nodes), dense)
         return dense
+
+
+@kernel
+def _scatter(
+    offsets: np.ndarray, classes: np.ndarray, values: np.ndarray, dense: np.ndarray
+) -> None:
+    for i in range(len(dense)):
+        for k in range(offsets[i], offsets[i + 1]):
+            dense[i, classes[k]] = values[k]
 
 
 @kernel

@@ -12,6 +12,7 @@ from spacy_nerstack.lattice.factors import Layout, factor_places
 # The columns of `Lattice.nodes`. A node's edges run from its FIRST_EDGE to the next node's.
 TOKEN, TAG, POS, PREVIOUS_POS, FIRST_EDGE = range(5)
 JUNCTION = -1  # The token of the single node before and after each segment.
+_NO_FACTORS = Layout(0, 1, False), np.zeros(2 + 1024, np.float32)
 
 
 class Lattice(NamedTuple):
@@ -37,7 +38,7 @@ def build(
     """
     n_tokens = len(entities.counts)
     if layout is None or weights is None:
-        layout, weights = Layout(0, 1, False), np.zeros(2 + 1024, np.float32)
+        layout, weights = _NO_FACTORS
     pos = pos or blank_candidates(n_tokens)
     room = 8 * n_tokens + 1024
     while True:
