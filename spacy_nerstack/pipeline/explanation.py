@@ -77,7 +77,7 @@ def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
         start, end, _ = bounds[winner]
         rivals = set(owners[slice(*tokens.searchsorted([start, end]))].tolist()) - {winner}
         rival = max(sorted(rivals), key=confidences.__getitem__, default=None)
-        chance = float(prediction.calibration.confidence(outside[start:end].min()))
+        chance = float(prediction.calibration.confidence(outside[start:end]).min())
         explanation = Explanation(as_span(winner), float(confidences[winner]), None, chance)
         if rival is None or confidences[rival] < chance:
             yield Contest(bounds[winner], None, explanation)
