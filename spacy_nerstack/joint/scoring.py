@@ -27,6 +27,14 @@ class _Weights(NamedTuple):
     shared_columns: np.ndarray
 
 
+class _Lists(NamedTuple):
+    """Room for one block's features."""
+
+    keys: np.ndarray
+    rows: np.ndarray
+    starts: np.ndarray
+
+
 def find_candidates(
     chain: Chain,
     batch: Batch,
@@ -62,23 +70,15 @@ def _score(
 ) -> None:
     """`tokens` make up whole Docs, so their windows hold no other words."""
     flat, windows, words, _ = values
-    (n_words, word_width), width = words.shape, weights.rows.shape[1]
-    numbers, word_rows = np.zeros(n_words, np.int32), np.empty((n_words, 1), np.uint32)
-    word_rows[0, 0], count = (n_words - 1) * word_width, 1  # The edge is number 0.
-    for t in tokens:
-        word = windows[t, REACH] // np.uint32(word_width)
-        if not numbers[word]:
-            numbers[word], word_rows[count, 0] = count, windows[t, REACH]
-            count += 1
+    word_width, width = np.uint32(words.shape[1]), weights.rows.shape[1]
     room = _BLOCK * max(len(by_word.features), len(by_token.features)) + 1
-    lists = (
-        np.empty(room, np.int64),
-        np.empty(room, np.int32),
-        np.empty(_BLOCK * WINDOW + 1, np.int64),
+    lists = _Lists(
+        np.empty(room, np.int64), np.empty(room, np.int32), np.empty(_BLOCK * WINDOW + 1, np.int64)
     )
-    word_sums = np.zeros((count * WINDOW, width), np.float32)
-    for first in range(0, count, _BLOCK):
-        some = word_rows[first : min(first + _BLOCK, count)]
+    numbers, word_rows = _number_words(values, tokens)
+    word_sums = np.zeros((len(word_rows) * WINDOW, width), np.float32)
+    for first in range(0, len(word_rows), _BLOCK):
+        some = word_rows[first : first + _BLOCK]
         _add_features(by_word, weights, flat, some, lists, word_sums[first * WINDOW :])
 
     block, near = np.empty((_BLOCK, 2 * WINDOW), np.uint32), np.empty(_BLOCK * WINDOW, np.int32)
@@ -91,7 +91,7 @@ def _score(
             for slot in range(2 * WINDOW):
                 block[i, slot] = windows[np.uint64(places[i]), slot]
             for slot in range(WINDOW):
-                row = numbers[block[i, slot] // np.uint32(word_width)] * WINDOW + slot
+                row = numbers[block[i, slot] // word_width] * WINDOW + slot
                 near[i * WINDOW + slot] = row
                 prefetch(word_sums, row * width)
         sums.fill(0)
@@ -107,12 +107,27 @@ def _score(
 
 
 @inlined
+def _number_words(values: Values, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the edge 0 and the tokens' words from 1, and give each number a window of one slot."""
+    n_words, word_width = values.words.shape
+    numbers, windows = np.zeros(n_words, np.int32), np.empty((n_words, 1), np.uint32)
+    windows[0, 0], count = (n_words - 1) * word_width, 1
+    for t in tokens:
+        row = values.windows[t, REACH]
+        word = row // np.uint32(word_width)
+        if not numbers[word]:
+            numbers[word], windows[count, 0] = count, row
+            count += 1
+    return numbers, windows[:count]
+
+
+@inlined
 def _add_features(
     plan: Plan,
     weights: _Weights,
     flat: np.ndarray,
     windows: np.ndarray,
-    lists: tuple[np.ndarray, np.ndarray, np.ndarray],
+    lists: _Lists,
     sums: np.ndarray,
 ) -> None:
     """Add the weights of a plan's features to `sums`, which has a row for each window and group."""
