@@ -88,14 +88,12 @@ class DocWriter:
         for doc in reading.docs:
             if doc.user_data:
                 confidence.forget_entities(doc, () if self.overwrite else doc.ents)
-        has_presets = np.count_nonzero(reading.preset)
-        attributes = _ENTITY_ATTRIBUTES if has_presets else _ENTITY_ATTRIBUTES[:2]
-        values = np.zeros((len(reading.iob), len(attributes)), np.uint64)
+        values = np.zeros((len(reading.iob), len(_ENTITY_ATTRIBUTES)), np.uint64)
         hashes = _hashes(reading.docs, labels, spans.bounds[:, 2])
         _mark_entities(spans.bounds, reading.places, hashes, values)
-        if has_presets and self.keeps_entities:
-            values[reading.preset] = reading.read(attributes)[reading.preset]
-        _write_array(reading, attributes, values)
+        if self.keeps_entities and np.count_nonzero(reading.preset):
+            values[reading.preset] = reading.read(_ENTITY_ATTRIBUTES)[reading.preset]
+        _write_array(reading, _ENTITY_ATTRIBUTES, values)
 
     def _write_tags(self, reading: Reading, labels: Sequence[str], pos: np.ndarray) -> None:
         names, universal = _tag_set(tuple(labels))

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import spacy
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from spacy_nerstack.pipeline import storage
@@ -66,6 +66,13 @@ def test_odd_text_passes_through(nlp):
     docs = [*map(nlp, odd), *nlp.pipe(odd), nlp(Doc(nlp.vocab, ["Oslo", "X" * 100_000]))]
     assert [doc.text for doc in docs[:-1]] == odd * 2
     assert all(token.ent_iob for doc in docs for token in doc)
+
+
+def test_new_entities_do_not_inherit_the_ids_of_removed_ones(nlp):
+    doc = nlp.make_doc(TEXT)
+    doc.ents = [Span(doc, 0, len(doc), "OLD", kb_id="Q1", span_id="rule")]
+    doc.ents = []  # spaCy leaves the ids on the tokens.
+    assert {(ent.kb_id_, ent.id_) for ent in nlp(doc).ents} == {("", "")}
 
 
 def test_one_long_doc_without_sentence_breaks(nlp):
