@@ -90,11 +90,14 @@ class Stacker:
             raise ValueError(f"The table has {len(self.voters)} members, but {len(votes)} voted.")
         rules = self.table.rules(gather(votes, batch.sentences, self.columns))
         # Few rules fire, so each is weighed once for each set of allowed tags that it meets.
-        (rules, sets), case_ids = _distinct_pairs(rules, allowed.sets)
-        chances = self.table.counts.probabilities(rules)
+        n_sets = len(allowed.bonus)
+        cases = KeyIndex(capacity=len(rules) // 8 + 32)
+        case_ids = cases.add(1 + rules.astype(np.int64) * n_sets + allowed.sets)
+        rules, sets = np.divmod(cases.keys - 1, n_sets)
+        chances = self.table.counts.probabilities(rules.astype(np.int32))
         if not self.method.legal_paths:
             return self._token_by_token(chances, case_ids, batch, allowed)
-        allowed = bilou.Allowed(sets, allowed.bonus)
+        allowed = bilou.Allowed(sets.astype(np.int32), allowed.bonus)
         kept = prune(chain_scores(chances), allowed, margin=_MARGIN, limit=_MAX_CANDIDATES)
         candidates = Candidates(*[array.take(case_ids, axis=0) for array in kept])
         lattice = build(batch.segments, candidates)
@@ -155,12 +158,3 @@ class Stacker:
         check_table(rules, [0] * len(columns) + [0, 1], highs)
         database = Database(rules[:, :-2].astype(np.int16, order="C"), rules[:, -2], rules[:, -1])
         return cls(method, labels, voters, np.array(columns, np.int32), database)
-
-
-def _distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """int32 [2, pairs] from two arrays without negative numbers, and each place's pair."""
-    pairs = np.empty((len(first), 2), np.int32)
-    pairs[:, 0], pairs[:, 1] = first, second
-    index = KeyIndex(capacity=len(first) // 8 + 32)
-    ids = index.add(~pairs.view(np.int64).ravel())  # Inverted, since 0 is no key.
-    return (~index.keys).view(np.int32).reshape(-1, 2).T.copy(), ids
