@@ -18,16 +18,16 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from benchmarks.fitting import fit
-from spacy_nerstack.corpus.fetch import fetch_corpus
+from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.evaluation.selection import Candidate, by_doubt
-from spacy_nerstack.pipeline.gold import without_annotation
 from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.outcomes import GoldCorpus
-from spacy_nerstack.tasks.suggestions import read_sentences, sentence_words
+from spacy_nerstack.tasks.suggest.candidates import read_sentences, sentence_words
 
 BUDGETS = [2_000, 5_000, 10_000, 20_000, 35_000, 50_000, 100_000]  # Annotated tokens.
 WAYS = {"suggest": "#0072b2", "random": "#d55e00", "random, no near-duplicates": "#999999"}

@@ -5,7 +5,7 @@ from pathlib import Path
 import spacy
 from spacy.training import Example
 
-from spacy_nerstack.pipeline.gold import without_annotation
+from spacy_nerstack.doc_io.gold import without_annotation
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 

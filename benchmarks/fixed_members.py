@@ -11,8 +11,8 @@ import spacy
 from spacy.training import Example
 
 from benchmarks.paper_stacking import Task
-from spacy_nerstack.corpus.fetch import fetch_corpus
-from spacy_nerstack.pipeline.gold import without_annotation
+from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
+from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.pipeline.reader import read_gold
 
 # What a user might do instead: rename the labels that have a counterpart, and drop the others.

@@ -16,9 +16,9 @@ from tqdm import tqdm
 from benchmarks.fitting import CONFIGS, as_examples
 from benchmarks.options import parser_for
 from benchmarks.tables import table
-from spacy_nerstack.corpus.fetch import fetch_corpus
+from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.gold import without_annotation
+from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.pipeline.reader import read_gold
 
 PAPER_CONFIGS = {"boundaries": "paper_stack_boundaries", "typed": "paper_stack"}

@@ -14,7 +14,7 @@ from spacy.tokens import Doc
 
 from benchmarks.measure import FIRST_TEXT, timed
 from benchmarks.process import write_json
-from spacy_nerstack.pipeline.gold import without_annotation
+from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.pipeline.reader import read_gold
 
 

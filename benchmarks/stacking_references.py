@@ -13,9 +13,9 @@ import numpy as np
 from nltk.tag.tnt import TnT
 
 from benchmarks.paper_stacking import PAPER_CONFIGS, Task
+from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.hmm.annotation import certain_tags
-from spacy_nerstack.hmm.tagsets import iob_tagset
-from spacy_nerstack.pipeline.doc_reader import read_examples
+from spacy_nerstack.sequences.tagsets import iob_tagset
 from spacy_nerstack.stacking.arff import write_arff
 from spacy_nerstack.stacking.rows import gather, name_columns
 

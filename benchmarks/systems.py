@@ -10,9 +10,9 @@ from spacy.cli.init_config import init_config
 from benchmarks.fitting import CONFIGS
 from benchmarks.measure import FORMS
 from benchmarks.process import read_json, run_python, write_json
-from spacy_nerstack.corpus.catalogue import CORPORA
+from spacy_nerstack.corpus.datasets.catalogue import CORPORA
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.gold import save_docs
+from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.corpora import prepare_corpus
 

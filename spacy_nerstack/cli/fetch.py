@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from spacy_nerstack.cli.errors import user_errors
-from spacy_nerstack.corpus.catalogue import CORPORA
+from spacy_nerstack.corpus.datasets.catalogue import CORPORA
 
 
 @user_errors()
@@ -26,7 +26,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download a public corpus, verify it and split it, ready for `convert`."""
-    from spacy_nerstack.corpus.fetch import fetch_corpus
+    from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 
     found = fetch_corpus(corpus, output, mirror, sorted(configs.glob("*.cfg")) if configs else ())
     typer.echo(f"Wrote {corpus} to {output}. Language: {found.lang}. Licence: {found.licence}.")

@@ -8,9 +8,9 @@ import typer
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
 from spacy_nerstack.cli.reading import reading_options
-from spacy_nerstack.corpus.atomic import atomic_output
 from spacy_nerstack.corpus.files import list_files
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.outputs import atomic_output
 from spacy_nerstack.tasks.loading import SavedPipeline
 
 
@@ -40,10 +40,10 @@ def report(
     The page needs no other file and no network. It quotes sentences from GOLD.
     """
     from spacy_nerstack.evaluation.metrics import phrase_scores
-    from spacy_nerstack.evaluation.report import render_report
     from spacy_nerstack.pipeline.reader import print_warning, read_gold
     from spacy_nerstack.tasks.outcomes import GoldCorpus
-    from spacy_nerstack.tasks.report import measure_system, short_names
+    from spacy_nerstack.tasks.report.page import render_report
+    from spacy_nerstack.tasks.report.systems import measure_system, short_names
     from spacy_nerstack.tasks.training_data import read_training_data
 
     pipelines = [SavedPipeline(model, code).absolute() for model in models]

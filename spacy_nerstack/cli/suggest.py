@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
-from spacy_nerstack.corpus.atomic import atomic_output
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.outputs import atomic_output
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.raw_text import STDIN, Problem, RecordReader, find_sources
 
@@ -52,8 +52,8 @@ def suggest(
     They are ranked by the members' disagreement or the joint tagger's uncertainty, without
     near-duplicates. Prodigy imports the output as it is; in doccano set "Column Label" to spans.
     """
-    from spacy_nerstack.tasks.suggestion_pool import choose_tasks, read_pool
-    from spacy_nerstack.tasks.tag_formats import to_json
+    from spacy_nerstack.tasks.suggest.pool import choose_tasks, read_pool
+    from spacy_nerstack.tasks.tag.formats import to_json
     from spacy_nerstack.tasks.training_data import read_training_data
 
     if output and output.is_file():

@@ -12,13 +12,13 @@ from tqdm import tqdm
 
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
-from spacy_nerstack.corpus.atomic import atomic_output
+from spacy_nerstack.outputs import atomic_output
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.raw_text import STDIN, RecordReader, Source, find_sources, is_annotation
 
 if TYPE_CHECKING:
-    from spacy_nerstack.tasks.tag_archive import Receipt
-    from spacy_nerstack.tasks.tag_stream import Job
+    from spacy_nerstack.tasks.tag.archive import Receipt
+    from spacy_nerstack.tasks.tag.stream import Job
 
 
 class OutputFormat(StrEnum):
@@ -80,7 +80,7 @@ def tag(
     Each line is one record. A bad record is reported with its line, the rest are tagged, and the
     exit code is 1.
     """
-    from spacy_nerstack.tasks.tag_stream import Job
+    from spacy_nerstack.tasks.tag.stream import Job
 
     on_dask = dask or scheduler is not None
     if output and output_dir:
@@ -113,8 +113,8 @@ def tag(
 def _tag_stream(
     job: "Job", sources: list[Source], output: Path | None, n_process: int, tally: _Tally
 ) -> None:
-    from spacy_nerstack.tasks.tag_archive import Receipt
-    from spacy_nerstack.tasks.tag_stream import Workers
+    from spacy_nerstack.tasks.tag.archive import Receipt
+    from spacy_nerstack.tasks.tag.stream import Workers
 
     if output and (output.is_dir() or output.suffix == ".gz"):
         raise ValueError(
@@ -142,10 +142,10 @@ def _tag_archive(
     scheduler: str | None,
     tally: _Tally,
 ) -> None:
-    from spacy_nerstack.tasks import tag_archive
-    from spacy_nerstack.tasks.tag_stream import Workers
+    from spacy_nerstack.tasks.tag import archive
+    from spacy_nerstack.tasks.tag.stream import Workers
 
-    tasks, pending = tag_archive.plan_tasks(job, sources, folder), []
+    tasks, pending = archive.plan_tasks(job, sources, folder), []
     for task in tasks:
         if receipt := task.finished():
             tally.add(receipt)
@@ -157,11 +157,11 @@ def _tag_archive(
             f"Finished before, and skipped: {len(tasks) - len(pending)} of {len(tasks)} files."
         )
     if on_dask:
-        for task, receipt in tag_archive.run_on_dask(pending, scheduler, n_process):
+        for task, receipt in archive.run_on_dask(pending, scheduler, n_process):
             tally.add(receipt)
             tally.progress.update(task.source.path.stat().st_size)
     else:
         with Workers(n_process or 1) as workers:
             for task in pending:
                 tally.add(task.run(workers, tally.progress.update))
-    tag_archive.remove_drafts(tasks)
+    archive.remove_drafts(tasks)

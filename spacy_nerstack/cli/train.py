@@ -57,8 +57,8 @@ def train(
     """
     from spacy.util import import_file
 
-    from spacy_nerstack.tasks import training_run
     from spacy_nerstack.tasks.summary import count_entities
+    from spacy_nerstack.tasks.train import run
 
     paths, overrides = _split_arguments(files)
     if vectors and Path(vectors).exists():
@@ -74,15 +74,13 @@ def train(
     others = [Path(name) for name in (model, vectors) if name and Path(name).exists()]
     if code:
         import_file("python_code", code)
-    config = training_run.make_config(model, overrides)
-    training_run.check_folder(
-        output, [*paths, *(dev or ()), *others, *training_run.sourced_folders(config)]
-    )
+    config = run.make_config(model, overrides)
+    run.check_folder(output, [*paths, *(dev or ()), *others, *run.sourced_folders(config)])
     train_docs, dev_docs = _read_data(paths, dev, dev_share, config, options)
-    training_run.write_folder(output, config, train_docs, dev_docs)
+    run.write_folder(output, config, train_docs, dev_docs)
     support = count_entities(dev_docs)
     del train_docs, dev_docs
-    _print_scores(training_run.train_and_score(config, output), support)
+    _print_scores(run.train_and_score(config, output), support)
     typer.echo(f"Config: {output / 'config.cfg'}\nLoad the pipeline with:\n")
     typer.echo(
         f"    nlp = spacy.load({json.dumps(str(output / 'model-best'), ensure_ascii=False)})"
@@ -114,9 +112,9 @@ def _read_data(
 ) -> tuple[list[Doc], list[Doc]]:
     """Train and dev Docs, with an account of them on the screen."""
     from spacy_nerstack.pipeline.reader import print_warning, read_documents
-    from spacy_nerstack.tasks.holdout import hold_out
     from spacy_nerstack.tasks.summary import count_entities, describe, sentences
-    from spacy_nerstack.tasks.training_run import reading_pipeline
+    from spacy_nerstack.tasks.train.holdout import hold_out
+    from spacy_nerstack.tasks.train.run import reading_pipeline
 
     files, dev_files = list_files(paths), list_files(dev) if dev else []
     options.check_declared(files + dev_files)

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-from spacy_nerstack.corpus.columns import read_columns
-from spacy_nerstack.corpus.exports import JSON_START, PYTHON_START, read_export
+from spacy_nerstack.corpus.formats.columns import read_columns
+from spacy_nerstack.corpus.formats.exports import JSON_START, PYTHON_START, read_export
+from spacy_nerstack.corpus.formats.table import read_table
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.record import Findings, Record
 from spacy_nerstack.corpus.spans import Tokenizer
-from spacy_nerstack.corpus.table import read_table
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Notify = Callable[[str], None]

@@ -4,8 +4,8 @@ import zlib
 
 import numpy as np
 
-from spacy_nerstack.corpus.batch import Batch, Gold
-from spacy_nerstack.lattice import bilou
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
 
 _MAX_RISK = 0.2
 
@@ -33,12 +33,6 @@ def _label_chances(batch: Batch, seen: np.ndarray, has_label: np.ndarray) -> np.
     cases = np.array([word[0].isupper() for word in batch.words], np.int64)
     by_case = np.bincount(cases, hits) / np.maximum(np.bincount(cases, totals), 1)
     return (hits + by_case[cases]) / (totals + 1)
-
-
-def split_evenly(sentences: np.ndarray, n_folds: int) -> list[int]:
-    """Places in `sentences` that bound at most `n_folds` stretches of about equal length."""
-    cuts = np.linspace(0, sentences[-1], n_folds + 1)
-    return np.unique(sentences.searchsorted(cuts)).tolist()
 
 
 def digest(batch: Batch, gold: Gold) -> int:

@@ -6,7 +6,8 @@ import numpy as np
 
 from spacy_nerstack.hmm.transformation import Transformation
 from spacy_nerstack.hmm.transitions import MAX_STATES, N_RESERVED, UNKNOWN, count_trigrams
-from spacy_nerstack.hmm.tree import Tree
+from spacy_nerstack.kernels.bounds import check_table
+from spacy_nerstack.kernels.count_tree import Tree
 from spacy_nerstack.kernels.index import KeyIndex
 
 # What a word's occurrences teach: its own entry, the model of unknown words, or both.
@@ -27,16 +28,6 @@ class Counts(NamedTuple):
         check_table(self.trigrams, [0, 0, 0, 1], [n_states, n_states, n_states, top])
         if n_states > MAX_STATES:
             raise ValueError("it has too many states")
-
-
-def check_table(table: np.ndarray, lows: list[int], highs: list[int]) -> None:
-    """Refuse all but int32 rows, at least one, whose column k is in [lows[k], highs[k])."""
-    if not isinstance(table, np.ndarray) or table.dtype != np.int32:
-        raise ValueError("one of its arrays has the wrong type")
-    if table.shape[1:] != (len(lows),) or not len(table):
-        raise ValueError("one of its arrays has the wrong shape")
-    if (table < lows).any() or (table >= highs).any():
-        raise ValueError("one of its arrays holds a value out of range")
 
 
 class Text(NamedTuple):

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.corpus.batch import Batch, Gold
-from spacy_nerstack.hmm.annotation import certain_tags, split_evenly
-from spacy_nerstack.hmm.counts import Counts, Text, check_table, count
+from spacy_nerstack.hmm.annotation import certain_tags
+from spacy_nerstack.hmm.counts import Counts, Text, count
 from spacy_nerstack.hmm.spelling import Familiar, Spelling, Words
-from spacy_nerstack.hmm.tagsets import NO_ENTITY, Tagged, TagSet, next_to_entity, retag
 from spacy_nerstack.hmm.tnt import TnT
 from spacy_nerstack.hmm.transformation import Transformation
-from spacy_nerstack.hmm.tree import Tree
-from spacy_nerstack.lattice import bilou
+from spacy_nerstack.kernels.bounds import check_table
+from spacy_nerstack.kernels.count_tree import Tree
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.folds import split_evenly
+from spacy_nerstack.sequences.tagsets import NO_ENTITY, Tagged, TagSet, next_to_entity, retag
 
 MAX_TAGS = 4094
 

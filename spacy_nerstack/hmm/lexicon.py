@@ -4,9 +4,9 @@ import numpy as np
 
 from spacy_nerstack.hmm.counts import OWN, POOLED, Counts
 from spacy_nerstack.hmm.spelling import CASE_DEPTH
-from spacy_nerstack.hmm.tagsets import NO_ENTITY, TagSet
 from spacy_nerstack.hmm.transformation import Transformation
-from spacy_nerstack.hmm.tree import CountTree, Tree
+from spacy_nerstack.kernels.count_tree import CountTree, Tree
+from spacy_nerstack.sequences.tagsets import NO_ENTITY, TagSet
 
 MAX_SMOOTHED = 50  # Commoner words have shown their tags, and more candidates only cost time.
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.corpus.batch import Batch
 from spacy_nerstack.hmm.transformation import WORD_CLASSES, Transformation
-from spacy_nerstack.hmm.tree import ROOT_KEY
+from spacy_nerstack.kernels.count_tree import ROOT_KEY
 from spacy_nerstack.kernels.index import KeyIndex, lookup, mix
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.letters import LOWER, MARK, UPPER, spell_out
+from spacy_nerstack.kernels.unicode import LOWER, MARK, UPPER, spell_out
+from spacy_nerstack.sequences.batch import Batch
 
 CASE_DEPTH = 1  # The places in a path are: root, case, class, each affix length, word.
 _CASE, _PATTERN, _SHAPE, _CASELESS = range(4)

@@ -4,11 +4,11 @@ import numpy as np
 
 from spacy_nerstack.hmm.counts import Counts
 from spacy_nerstack.hmm.lexicon import build_lexicon
-from spacy_nerstack.hmm.tagsets import TagSet
 from spacy_nerstack.hmm.transformation import Transformation
 from spacy_nerstack.hmm.transitions import interpolate
-from spacy_nerstack.hmm.tree import Tree
 from spacy_nerstack.hmm.viterbi import best_tags
+from spacy_nerstack.kernels.count_tree import Tree
+from spacy_nerstack.sequences.tagsets import TagSet
 
 _SHARE_BEAM = 50  # Transitions overturn long odds, so a word keeps tags well beyond the beam.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spacy_nerstack.hmm.transitions import EDGE, MAX_STATES, Transitions
-from spacy_nerstack.hmm.tree import Shares
+from spacy_nerstack.kernels.count_tree import Shares
 from spacy_nerstack.kernels.jit import kernel
 
 # Paths usually merge within a few tokens. If this many steps pile up first, the best path so far

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.corpus.batch import Batch
-from spacy_nerstack.joint.attributes import Attributes, Resources, Values, upstream_names
-from spacy_nerstack.joint.chain import MAX_POS, Chain, tag_columns
-from spacy_nerstack.joint.clusters import WordVectors
+from spacy_nerstack.features.attributes import Attributes, Resources, Values, upstream_names
+from spacy_nerstack.features.clusters import WordVectors
+from spacy_nerstack.features.templates import attribute_names
+from spacy_nerstack.joint.emissions import MAX_POS, Chain, tag_columns
 from spacy_nerstack.joint.scoring import find_candidates
-from spacy_nerstack.joint.templates import attribute_names
 from spacy_nerstack.kernels.index import KeyIndex
-from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import POS, Lattice, build
 from spacy_nerstack.lattice.candidates import Candidates, blank_candidates
 from spacy_nerstack.lattice.factors import Layout
 from spacy_nerstack.lattice.paths import likeliest, posterior
 from spacy_nerstack.lattice.spans import FLOOR, Spans, likely_spans
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch
 
 COUPLINGS = ("joint", "cascade", "independent")
 PRUNING: list[dict[str, Any]] = [  # For the entity chain, then the POS chain.

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.corpus.batch import Batch
-from spacy_nerstack.joint.attributes import REACH, WINDOW, Values
-from spacy_nerstack.joint.chain import Chain, add_rows, expand
-from spacy_nerstack.joint.templates import Plan, list_keys
+from spacy_nerstack.features.attributes import REACH, WINDOW, Values
+from spacy_nerstack.features.templates import Plan, list_keys
+from spacy_nerstack.joint.emissions import Chain, add_rows, expand
 from spacy_nerstack.kernels.index import find_ids
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.vector import LANES, add_several, prefetch
-from spacy_nerstack.lattice.bilou import Allowed
+from spacy_nerstack.kernels.simd import LANES, add_several, prefetch
 from spacy_nerstack.lattice.candidates import Candidates, blank_candidates, first_allowed, keep_best
+from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.bilou import Allowed
 
 _BLOCK = 32  # Windows at a time, so that their keys and scores stay in the nearest cache.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.vector import prefetch
+from spacy_nerstack.kernels.simd import prefetch
 
 ABSENT = 0  # The key that stands for no key. Its id is always -1.
 _LOW_HALF = 0xFFFFFFFF

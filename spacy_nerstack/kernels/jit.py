@@ -11,15 +11,22 @@ import numba
 from numba.core import event
 
 PACKAGE = Path(__file__).parent.parent
+KERNEL_PACKAGES = (
+    "doc_io",
+    "features",
+    "hmm",
+    "joint",
+    "kernels",
+    "lattice",
+    "sequences",
+    "stacking",
+)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile `function`: serial (parallel kernels die in forked workers) and without the GIL.
-
-    It may use its own package's kernel files, and anything in `kernels` and `lattice`.
-    """
+    """Compile `function`: serial (parallel kernels die in forked workers) and without the GIL."""
     # Numba misses edits to a callee in another file, but it names cache files after this.
-    function.__qualname__ += _digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += _digest()
     compile_with = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
     try:
         return compile_with(cache=True)
@@ -34,10 +41,10 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 
 @functools.cache
-def _digest(folder: Path) -> str:
-    shared = [*PACKAGE.glob("kernels/*.py"), *PACKAGE.glob("lattice/*.py")]
-    own = [path for path in folder.glob("*.py") if b"kernels.jit" in path.read_bytes()]
-    return f"_{zlib.crc32(b''.join(path.read_bytes() for path in sorted(shared + own))):08x}"
+def _digest() -> str:
+    """A checksum of every file that a kernel could take code or a constant from."""
+    paths = sorted(path for name in KERNEL_PACKAGES for path in (PACKAGE / name).rglob("*.py"))
+    return f"_{zlib.crc32(b''.join(map(Path.read_bytes, paths))):08x}"
 
 
 class _CompileNotice(event.Listener):

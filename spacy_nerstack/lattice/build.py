@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.lattice.bilou import OUTSIDE, continued_label, open_label
 from spacy_nerstack.lattice.candidates import Candidates, blank_candidates
 from spacy_nerstack.lattice.factors import Layout, factor_places
+from spacy_nerstack.sequences.bilou import OUTSIDE, continued_label, open_label
 
 # The columns of `Lattice.nodes`. A node's edges run from its FIRST_EDGE to the next node's.
 TOKEN, TAG, POS, PREVIOUS_POS, FIRST_EDGE = range(5)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.lattice.bilou import Allowed
+from spacy_nerstack.sequences.bilou import Allowed
 
 
 class Candidates(NamedTuple):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.lattice.bilou import BEGIN, INSIDE, LAST, OUTSIDE, UNIT
 from spacy_nerstack.lattice.build import FIRST_EDGE, TAG, TOKEN, Lattice
 from spacy_nerstack.lattice.paths import Posterior
+from spacy_nerstack.sequences.bilou import BEGIN, INSIDE, LAST, OUTSIDE, UNIT
 
 FLOOR = 0.01  # Less likely spans are never entities, and by default are not listed.
 

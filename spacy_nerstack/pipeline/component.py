@@ -9,12 +9,13 @@ from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.corpus.batch import Batch, Gold
-from spacy_nerstack.lattice import bilou
-from spacy_nerstack.pipeline import confidence, storage
+from spacy_nerstack.doc_io import confidence
+from spacy_nerstack.doc_io.doc_reader import Reading, read_docs, read_examples
+from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.doc_reader import Reading, read_docs, read_examples
-from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.storage import container
 
 BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to stay in the cache.
 
@@ -115,11 +116,11 @@ class Component(Pipe):
         return self.scorer(examples, **{**kwargs, "spans_key": self.writer.spans_key})
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return storage.pack(self.kind, self.get_state() if self.is_fitted else None)
+        return container.pack(self.kind, self.get_state() if self.is_fitted else None)
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         try:
-            state = storage.unpack(self.kind, data)
+            state = container.unpack(self.kind, data)
             if state is not None:
                 self.set_state(state)
         except (ValueError, KeyError, TypeError, IndexError) as error:

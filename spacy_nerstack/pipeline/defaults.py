@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.util import registry
 
-from spacy_nerstack.pipeline import scoring
+from spacy_nerstack.doc_io import scoring
 
 Scorer = Callable[..., dict[str, Any]]
 ENTITY_SCORE_WEIGHTS = {"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None}

@@ -8,8 +8,8 @@ import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from spacy_nerstack.lattice.bilou import span_tokens
-from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
+from spacy_nerstack.sequences.bilou import span_tokens
 
 
 class Evidence(NamedTuple):

@@ -10,14 +10,14 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.corpus.word_lists import read_word_lists
+from spacy_nerstack.doc_io.doc_reader import read_docs
+from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.hmm.annotation import digest
 from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
-from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.spans import Spans
-from spacy_nerstack.pipeline.counted import CountedComponent
+from spacy_nerstack.pipeline.batch_fitted import CountedComponent
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.doc_reader import read_docs
-from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+from spacy_nerstack.sequences import bilou
 
 TAGS_EXTENSION = "member_tags"
 

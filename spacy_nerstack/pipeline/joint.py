@@ -13,21 +13,21 @@ from spacy.training import Example
 from spacy.vocab import Vocab
 from thinc.api import Model
 
-from spacy_nerstack.corpus.batch import Batch, Gold
-from spacy_nerstack.evaluation.calibration import Calibration
-from spacy_nerstack.joint.attributes import CLUSTER_ATTRIBUTES, Resources
-from spacy_nerstack.joint.clusters import Clusters
-from spacy_nerstack.joint.course import Course, HeldOut
+from spacy_nerstack.doc_io.doc_reader import read_examples
+from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
+from spacy_nerstack.features.attributes import CLUSTER_ATTRIBUTES, Resources
+from spacy_nerstack.features.clusters import Clusters
+from spacy_nerstack.joint.attribution import Comparer, strongest_features
 from spacy_nerstack.joint.graph import Graph, Structure
-from spacy_nerstack.joint.reasons import Comparer, strongest_features
-from spacy_nerstack.joint.training import Learner
+from spacy_nerstack.joint.training.state import Course, HeldOut
+from spacy_nerstack.joint.training.trainer import Learner
+from spacy_nerstack.lattice.calibration import Calibration
 from spacy_nerstack.lattice.spans import FLOOR
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.doc_reader import read_examples
-from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
 from spacy_nerstack.pipeline.word_resources import load_analyser, load_word_lists, vectors_of
+from spacy_nerstack.sequences.batch import Batch, Gold
 
 _RUNNER_UP_FLOOR = 1e-5  # A sure entity's runner-up is too unlikely to be listed in tagging.
 Reader = Callable[[Language], Iterable[Example]]

@@ -37,7 +37,7 @@ def make_joint(
     spans_key: str | None,
     alternatives_key: str | None,
 ) -> Any:
-    from spacy_nerstack.pipeline.doc_writer import DocWriter
+    from spacy_nerstack.doc_io.doc_writer import DocWriter
     from spacy_nerstack.pipeline.joint import JointTagger
 
     writer = DocWriter(overwrite, threshold, spans_key, alternatives_key)
@@ -66,7 +66,7 @@ def entity_features(
     upstream: list[str] | None = None,
     extra: list[str] | None = None,
 ) -> list[str]:
-    from spacy_nerstack.joint.features import ENTITY_FAMILIES, choose_templates
+    from spacy_nerstack.features.families import ENTITY_FAMILIES, choose_templates
 
     return choose_templates(ENTITY_FAMILIES, families, upstream or [], extra or [])
 
@@ -77,7 +77,7 @@ def pos_features(
     upstream: list[str] | None = None,
     extra: list[str] | None = None,
 ) -> list[str]:
-    from spacy_nerstack.joint.features import POS_FAMILIES, choose_templates
+    from spacy_nerstack.features.families import POS_FAMILIES, choose_templates
 
     return choose_templates(POS_FAMILIES, families, upstream or [], extra or [])
 
@@ -91,8 +91,8 @@ def likelihood_learner(
     caseless_share: float = 0.1,
     min_tokens: int = 400_000,
 ) -> Any:
-    from spacy_nerstack.joint.likelihood import likelihood_gradient
-    from spacy_nerstack.joint.training import Learner
+    from spacy_nerstack.joint.training.likelihood import likelihood_gradient
+    from spacy_nerstack.joint.training.trainer import Learner
 
     return Learner(likelihood_gradient, passes, rate, dropout, margin, caseless_share, min_tokens)
 
@@ -102,7 +102,7 @@ def samplerank_learner(
     passes: int = 1, rate: float = 0.1, margin: float = 10.0, caseless_share: float = 0.1
 ) -> Any:
     """A margin of 10 at temperature 1 is FactorIE's margin of 1 at temperature 0.1."""
-    from spacy_nerstack.joint.samplerank import samplerank_gradient
-    from spacy_nerstack.joint.training import Learner
+    from spacy_nerstack.joint.training.samplerank import samplerank_gradient
+    from spacy_nerstack.joint.training.trainer import Learner
 
     return Learner(samplerank_gradient, passes, rate, 0.0, margin, caseless_share)

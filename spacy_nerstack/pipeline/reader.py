@@ -12,12 +12,12 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.corpus.atomic import atomic_output
 from spacy_nerstack.corpus.files import Notify, Paths, list_files, read_record
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.spans import Offsets
-from spacy_nerstack.pipeline.gold import load_docs, record_to_docs, save_docs, without_annotation
-from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold import load_docs, record_to_docs, save_docs, without_annotation
+from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.outputs import atomic_output
 
 DEFAULT_OPTIONS = ReadOptions()
 

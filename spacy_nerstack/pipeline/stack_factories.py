@@ -64,8 +64,8 @@ def make_hmm(
     spans_key: str | None,
     scorer: Scorer | None,
 ) -> Any:
+    from spacy_nerstack.doc_io.doc_writer import DocWriter
     from spacy_nerstack.hmm.ensemble import Recipe
-    from spacy_nerstack.pipeline.doc_writer import DocWriter
     from spacy_nerstack.pipeline.hmm import HmmEnsemble
 
     return HmmEnsemble(
@@ -108,7 +108,7 @@ def make_stacker(
     spans_key: str | None,
     alternatives_key: str | None,
 ) -> Any:
-    from spacy_nerstack.pipeline.doc_writer import DocWriter
+    from spacy_nerstack.doc_io.doc_writer import DocWriter
     from spacy_nerstack.pipeline.stacker import TableStacker
     from spacy_nerstack.pipeline.stacker_members import Members
     from spacy_nerstack.stacking.stacker import Method

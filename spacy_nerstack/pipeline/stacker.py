@@ -9,15 +9,15 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.evaluation.calibration import Calibration, fit_calibration
-from spacy_nerstack.lattice import bilou
-from spacy_nerstack.pipeline.counted import CountedComponent
+from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
+from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
+from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
+from spacy_nerstack.pipeline.batch_fitted import CountedComponent
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.doc_reader import read_docs, read_examples
-from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.explanation import Explanation
 from spacy_nerstack.pipeline.stacker_explanation import explain_entities
 from spacy_nerstack.pipeline.stacker_members import Members, Roster
+from spacy_nerstack.sequences import bilou
 from spacy_nerstack.stacking.arff import write_arff
 from spacy_nerstack.stacking.description import describe_table
 from spacy_nerstack.stacking.stacker import Method, Stacker

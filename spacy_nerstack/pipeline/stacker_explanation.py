@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spacy_nerstack.pipeline.doc_writer import DocWriter, Prediction
+from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
 from spacy_nerstack.stacking.description import describe_rule
 from spacy_nerstack.stacking.rows import gather

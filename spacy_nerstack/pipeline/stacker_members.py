@@ -9,12 +9,12 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.corpus.batch import Batch, Gold
+from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
 from spacy_nerstack.hmm.annotation import certain_tags, digest
-from spacy_nerstack.hmm.tagsets import TagSet, bilou_tagset
-from spacy_nerstack.lattice import bilou
-from spacy_nerstack.pipeline.doc_reader import read_docs, read_examples
 from spacy_nerstack.pipeline.hmm import HmmEnsemble
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.tagsets import TagSet, bilou_tagset
 from spacy_nerstack.stacking.rows import Voter
 
 ROWS = ("out_of_fold", "new", "known")

@@ -11,11 +11,11 @@ from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.analyses import read_analyses
 from spacy_nerstack.corpus.word_lists import read_word_lists
-from spacy_nerstack.joint.clusters import WordVectors
-from spacy_nerstack.joint.floret import Floret
-from spacy_nerstack.joint.lexicon import analyser_table
-from spacy_nerstack.joint.phrases import word_list_table
-from spacy_nerstack.joint.tables import Table
+from spacy_nerstack.features.clusters import WordVectors
+from spacy_nerstack.features.floret import Floret
+from spacy_nerstack.features.gazetteer import word_list_table
+from spacy_nerstack.features.lexicon import analyser_table
+from spacy_nerstack.features.tables import Table
 
 
 def vectors_of(vocab: Vocab) -> WordVectors | None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.lattice.bilou import continued_label, open_label
+from spacy_nerstack.sequences.bilou import continued_label, open_label
 from spacy_nerstack.stacking.table import FLOOR
 
 _DOUBT = 0.01  # Keeps a token that is surely outside from being carried along inside an entity.

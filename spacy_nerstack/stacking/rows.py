@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.hmm.tree import ROOT_KEY
+from spacy_nerstack.kernels.count_tree import ROOT_KEY
 from spacy_nerstack.kernels.index import KeyIndex, mix
 from spacy_nerstack.kernels.jit import kernel
 

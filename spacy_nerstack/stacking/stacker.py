@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from spacy_nerstack.corpus.batch import Batch
-from spacy_nerstack.hmm.annotation import split_evenly
-from spacy_nerstack.hmm.counts import check_table
-from spacy_nerstack.hmm.tagsets import iob_tagset
+from spacy_nerstack.kernels.bounds import check_table
 from spacy_nerstack.kernels.index import KeyIndex
-from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import build
 from spacy_nerstack.lattice.candidates import Candidates, prune
 from spacy_nerstack.lattice.paths import posterior
 from spacy_nerstack.lattice.spans import Spans, likely_spans
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.folds import split_evenly
+from spacy_nerstack.sequences.tagsets import iob_tagset
 from spacy_nerstack.stacking.chain import chain_scores
 from spacy_nerstack.stacking.rows import Database, Voter, gather, name_columns
 from spacy_nerstack.stacking.search import MAX_COLUMNS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spacy_nerstack.hmm.tree import CountTree, Tree
+from spacy_nerstack.kernels.count_tree import CountTree, Tree
 from spacy_nerstack.stacking import rows as stacking_rows
 from spacy_nerstack.stacking.rows import Database
 from spacy_nerstack.stacking.search import MAX_COLUMNS, Accuracy, Likelihood, best_columns

@@ -7,10 +7,10 @@ from spacy import attrs
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
+from spacy_nerstack.doc_io import confidence, doc_reader
+from spacy_nerstack.doc_io.gold import IOB_MISSING, without_annotation
+from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
-from spacy_nerstack.pipeline import confidence, doc_reader
-from spacy_nerstack.pipeline.gold import IOB_MISSING, without_annotation
-from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 
 
 class GoldCorpus:

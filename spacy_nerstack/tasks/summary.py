@@ -7,7 +7,7 @@ import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, SENT_START, TAG
 from spacy.tokens import Doc
 
-from spacy_nerstack.pipeline.gold import IOB_BEGIN, IOB_MISSING
+from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_MISSING
 
 
 def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:

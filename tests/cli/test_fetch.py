@@ -12,7 +12,7 @@ import spacy
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
-from spacy_nerstack.corpus.catalogue import CORPORA, SPLITS, Source
+from spacy_nerstack.corpus.datasets.catalogue import CORPORA, SPLITS, Source
 from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 from spacy_nerstack.tasks.corpora import prepare_corpus
 

@@ -14,9 +14,9 @@ from spacy.training import Example
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
-from spacy_nerstack.evaluation import report as report_module
-from spacy_nerstack.pipeline.gold import without_annotation
-from spacy_nerstack.tasks.report import short_names
+from spacy_nerstack.doc_io.gold import without_annotation
+from spacy_nerstack.tasks.report import page as report_module
+from spacy_nerstack.tasks.report.systems import short_names
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 MARKUP = '<u>"{x}$'

@@ -9,8 +9,9 @@ from benchmarks import annotation_curves
 from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.reader import read_gold
-from spacy_nerstack.tasks import suggestion_pool, tag_stream
 from spacy_nerstack.tasks.outcomes import GoldCorpus
+from spacy_nerstack.tasks.suggest import pool
+from spacy_nerstack.tasks.tag import stream
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 
@@ -61,7 +62,7 @@ def test_agreed_means_that_every_member_finds_the_same(trained):
 
 
 def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
-    monkeypatch.setattr(tag_stream, "WARM_WORDS", 0)
+    monkeypatch.setattr(stream, "WARM_WORDS", 0)
     lines = ["", " Idris Okonde  left Oslo.\tShe said 😀 to Dr. Maya Lind in New\u00a0York.", "Hm"]
     Path("pool.txt").write_text("\n".join(lines), encoding="utf-8")
     assert run(trained("ner"), "pool.txt", "--output", "tasks.jsonl").exit_code == 0
@@ -100,7 +101,7 @@ def test_neither_training_sentences_nor_copies_are_suggested(trained):
 def test_a_short_shortlist_keeps_the_best(trained, monkeypatch):
     arguments = trained("ner"), SAMPLE / "dev.conll", SAMPLE / "test.conll", "-n", 2
     wanted = suggest(*arguments)
-    monkeypatch.setattr(suggestion_pool, "SHORTLIST", 1)
+    monkeypatch.setattr(pool, "SHORTLIST", 1)
     assert suggest(*arguments) == wanted
 
 

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
 from spacy_nerstack.pipeline.reader import read_gold
-from spacy_nerstack.tasks import raw_text, tag_stream
+from spacy_nerstack.tasks import raw_text
 from spacy_nerstack.tasks.loading import SavedPipeline
+from spacy_nerstack.tasks.tag import stream
 
 # Notes each load, fails on one word, and has its process killed the first time it sees another.
 CODE = """
@@ -98,7 +99,7 @@ def test_output_equals_the_python_api(trained, sample, kind, monkeypatch):
         for doc in spacy.load(trained(kind)).pipe(texts)
     ]
     monkeypatch.setattr(raw_text, "_CHUNK", 2000)
-    monkeypatch.setattr(tag_stream, "WARM_WORDS", 50)
+    monkeypatch.setattr(stream, "WARM_WORDS", 50)
     found = records(tag(trained(kind), write("in.txt", "\n".join(texts))))
     assert [record["text"] for record in found] == texts
     assert [[tuple(e.values()) for e in record["ents"]] for record in found] == wanted
@@ -183,11 +184,11 @@ def test_conll_has_the_joint_taggers_parts_of_speech(trained):
 
 def test_the_vocabulary_stops_growing(tmp_path, monkeypatch):
     monkeypatch.setattr(raw_text, "_CHUNK", 5000)
-    monkeypatch.setattr(tag_stream, "WARM_WORDS", 100)
+    monkeypatch.setattr(stream, "WARM_WORDS", 100)
     pipeline = SavedPipeline(str(save_ruler(tmp_path / "model"))).absolute()
     result = tag(pipeline.name, write("a.txt", many_lines(3000)))
     assert all(len(record["ents"]) == 1 for record in records(result))
-    strings = tag_stream._load(pipeline, pipeline.checksum())[0].nlp.vocab.strings
+    strings = stream._load(pipeline, pipeline.checksum())[0].nlp.vocab.strings
     assert "50" in strings and "500" not in strings
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from spacy_nerstack.corpus.batch import Batch, Gold
-from spacy_nerstack.evaluation.calibration import Calibration, fit_calibration
+from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.lattice.spans import Spans
+from spacy_nerstack.sequences.batch import Batch, Gold
 
 N = 20_000
 

@@ -5,8 +5,8 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
 from spacy_nerstack.evaluation import metrics
-from spacy_nerstack.pipeline.scoring import COVERAGE_KEY
 from spacy_nerstack.tasks.outcomes import GoldCorpus, evaluate
 
 

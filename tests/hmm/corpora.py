@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from spacy_nerstack.corpus.batch import Batch, Gold
+from spacy_nerstack.sequences.batch import Batch, Gold
 
 LABELS = ("LOC", "PER")
 

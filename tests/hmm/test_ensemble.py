@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spacy_nerstack.hmm.annotation import certain_tags, split_evenly
+from spacy_nerstack.hmm.annotation import certain_tags
 from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
 from spacy_nerstack.hmm.spelling import Familiar, Spelling, Words
-from spacy_nerstack.hmm.tagsets import UNTYPED, retag
 from spacy_nerstack.hmm.transformation import Transformation, parse_members
+from spacy_nerstack.sequences.folds import split_evenly
+from spacy_nerstack.sequences.tagsets import UNTYPED, retag
 from tests.hmm.corpora import LABELS, corpus, random_sentences, text
 
 MEMBERS = {

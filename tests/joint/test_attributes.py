@@ -7,14 +7,14 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.vectors import Vectors
 
-from spacy_nerstack.joint import templates
-from spacy_nerstack.joint.attributes import Attributes, Resources
-from spacy_nerstack.joint.chain import MAX_POS, tag_columns
-from spacy_nerstack.joint.floret import Floret, sum_vectors
-from spacy_nerstack.joint.lexicon import analyser_table
-from spacy_nerstack.joint.names import Namer
-from spacy_nerstack.joint.phrases import word_list_table
-from spacy_nerstack.pipeline.doc_reader import read_examples
+from spacy_nerstack.doc_io.doc_reader import read_examples
+from spacy_nerstack.features import templates
+from spacy_nerstack.features.attributes import Attributes, Resources
+from spacy_nerstack.features.feature_names import Namer
+from spacy_nerstack.features.floret import Floret, sum_vectors
+from spacy_nerstack.features.gazetteer import word_list_table
+from spacy_nerstack.features.lexicon import analyser_table
+from spacy_nerstack.joint.emissions import MAX_POS, tag_columns
 
 
 def fired(template, *texts, ents=None, leave_out=False, **resources):

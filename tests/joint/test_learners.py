@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
-from spacy_nerstack.joint.likelihood import Gradient, Problem, likelihood_gradient
-from spacy_nerstack.joint.samplerank import samplerank_gradient, sweep
-from spacy_nerstack.lattice import bilou
+from spacy_nerstack.joint.training.likelihood import Gradient, Problem, likelihood_gradient
+from spacy_nerstack.joint.training.samplerank import samplerank_gradient, sweep
 from spacy_nerstack.lattice.candidates import prune
 from spacy_nerstack.lattice.factors import N_TRIGRAMS, Layout
+from spacy_nerstack.sequences import bilou
 
 LAYOUT = Layout(n_tags=5, n_pos=3, coupled=True)
 

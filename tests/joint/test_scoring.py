@@ -3,14 +3,14 @@ import pytest
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.joint.attributes import Attributes, Resources
-from spacy_nerstack.joint.chain import Chain, row_width, tag_columns
-from spacy_nerstack.joint.features import ENTITY_FAMILIES, choose_templates
+from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
+from spacy_nerstack.features.attributes import Attributes, Resources
+from spacy_nerstack.features.families import ENTITY_FAMILIES, choose_templates
+from spacy_nerstack.features.templates import attribute_names, fire, make_plans
+from spacy_nerstack.joint.emissions import Chain, row_width, tag_columns
 from spacy_nerstack.joint.scoring import find_candidates
-from spacy_nerstack.joint.templates import attribute_names, fire, make_plans
 from spacy_nerstack.kernels.index import KeyIndex
-from spacy_nerstack.lattice import bilou
-from spacy_nerstack.pipeline.doc_reader import read_docs, read_examples
+from spacy_nerstack.sequences import bilou
 
 
 @pytest.mark.parametrize(("n_tags", "shared"), [(5, False), (41, False), (300, True)])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from spacy_nerstack.kernels.letters import spell_out
+from spacy_nerstack.kernels.unicode import spell_out
 
 
 def text_of(codes):

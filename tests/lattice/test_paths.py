@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from spacy.training import iob_to_biluo
 from spacy.training.iob_utils import tags_to_entities
 
-from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import POS, TAG, TOKEN, build
 from spacy_nerstack.lattice.candidates import prune
 from spacy_nerstack.lattice.factors import N_TRIGRAMS, Layout
 from spacy_nerstack.lattice.paths import likeliest, posterior
 from spacy_nerstack.lattice.spans import Spans, likely_spans, winners
+from spacy_nerstack.sequences import bilou
 
 NAMES = bilou.tag_names(["A", "B"])
 seeded = settings(derandomize=True, deadline=None, max_examples=25)

@@ -3,9 +3,9 @@ import spacy
 from spacy.tokens import Span
 from spacy.training import Example
 
+from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.hmm.transformation import Transformation
-from spacy_nerstack.pipeline import storage
-from spacy_nerstack.pipeline.gold import without_annotation
+from spacy_nerstack.storage import container
 
 TEXT = "Mira Holt flew  to New York."
 
@@ -106,8 +106,8 @@ def test_counts_that_do_not_fit_are_refused(trained):
         lambda state, member: member.update(emissions=member["emissions"].astype("f")),
         lambda state, member: member.update(trigrams=None),
     ):
-        state = storage.unpack(pipe.kind, saved)
+        state = container.unpack(pipe.kind, saved)
         damage(state, state["members"][0])
         with pytest.raises(ValueError, match="Cannot load the model"):
-            pipe.from_bytes(storage.pack(pipe.kind, state))
+            pipe.from_bytes(container.pack(pipe.kind, state))
     assert pipe.to_bytes() == saved

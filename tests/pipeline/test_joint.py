@@ -9,13 +9,13 @@ from spacy.training import Example
 from spacy.util import minibatch
 from spacy.vectors import Vectors
 
+from spacy_nerstack.doc_io.doc_reader import read_docs
+from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.joint.scoring import find_candidates
-from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import build
 from spacy_nerstack.lattice.paths import posterior
-from spacy_nerstack.pipeline.doc_reader import read_docs
 from spacy_nerstack.pipeline.explanation import explain
-from spacy_nerstack.pipeline.gold import save_docs
+from spacy_nerstack.sequences import bilou
 from tests.conftest import ROOT
 
 NAME = "nerstack_joint"

@@ -2,7 +2,7 @@ import pytest
 import spacy
 from spacy.tokens import Doc
 
-from spacy_nerstack.pipeline.doc_reader import read_docs
+from spacy_nerstack.doc_io.doc_reader import read_docs
 
 VOCAB = spacy.blank("xx").vocab
 WHITESPACE = {"_": " ", "¶": "\n\n"}

@@ -12,7 +12,7 @@ import spacy
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_nerstack.pipeline import storage
+from spacy_nerstack.storage import container
 
 TEXT = "Zoë Müller met José Núñez in São Paulo. They flew to New York on Monday."
 
@@ -155,7 +155,7 @@ def test_bad_model_files_are_refused(nlp, trained):
     pipe = nlp.pipeline[-1][1]
     data = pipe.to_bytes()
     flipped = data[:900] + bytes([data[900] ^ 1]) + data[901:]
-    newer = data[:8] + bytes([storage.FORMAT_VERSION + 1]) + data[9:]
+    newer = data[:8] + bytes([container.FORMAT_VERSION + 1]) + data[9:]
     faults = [(data[:-9], "truncated"), (flipped, "damaged"), (b"", "not a"), (newer, "upgrade")]
     for bad, message in [*faults, (foreign, "it holds a")]:
         with pytest.raises(ValueError, match=message):
@@ -171,10 +171,10 @@ def test_weights_that_do_not_match_are_refused(trained):
         lambda graph: graph["chains"][0].update(weights=graph["chains"][0]["weights"][:5]),
         lambda graph: graph["resources"]["corpus_words"]["terms"].clear(),
     ):
-        state = storage.unpack(pipe.kind, pipe.to_bytes())
+        state = container.unpack(pipe.kind, pipe.to_bytes())
         damage(state["graph"])
         with pytest.raises(ValueError, match="Cannot load the model"):
-            pipe.from_bytes(storage.pack(pipe.kind, state))
+            pipe.from_bytes(container.pack(pipe.kind, state))
 
 
 @pytest.mark.parametrize("factory", ["nerstack_joint", "nerstack_hmm"])

@@ -6,8 +6,8 @@ from spacy.cli.train import train
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_nerstack.pipeline import storage
-from spacy_nerstack.pipeline.gold import without_annotation
+from spacy_nerstack.doc_io.gold import without_annotation
+from spacy_nerstack.storage import container
 from tests.conftest import ROOT, SPLITS
 
 TEXT = "Mira Holt flew  to New York."
@@ -217,10 +217,10 @@ def test_tables_that_do_not_fit_are_refused(trained):
         lambda state: state.update(rules=state["rules"][:0]),
         lambda state: state["calibration"].update(slope=float("nan")),
     ):
-        state = storage.unpack(pipe.kind, saved)
+        state = container.unpack(pipe.kind, saved)
         damage(state)
         with pytest.raises(ValueError, match="Cannot load the model"):
-            pipe.from_bytes(storage.pack(pipe.kind, state))
+            pipe.from_bytes(container.pack(pipe.kind, state))
     assert pipe.to_bytes() == saved
 
 

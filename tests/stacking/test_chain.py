@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from spacy_nerstack.lattice import bilou
 from spacy_nerstack.lattice.build import build
 from spacy_nerstack.lattice.candidates import prune
 from spacy_nerstack.lattice.paths import posterior
 from spacy_nerstack.lattice.spans import likely_spans
+from spacy_nerstack.sequences import bilou
 from spacy_nerstack.stacking.chain import chain_scores
 
 

@@ -1,0 +1,1 @@
+"""The public corpora: their catalogue, and fetching them."""

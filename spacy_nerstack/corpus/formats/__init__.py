@@ -1,0 +1,1 @@
+"""One reader for each annotation format. Each gives a `corpus.record.Record`."""

@@ -1,0 +1,180 @@
+"""Which column of a table holds what: as the user says, else by name, else by content."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from spacy_nerstack.corpus.formats.header import role_of
+from spacy_nerstack.corpus.formats.table import Table
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Findings
+from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, has_scheme, is_entity_tag
+
+SAMPLE_ROWS = 2000
+PLACEHOLDERS = NOT_ANNOTATED | {"-X-"}
+_CHUNK_TAG = re.compile(r"[BI]-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
+
+
+@dataclass
+class Layout:
+    """Column numbers from 0, or None where the table has no such column."""
+
+    token: int
+    pos: int | None
+    ner: int | None
+    named: dict[str, int]  # by the roles of `header.role_of`
+
+
+def find_layout(table: Table, options: ReadOptions, findings: Findings) -> Layout:
+    guess = _Guess(table, findings)
+    token = guess.chosen(options.token_column, "--token-column")
+    ner = guess.chosen(options.ner_column, "--ner-column")
+    pos = guess.chosen(options.pos_column, "--pos-column")
+    if token is None:
+        token = guess.token_column()
+    if token in (ner, pos):
+        cause = f"column {token + 1} cannot hold both tokens and tags. Pass --token-column."
+        raise findings.error(guess.line, cause)
+    free = [i for i in range(guess.width) if i not in (token, ner, pos)]
+    if options.ner_column is None:
+        ner = guess.ner_column(free, token, numeric=bool(options.tag_names))
+    if options.pos_column is None:
+        pos = guess.pos_column([i for i in free if i != ner], token, ner)
+    if ner is None and pos is None and "misc" not in guess.named:
+        raise findings.error(
+            guess.line,
+            f"{table.rows[0][-1][:60]!r} is not an entity tag, and no column reads as entity tags "
+            "or parts of speech. If this is annotation, pass --ner-column or --pos-column.",
+        )
+    return Layout(token, pos, ner, guess.named)
+
+
+class _Guess:
+    def __init__(self, table: Table, findings: Findings) -> None:
+        self.table, self.findings = table, findings
+        self.width, self.line = len(table.rows[0]), table.lines[0]
+        self.roles = list(map(role_of, table.names[: self.width]))
+        self.named = {role: self.roles.index(role) for role in self.roles if role}
+        self._values: dict[int, Counter[str]] = {}
+
+    def values(self, column: int) -> Counter[str]:
+        """How often each value occurs among a column's first filled cells."""
+        if column not in self._values:
+            for limit in (SAMPLE_ROWS, None):
+                values = Counter(self.table.column(column, limit))
+                for placeholder in (*PLACEHOLDERS, "*"):
+                    del values[placeholder]
+                if values:
+                    break
+            self._values[column] = values
+        return self._values[column]
+
+    def is_numeric(self, column: int) -> bool:
+        values = self.values(column)
+        return bool(values) and all(value.isdigit() for value in values)
+
+    def _counts_up(self, column: int) -> bool:
+        """Indexes, sentence numbers and offsets rise until they start again; numerals do not."""
+        if not self.is_numeric(column):
+            return False
+        numbers = [int(cell) for cell in self.table.column(column, SAMPLE_ROWS) if cell.isdecimal()]
+        return 2 * sum(1 < b < a for a, b in pairwise(numbers)) < max(1, len(numbers) - 1)
+
+    def chosen(self, choice: int | str | None, option: str) -> int | None:
+        if choice is None or str(choice) == "0":
+            return None
+        names = [name.lower() for name in self.table.names[: self.width]]
+        if str(choice).lower() in names:
+            return names.index(str(choice).lower())
+        if str(choice).isdigit() and int(choice) <= self.width:
+            return int(choice) - 1
+        known = f", named {', '.join(self.table.names)}" if names else " and no header"
+        raise self.findings.error(
+            self.line, f"{option} is {choice}, but the file has {self.width} columns{known}."
+        )
+
+    def token_column(self) -> int:
+        for role in ("token", "text"):
+            if role in self.named:
+                return self.named[role]
+        first = 0
+        while first < self.width - 2 and self._counts_up(first):
+            first += 1
+        if first < self.width - 2 and self.values(first).total() < len(self.table.rows[:20]) / 2:
+            raise self.findings.error(
+                self.line, f"column {first + 1} is mostly empty. Pass --token-column."
+            )
+        if first:
+            self.named.setdefault("id", first - 1)
+        return first
+
+    def ner_column(self, free: list[int], token: int, *, numeric: bool) -> int | None:
+        named = [i for i in free if self.roles[i:][:1] == ["ner"]]
+        if len(named) == 1:
+            return named[0]
+        free = [i for i in free if self.roles[i:][:1] not in (["pos"], ["upos"], ["misc"])]
+        found = named or [i for i in free if self._holds_entity_tags(i)]
+        if len(found) > 1:
+            # CoNLL-2003's layout: phrase chunks, then entities.
+            rest = [i for i in found if not any(map(_CHUNK_TAG.fullmatch, self.values(i)))]
+            if len(rest) != 1:
+                numbers = " and ".join(str(i + 1) for i in found)
+                raise self.findings.error(
+                    self.line,
+                    f"columns {numbers} each hold entity tags. Choose one with --ner-column "
+                    f"(the tokens are read from column {token + 1}; see --token-column).",
+                )
+            return rest[0]
+        if found:
+            return found[0]
+        last = self.named.get("label", self.width - 1)
+        if last not in free or not (values := self.values(last)):
+            return None
+        # Bare labels, bare B and I, ids, or a faulty column: decoding will say what is wrong.
+        ids = self.is_numeric(last) and (numeric or "label" in self.named or self.width == 2)
+        bare = 5 * values["O"] >= values.total() or values.keys() <= set("BIOESLU")
+        return last if ids or bare or has_scheme(values) else None
+
+    def _holds_entity_tags(self, column: int) -> bool:
+        values = self.values(column)
+        return 2 * sum(n for tag, n in values.items() if is_entity_tag(tag)) > values.total()
+
+    def pos_column(self, free: list[int], token: int, ner: int | None) -> int | None:
+        for role in ("upos", "pos"):
+            column = self.named.get(role)
+            if column in free and any(row[column] not in PLACEHOLDERS for row in self.table.rows):
+                return column
+        if "upos" in self.named or "pos" in self.named:
+            return None
+        free = [i for i in free if self.values(i) and not self.is_numeric(i)]
+        if universal := [i for i in free if self.values(i).keys() <= UD_TAGS]:
+            return universal[0]
+        if any(self.roles):
+            free = [i for i in free if self.roles[i:][:1] == ["label"]]
+        found = [
+            i
+            for i in free
+            if token < i < (ner or self.width)
+            and not self._holds_entity_tags(i)
+            and not self._echoes(i, token)
+        ]
+        if found and ner is None:
+            # With no entity column to vouch for the file, the column must look like a tag set:
+            # values that recur, and none that dominates as the outside tag would.
+            values = self.values(found[0])
+            if not (2 * len(values) <= values.total() > 2 * max(values.values())):
+                return None
+        if len(found) > 1 or (found and ner is None):
+            message = f"column {found[0] + 1} read as parts of speech (see --pos-column)"
+            self.findings.note(self.line, message)
+        return found[0] if found else None
+
+    def _echoes(self, column: int, token: int) -> bool:
+        """Lemmas and analyses mostly begin as their words do; tags do not."""
+        pairs = [
+            (row[token][:2].lower(), row[column][:2].lower())
+            for row in self.table.rows[:SAMPLE_ROWS]
+            if row[token].isalpha()
+        ]
+        return 2 * sum(word == cell for word, cell in pairs) > len(pairs)

@@ -1,0 +1,206 @@
+"""From the text of a column, CSV, CoNLL-U or word|TAG file to rows of cells."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter, methodcaller
+from statistics import mode
+
+from spacy_nerstack.corpus.formats.header import CONLLU_NAMES, find_header, role_of
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Findings
+from spacy_nerstack.corpus.tags import NOT_ANNOTATED, is_entity_tag
+
+SAMPLE_LINES = 200
+DOCUMENT_MARK = "-DOCSTART-"
+_DECLARED_COLUMNS = re.compile(r"^#\s*global\.columns\s*=(.*)", re.MULTILINE)
+_KEY_VALUE_COMMENT = re.compile(r"#\s*\w[\w. ]* = ")
+_NEW_DOCUMENT = re.compile(r"#\s*newdoc\b")
+# Only ASCII blanks part columns: a no-break space belongs to its token.
+_WORD = re.compile(r"[^ \t]+")
+
+Row = list[str]
+
+
+@dataclass
+class Table:
+    """Token rows of one width. Starts are row numbers, and may repeat or lie past the end."""
+
+    rows: list[Row] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    names: Sequence[str] = ()
+    sentence_starts: list[int] = field(default_factory=list)
+    document_starts: list[int] = field(default_factory=list)
+    ragged: list[int] = field(default_factory=list)  # rows whose sentences are to be left out
+
+    def column(self, index: int, limit: int | None = None) -> list[str]:
+        cells = list(map(itemgetter(index), self.rows[:limit]))
+        return [cell.strip(" ") for cell in cells] if " " in "".join(cells) else cells
+
+
+def read_table(text: str, options: ReadOptions, findings: Findings) -> Table:
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.replace("\n\ufeff", "\n").split("\n")  # files joined by cat keep their marks
+    declared = _DECLARED_COLUMNS.search(text, 0, 2000)
+    delimiter = _choose_delimiter(lines)
+    rows, numbers = _split(text, lines, delimiter, findings)
+
+    table = Table()
+    first = 0
+    if declared:
+        table.names = re.findall(r"[^\s,;\"]+", declared[1])
+    elif (header := find_header(rows, options, spreadsheet=delimiter in ",;")) is not None:
+        table.names, first = [name.strip() for name in rows[header]], header + 1
+        if any(map(any, rows[:header])):
+            findings.note(numbers[header], "read as the header; the lines above it are skipped")
+        elif not any(map(role_of, table.names)):
+            findings.note(numbers[header], "read as the header")
+    width = _width(rows[first:], table.names)
+
+    # Nearly every row is a plain token row. Only the others are looked at, one by one.
+    # Blanks, "#" and "-" all sort before ".".
+    heading = table.names[0] if table.names else None
+    others = [
+        i
+        for i, row in enumerate(rows)
+        if len(row) != width or (row[0] < "." and _needs_a_look(row)) or row[0] == heading
+    ]
+    last_cells = {row[-1] for row in rows if row and row[0] != "#"} if delimiter == " " else None
+    for i in [*(i for i in others if i >= first), len(rows)]:
+        table.rows += rows[first:i]
+        table.lines += numbers[first:i]
+        first = i + 1
+        if i == len(rows):
+            break
+        row, line = rows[i], lines[numbers[i] - 1]
+        if not "".join(row).strip():
+            table.sentence_starts.append(len(table.rows))
+        elif row[0].startswith(DOCUMENT_MARK) or _NEW_DOCUMENT.match(line):
+            table.document_starts.append(len(table.rows))
+        elif row != table.names and not _is_comment(row, line, width, last_cells):
+            if delimiter == " " and len(row) == width - 1 and line[0] in " \t":
+                row = ["", *row]  # the token is itself a blank
+            if len(row) < width or "".join(row[width:]).strip():
+                _report_ragged(len(row), width, numbers[i], options, findings)
+                table.ragged.append(len(table.rows))
+                row = [""] * width
+            table.rows.append(row[:width])
+            table.lines.append(numbers[i])
+    if not table.names and width >= 10 and all(row[0][:1].isdigit() for row in table.rows[:5]):
+        table.names = CONLLU_NAMES
+    return table
+
+
+def _needs_a_look(row: Row) -> bool:
+    return row[0].startswith(("#", DOCUMENT_MARK)) or not "".join(row).strip()
+
+
+def _choose_delimiter(lines: list[str]) -> str:
+    """The first delimiter that sets entity tags apart, or else that most lines have."""
+    sample = [
+        line
+        for line in lines[:SAMPLE_LINES]
+        if line.strip(" \t,;") and not line.startswith(("# ", DOCUMENT_MARK))
+    ] or [line for line in lines if line.strip()][:SAMPLE_LINES]
+    if 2 * sum("\t" in line for line in sample) > len(sample) and "\t" in sample[-1]:
+        return "\t"
+    items = [item for line in sample for item in _WORD.findall(line)]
+    if 2 * sum("|" in item[1:] for item in items) > len(items):
+        return "|"
+    tagged = {
+        delimiter: sum(
+            any(is_entity_tag(cell.strip(' "')) for cell in re.split(pattern, line)[1:])
+            for line in sample
+        )
+        for delimiter, pattern in {"\t": "\t", ";": ";", ",": ",", " ": "[ \t]"}.items()
+    }
+    if 4 * max(tagged.values()) > len(sample):
+        return max(tagged, key=lambda delimiter: tagged[delimiter])
+    return next((d for d in "\t;," if 2 * sum(d in line for line in sample) > len(sample)), " ")
+
+
+def _split(
+    text: str, lines: list[str], delimiter: str, findings: Findings
+) -> tuple[list[Row], Sequence[int]]:
+    """Rows of cells, and the line on which each starts."""
+    if delimiter == "|":
+        return _split_word_tag_lines(lines)
+    if delimiter == " " or (delimiter == "\t" and not _is_quoted(text)):
+        # Most lines recur, so equal lines share one row, which saves both time and memory.
+        split = _WORD.findall if delimiter == " " else methodcaller("split", "\t")
+        distinct = dict.fromkeys(lines)
+        row_of = dict(zip(distinct, map(split, distinct), strict=True))
+        return list(map(row_of.__getitem__, lines)), range(1, len(lines) + 1)
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    rows: list[Row] = []
+    try:
+        for row in reader:
+            if reader.line_num > len(rows) + 1:
+                raise csv.Error("a quoted cell runs past the end of its line")
+            rows.append(row)
+    except csv.Error as error:
+        cause = f'not valid CSV ({error}). A token that is a quotation mark is written """".'
+        raise findings.error(len(rows) + 1, cause) from None
+    return rows, range(1, len(rows) + 1)
+
+
+def _is_quoted(text: str) -> bool:
+    """Whether tab-separated text came from a CSV writer: in other files, " is a plain token."""
+    if '"' not in text or '\n"\t' in text or '\t"\t' in text:
+        return False
+    return bool(re.search(r'"O"(\t|$)|(^|\t)"[^"\t\n]*(""|[,;])[^\t\n]*"\t', text, re.MULTILINE))
+
+
+def _split_word_tag_lines(lines: list[str]) -> tuple[list[Row], list[int]]:
+    """`word|TAG` or `word|POS|TAG`: a sentence to a line, unless every line has one token."""
+    items = list(map(_WORD.findall, lines))
+    bars = mode(item.count("|", 1) for line in items for item in line)
+    sentence_end: list[Row] = [[]] if 20 * sum(len(n) > 1 for n in items) > len(items) else []
+    rows: list[Row] = []
+    numbers: list[int] = []
+    for number, line in enumerate(items, 1):
+        if line and line[0] == "#":
+            line = [" ".join(line)]
+        new = [item.rsplit("|", bars) for item in line] + sentence_end or [[]]
+        rows += new
+        numbers += [number] * len(new)
+    return rows, numbers
+
+
+def _width(rows: list[Row], names: Sequence[str]) -> int:
+    """The header's number of cells, or the usual number, less columns that are always empty."""
+    sample = [row for row in rows[:SAMPLE_LINES] if "".join(row).strip()]
+    tokens = [row for row in sample if not row[0].startswith(("#", DOCUMENT_MARK))] or sample
+    width = len(names) or mode(list(map(len, tokens)) or [1])
+    while width > 1 and not any(names[width - 1 :]):
+        if any(len(row) >= width and row[width - 1].strip() for row in rows):
+            break
+        width -= 1
+    return width
+
+
+def _is_comment(row: Row, line: str, width: int, last_cells: set[str] | None) -> bool:
+    """Tell `# a remark` from the tokens `#` and `#Oslo`, which come with their tags."""
+    if not row[0].startswith("#"):
+        return False
+    if not any(row[1:]) or _KEY_VALUE_COMMENT.match(line):
+        return True
+    if len(row) != width:
+        return not is_entity_tag([cell for cell in row if cell][-1]) or len(row) > width + 1
+    if any(map(is_entity_tag, row[1:])) or row[-1] in NOT_ANNOTATED:
+        return False
+    if last_cells is None:
+        return row[0].startswith("# ")
+    return row[0] == "#" and row[-1] not in last_cells
+
+
+def _report_ragged(n: int, width: int, line: int, options: ReadOptions, findings: Findings) -> None:
+    cause = f"{n} column{'s' * (n != 1)} where the file has {width}"
+    if not options.skip_ragged:
+        hint = " (does its token hold the space or comma that parts columns?)" * (n > width)
+        raise findings.error(
+            line, f"{cause}{hint}. Correct the row, or leave its sentence out with --skip-ragged."
+        )
+    findings.note(line, f"{cause}; sentence left out")

@@ -1,0 +1,1 @@
+"""Between spaCy's Docs and the models' arrays."""

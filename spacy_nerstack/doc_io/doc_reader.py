@@ -1,0 +1,159 @@
+"""The one way from Docs to arrays."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+from spacy.attrs import ENT_TYPE, ORTH, POS, TAG
+from spacy.strings import StringStore
+from spacy.tokens import Doc
+from spacy.training import Example, biluo_to_iob
+
+from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING
+from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.segmentation import IOB_COLUMN, ORTH_COLUMN, TOKEN_ATTRIBUTES, segment
+from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
+
+
+@dataclass
+class Reading:
+    """A batch, and what is needed to write results back to its Docs."""
+
+    docs: Sequence[Doc]
+    batch: Batch
+    offsets: np.ndarray  # Where each Doc starts among all tokens, whitespace tokens too.
+    places: np.ndarray  # Where each of the batch's tokens is among all tokens.
+    iob: np.ndarray  # Of all tokens.
+    preset: np.ndarray  # Which of all tokens are in an entity or blocked: B and I, the odd codes.
+
+    def read(self, attributes: int | list[int | str]) -> np.ndarray:
+        """As `Doc.to_array`, for all tokens. Each attribute costs time, so none is read unasked."""
+        return np.concatenate([doc.to_array(attributes) for doc in self.docs])
+
+    def column(self, attribute: int) -> np.ndarray:
+        """One attribute of the batch's tokens."""
+        return self.read(attribute)[self.places]
+
+    def entities(self, labels: Sequence[str]) -> np.ndarray:
+        """The Docs' entities as rows of (start, end, label number or -1) over the batch."""
+        iob, types = self.iob, self.read(ENT_TYPE)
+        firsts = np.flatnonzero((iob == IOB_BEGIN) & (types != 0))
+        stops = np.append(np.flatnonzero(iob != IOB_INSIDE), len(iob))
+        ends = stops[stops.searchsorted(firsts, side="right")]
+        numbers = _number(types[firsts], labels)
+        spans = np.stack([*self.places.searchsorted([firsts, ends]), numbers], axis=1)
+        return spans[spans[:, 0] < spans[:, 1]]
+
+    def presets(self, labels: Sequence[str]) -> bilou.Allowed:
+        """Hold preset entities to their tags, or to O if blocked or of a label that we lack."""
+        n_tags = bilou.count_tags(len(labels))
+        if not np.count_nonzero(self.preset):
+            return bilou.allow_any(len(self.batch), n_tags)
+        spans = self.entities(labels)
+        tags = bilou.encode(spans[spans[:, 2] >= 0], len(self.batch))
+        return bilou.allow_only(np.where(self.preset[self.places], tags, -1), n_tags)
+
+
+def read_docs(
+    docs: Sequence[Doc], *, upstream: Sequence[str] = (), keep_entities: bool = True
+) -> Reading:
+    """Read at least one Doc. With `keep_entities`, no sentence starts inside a Doc's entity."""
+    arrays = [doc.to_array(TOKEN_ATTRIBUTES) for doc in docs]
+    tokens = np.concatenate(arrays).view(np.int64)
+    offsets = np.array([0, *accumulate(map(len, arrays))])
+    words, word_ids = _intern(tokens[:, ORTH_COLUMN], docs)
+    if not unicodedata.is_normalized("NFC", " ".join(words)):
+        words = [unicodedata.normalize("NFC", word) for word in words]
+    batch, places = segment(tokens, offsets, words, word_ids, keep_entities)
+    _read_upstream(batch, docs, places, upstream)
+    iob = tokens[:, IOB_COLUMN].astype(np.int8)
+    return Reading(docs, batch, offsets, places, iob, (iob & 1).view(np.bool_))
+
+
+def read_examples(
+    examples: Iterable[Example],
+    *,
+    labels: Sequence[str] = (),
+    pos_labels: Sequence[str] = (),
+    upstream: Sequence[str] = (),
+) -> tuple[Batch, Gold]:
+    """Read at least one Example. Labels that are new follow those given, in sorted order."""
+    examples = list(examples)
+    if not examples:
+        raise ValueError("There are no examples to learn from. Check the path of the corpus.")
+    reading = read_docs([_gold_on_predicted_tokens(example) for example in examples])
+    batch, iob, types = reading.batch, reading.iob[reading.places], reading.column(ENT_TYPE)
+    _read_upstream(batch, [example.predicted for example in examples], reading.places, upstream)
+
+    labels = _extend(labels, types, reading.docs)
+    bilou.count_tags(len(labels))
+    blocked = (iob == IOB_BEGIN) & (types == 0)
+    coverages = [example.reference.user_data.get(COVERAGE_KEY, labels) for example in examples]
+    covered = np.array([[label in coverage for label in labels] for coverage in coverages], "?")
+    tags = np.where(fine := reading.column(TAG), fine, reading.column(POS))
+    pos_labels = _extend(pos_labels, tags, reading.docs)
+    return batch, Gold(
+        labels=labels,
+        spans=reading.entities(labels),
+        known=(iob != IOB_MISSING) & ~blocked,
+        covered=covered,
+        pos_labels=pos_labels,
+        pos=_number(tags, pos_labels),
+    )
+
+
+def _gold_on_predicted_tokens(example: Example) -> Doc:
+    """The reference or, where the tokenizer disagrees with it, what of it can be aligned."""
+    predicted, reference = example.predicted, example.reference
+    if predicted.to_array(ORTH).tobytes() == reference.to_array(ORTH).tobytes():
+        return reference
+    tags = example.get_aligned("TAG" if reference.has_annotation("TAG") else "POS", as_string=True)
+    return Doc(
+        reference.vocab,
+        words=[token.text for token in predicted],
+        tags=[tag or "" for tag in tags],
+        sent_starts=example.get_aligned_sent_starts(),
+        ents=biluo_to_iob([tag or "" for tag in example.get_aligned_ner()]),
+    )
+
+
+def _read_upstream(
+    batch: Batch, docs: Sequence[Doc], places: np.ndarray, names: Sequence[str]
+) -> None:
+    """Add token attributes such as LEMMA, or `spans:KEY` for the labels in a span group."""
+    for name in names:
+        if name.startswith("spans:"):
+            columns: list[np.ndarray] = [np.zeros(len(doc), np.uint64) for doc in docs]
+            for doc, column in zip(docs, columns, strict=True):
+                for span in doc.spans.get(name.removeprefix("spans:"), ()):
+                    column[span.start : span.end] = span.label or doc.vocab.strings.add("span")
+        else:
+            columns = [doc.to_array(name) for doc in docs]
+        batch.upstream[name], batch.upstream_ids[name] = _intern(
+            np.concatenate(columns)[places], docs
+        )
+
+
+def _intern(hashes: np.ndarray, docs: Sequence[Doc]) -> tuple[list[str], np.ndarray]:
+    """The distinct strings among `hashes`, and each hash's place in that list, or -1 for none."""
+    index = KeyIndex(capacity=len(hashes) // 4 + 64)
+    ids = index.add(hashes.astype(np.int64))
+    keys = index.keys.view(np.uint64).tolist()
+    try:
+        return list(map(docs[0].vocab.strings.__getitem__, keys)), ids
+    except KeyError:  # The Docs come from more than one Vocab.
+        stores = {id(doc.vocab): doc.vocab.strings for doc in docs}.values()
+        return [next(store[key] for store in stores if key in store) for key in keys], ids
+
+
+def _extend(labels: Sequence[str], hashes: np.ndarray, docs: Sequence[Doc]) -> tuple[str, ...]:
+    return (*labels, *sorted(set(_intern(hashes, docs)[0]) - set(labels)))
+
+
+def _number(hashes: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+    keys = np.array(list(map(StringStore().add, labels)), np.uint64)
+    return KeyIndex(keys.view(np.int64)).find(hashes.view(np.int64))

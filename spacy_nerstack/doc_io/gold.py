@@ -1,0 +1,129 @@
+"""Gold Docs from records, and to and from .spacy files, by arrays and never token by token."""
+
+import copy
+import functools
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import srsly
+from spacy import attrs
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+
+from spacy_nerstack.corpus.record import Record
+from spacy_nerstack.corpus.tags import UD_TAGS
+from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+
+IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)  # spaCy's ENT_IOB values
+_NOT_A_START = 2**64 - 1  # SENT_START's -1
+_RECORD_ATTRS = [attrs.ENT_IOB, attrs.ENT_TYPE, attrs.SENT_START, attrs.TAG, attrs.POS]
+_STRING_ATTRS = ("ORTH", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_KB_ID", "ENT_ID")
+_STORED_ATTRS = (*_STRING_ATTRS, "POS", "HEAD", "ENT_IOB", "SENT_START")
+
+
+def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list[list[Doc]]:
+    """For each of the record's documents, its Docs of at most so many sentences."""
+    values = np.zeros((len(record.words), len(_RECORD_ATTRS)), dtype=np.uint64)
+    iob, types, sentence_start, tags, pos = values.T
+    iob[:] = IOB_OUTSIDE
+    iob[record.unknown] = IOB_MISSING
+    labels = {label: vocab.strings.add(label) for label in {e.label for e in record.entities}}
+    for start, end, label in record.entities:
+        iob[start:end] = IOB_INSIDE
+        iob[start] = IOB_BEGIN
+        types[start:end] = labels[label]
+    if record.sentence_starts is not None:
+        sentence_start[:] = _NOT_A_START
+    starts = record.sentence_starts or record.document_starts
+    sentence_start[starts] = 1
+    if record.tags is not None:
+        ids = {tag: vocab.strings.add(tag) for tag in set(record.tags)}
+        tags[:] = np.fromiter(map(ids.__getitem__, record.tags), np.uint64, len(record.tags))
+        if ids.keys() - {""} <= UD_TAGS:
+            pos[:] = tags  # a UD tag is a spaCy symbol, so its string id is its POS value
+
+    def make_doc(start: int, end: int) -> Doc:
+        spaces = record.spaces and record.spaces[start:end]
+        doc = Doc(vocab, words=record.words[start:end], spaces=spaces)
+        return doc.from_array(_RECORD_ATTRS, values[start:end])  # type: ignore[arg-type]
+
+    documents = []
+    for start, end in pairwise([*record.document_starts, len(record.words)]):
+        cuts = starts[bisect_left(starts, start) : bisect_left(starts, end) : sentences_per_doc]
+        documents.append([make_doc(a, b) for a, b in pairwise([*cuts, end])])
+    return documents
+
+
+def without_annotation(gold: Doc, vocab: Vocab | None = None) -> Doc:
+    """A Doc with the gold tokens, spaces and sentence starts, and nothing else."""
+    words, spaces, starts = gold.to_array([attrs.ORTH, attrs.SPACY, attrs.SENT_START]).T
+    texts = words.tolist() if vocab is None else [gold.vocab.strings[w] for w in words.tolist()]
+    doc = Doc(gold.vocab if vocab is None else vocab, words=texts, spaces=spaces.tolist())
+    doc.has_unknown_spaces = gold.has_unknown_spaces
+    return doc.from_array([attrs.SENT_START], starts)
+
+
+def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
+    """As `DocBin.get_docs`, without its lexemes for non-words and its pass over empty columns."""
+    try:
+        stored = DocBin().from_bytes(path.read_bytes())
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(
+            f"{path}: not a .spacy file, or a damaged one. Convert it again."
+        ) from None
+    for string in stored.strings:
+        vocab.strings.add(string)
+    names = np.array(stored.attrs)
+    always = np.isin(names, [attrs.HEAD, attrs.ENT_IOB, attrs.SENT_START])
+    unpack = functools.cache(lambda data: srsly.msgpack_loads(data, use_list=False))
+    docs = []
+    for i, values in enumerate(stored.tokens):
+        if not len(values):
+            continue
+        unknown_spaces = stored.flags[i].get("has_unknown_spaces")
+        spaces = None if unknown_spaces else stored.spaces[i].ravel().tolist()
+        doc = Doc(vocab, words=values[:, 0].tolist(), spaces=spaces)
+        used = (values.any(axis=0) | always) & (names != attrs.ORTH)
+        if used.any():
+            doc.from_array(names[used].tolist(), values[:, used])  # type: ignore[arg-type]
+        doc.cats = stored.cats[i]
+        if len(stored.span_groups[i]) > 1:
+            doc.spans.from_bytes(stored.span_groups[i])
+        if user_data := stored.user_data[i]:
+            doc.user_data.update(copy.deepcopy(unpack(user_data)))
+        docs.append(doc)
+    return docs
+
+
+def save_docs(docs: Sequence[Doc], path: Path) -> None:
+    """As `DocBin(store_user_data=True)`, which looks up nine strings for every token."""
+    stored = DocBin(attrs=_STORED_ATTRS, store_user_data=True)
+    packed: dict[str | None, bytes] = {}
+    for doc in docs:
+        if doc.spans:
+            stored.add(doc)  # span groups have strings of their own
+            continue
+        stored.tokens.append(doc.to_array(stored.attrs))
+        stored.spaces.append(doc.to_array([attrs.SPACY]).astype(bool).reshape(-1, 1))
+        stored.flags.append({"has_unknown_spaces": doc.has_unknown_spaces})
+        stored.cats.append(doc.cats)
+        stored.span_groups.append(doc.spans.to_bytes())
+        # Each srsly call scans the entry points, so equal user data is packed once.
+        key = repr(doc.user_data) if doc.user_data.keys() <= {COVERAGE_KEY} else None
+        if key is None or key not in packed:
+            packed[key] = srsly.msgpack_dumps(doc.user_data)
+        stored.user_data.append(packed[key])
+    if docs:
+        values = np.concatenate(stored.tokens)
+        used = np.count_nonzero(values, axis=0) > 0
+        has_strings = np.isin(stored.attrs, [attrs.IDS[name] for name in _STRING_ATTRS])
+        for column in np.flatnonzero(used & has_strings):
+            keys = np.unique(values[:, column])
+            stored.strings.update(map(docs[0].vocab.strings.__getitem__, keys.tolist()))
+        used[stored.attrs.index(attrs.HEAD)] |= used[stored.attrs.index(attrs.DEP)]
+        stored.attrs = np.array(stored.attrs)[used].tolist()
+        stored.tokens = [tokens[:, used] for tokens in stored.tokens]
+    path.write_bytes(stored.to_bytes())

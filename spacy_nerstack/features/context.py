@@ -1,0 +1,168 @@
+"""Attributes of a token's surroundings: its sentence, its run of capitalised words, its Doc."""
+
+import numpy as np
+
+from spacy_nerstack.features.spelling import (
+    ALL_LOWER,
+    EDGE,
+    FIRST_VALUE,
+    KIND,
+    LENGTH,
+    LOWER_FORM,
+    MIXED,
+    OTHER,
+    STEM,
+    hash_texts,
+)
+from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.kernels.jit import kernel
+from spacy_nerstack.sequences.batch import Batch
+
+# Each attribute with its values, or with the word attribute whose value it copies.
+ATTRIBUTES: dict[str, tuple[str, ...] | str] = {
+    "position": ("first", "after punctuation", "inner"),
+    "enclosed": ("in quotes", "in brackets"),
+    "run_place": ("alone", "first of 2", "last of 2", "first", "middle", "last"),
+    "run_first": "lower",
+    "run_last": "lower",
+    "run_before": "lower",
+    "run_after": "lower",
+    "chain_first": "lower",  # A chain is runs joined by one or two short words: Bank of Chad.
+    "mention_first": "lower",  # Of the longest other run in the Doc that has this word.
+    "mention_last": "lower",
+    "mention_before": "lower",
+    "mention_after": "lower",
+    "doc_case": ("only here", "lower elsewhere", "capitalised elsewhere", "both elsewhere"),
+    "stems_before": "stem",  # Several columns each: the words around the run, in no order.
+    "stems_after": "stem",
+}
+N_NEARBY = 7
+WIDTHS = {name: N_NEARBY if name.startswith("stems_") else 1 for name in ATTRIBUTES}
+POSITION, ENCLOSED, RUN_PLACE, RUN_FIRST, RUN_LAST, RUN_BEFORE, RUN_AFTER = range(7)
+CHAIN_FIRST, MENTION_FIRST, DOC_CASE, STEMS_BEFORE, STEMS_AFTER = 7, 8, 12, 13, 13 + N_NEARBY
+# Only capitalised words and the joiners in chains have these.
+OF_NAMES = tuple(ATTRIBUTES)[RUN_PLACE:]
+_FIRST, _AFTER_PUNCTUATION, _INNER = range(FIRST_VALUE, FIRST_VALUE + 3)
+_QUOTES, _OPENERS, _CLOSERS = '"«»“”„', "([", ")]"
+_FIRST_OPENER, _FIRST_CLOSER = len(_QUOTES), len(_QUOTES + _OPENERS)
+_MAX_ENCLOSED = 12
+_SHORT = FIRST_VALUE + 3
+# What `_in_doc` remembers of a word.
+_DOC, _LONGEST_RUN, _SECOND_RUN, _N_LOWER, _N_CAPITALISED = range(5)
+
+
+def describe_context(
+    batch: Batch, word_ids: np.ndarray, words: np.ndarray, common: np.ndarray, values: np.ndarray
+) -> None:
+    """Fill the first columns of each token's zeroed row. `common` words are mostly lower case."""
+    run_lengths = np.zeros(len(batch), np.int32)
+    _in_sentence(batch.sentences, word_ids, words, _MARKS, values)
+    _in_runs(batch.sentences, word_ids, words, common, run_lengths, values)
+    lower_ids = KeyIndex(capacity=len(words)).add(words[:, LOWER_FORM].astype(np.int64))
+    memory = np.zeros((len(words), 5), np.int32)
+    _in_doc(batch.docs, word_ids, words, lower_ids, run_lengths, memory, values)
+
+
+@kernel
+def _in_sentence(
+    sentences: np.ndarray,
+    word_ids: np.ndarray,
+    words: np.ndarray,
+    marks: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for s in range(len(sentences) - 1):
+        position, quote, bracket = _FIRST, -1, -1
+        for t in range(sentences[s], sentences[s + 1]):
+            is_punctuation = words[word_ids[t], KIND] == OTHER
+            values[t, POSITION] = position
+            position = _AFTER_PUNCTUATION if is_punctuation else _INNER
+            for mark in range(len(marks) if is_punctuation else 0):
+                if marks[mark] != words[word_ids[t], LOWER_FORM]:
+                    continue
+                if mark < _FIRST_OPENER:
+                    opened, quote = quote, t if quote < 0 else -1
+                else:
+                    opened, bracket = (-1, t) if mark < _FIRST_CLOSER else (bracket, -1)
+                if opened >= 0 and t - opened <= _MAX_ENCLOSED:
+                    for inner in range(opened + 1, t):
+                        values[inner, ENCLOSED] = FIRST_VALUE + (mark >= _FIRST_OPENER)
+
+
+@kernel
+def _in_runs(
+    sentences: np.ndarray,
+    word_ids: np.ndarray,
+    words: np.ndarray,
+    common: np.ndarray,
+    run_lengths: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for s in range(len(sentences) - 1):
+        start, end = sentences[s], sentences[s + 1]
+        first, chain_first, chain_end = start + common[word_ids[start]], 0, -9
+        while first < end:
+            last = first
+            while last < end and words[word_ids[last], KIND] <= MIXED:
+                last += 1
+            if last == first:
+                first += 1
+                continue
+            chained = first - chain_end <= 2
+            for t in range(chain_end if chained else first, first):
+                joiner = word_ids[t]
+                chained &= words[joiner, KIND] == ALL_LOWER and words[joiner, LENGTH] <= _SHORT
+            for t in range(chain_end if chained else last, last):
+                values[t, CHAIN_FIRST] = chain_first
+            for t in range(first, last):
+                run_lengths[t] = length = last - first
+                place = 3 + (t > first) + (t == last - 1) if length > 2 else length - 1 + t - first
+                values[t, RUN_PLACE] = FIRST_VALUE + place
+                for i, near in enumerate((first, last - 1, first - 1, last)):
+                    inside = start <= near < end
+                    values[t, RUN_FIRST + i] = words[word_ids[near], LOWER_FORM] if inside else EDGE
+                for i in range(min(N_NEARBY, first - start)):
+                    values[t, STEMS_BEFORE + i] = words[word_ids[first - 1 - i], STEM]
+                for i in range(min(N_NEARBY, end - last)):
+                    values[t, STEMS_AFTER + i] = words[word_ids[last + i], STEM]
+            chain_first = chain_first if chained else values[first, RUN_FIRST]
+            first = chain_end = last
+
+
+@kernel
+def _in_doc(
+    docs: np.ndarray,
+    word_ids: np.ndarray,
+    words: np.ndarray,
+    lower_ids: np.ndarray,
+    run_lengths: np.ndarray,
+    memory: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for doc in range(len(docs) - 1):
+        for t in range(docs[doc], docs[doc + 1]):
+            word = lower_ids[word_ids[t]]
+            if memory[word, _DOC] != doc + 1:
+                memory[word, _DOC] = doc + 1
+                memory[word, _LONGEST_RUN] = memory[word, _SECOND_RUN] = -1
+                memory[word, _N_LOWER] = memory[word, _N_CAPITALISED] = 0
+            memory[word, _N_LOWER] += words[word_ids[t], KIND] == ALL_LOWER
+            if run_lengths[t]:
+                memory[word, _N_CAPITALISED] += values[t, POSITION] != _FIRST
+                longest, second = memory[word, _LONGEST_RUN], memory[word, _SECOND_RUN]
+                if longest < 0 or run_lengths[t] > run_lengths[longest]:
+                    memory[word, _LONGEST_RUN], memory[word, _SECOND_RUN] = t, longest
+                elif second < 0 or run_lengths[t] > run_lengths[second]:
+                    memory[word, _SECOND_RUN] = t
+        for t in range(docs[doc], docs[doc + 1]):
+            if words[word_ids[t], KIND] > MIXED:
+                continue
+            word = lower_ids[word_ids[t]]
+            capitalised = memory[word, _N_CAPITALISED] > (values[t, POSITION] != _FIRST)
+            values[t, DOC_CASE] = FIRST_VALUE + (memory[word, _N_LOWER] > 0) + 2 * capitalised
+            other = memory[word, _SECOND_RUN if memory[word, _LONGEST_RUN] == t else _LONGEST_RUN]
+            for i in range(4 if other >= 0 else 0):
+                values[t, MENTION_FIRST + i] = values[other, RUN_FIRST + i]
+
+
+_MARKS = hash_texts(_QUOTES + _OPENERS + _CLOSERS)

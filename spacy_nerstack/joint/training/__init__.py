@@ -1,0 +1,1 @@
+"""Learning the factor graph's weights. `trainer.py` holds one training step."""

@@ -1,0 +1,1 @@
+"""The arrays that every model shares: batches of tokens, their annotation, and tag schemes."""

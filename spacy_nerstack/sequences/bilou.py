@@ -1,0 +1,96 @@
+"""The BILOU scheme: how tags are numbered, which may follow which, and which a token may take.
+
+Tag 0 is O. Label k has the tags 1 + 4k + (BEGIN, INSIDE, LAST, UNIT).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_nerstack.kernels.jit import inlined
+from spacy_nerstack.sequences.batch import Batch, Gold
+
+OUTSIDE = 0
+BEGIN, INSIDE, LAST, UNIT = range(4)
+MAX_LABELS = 255
+
+
+class Allowed(NamedTuple):
+    """Everything that limits or tilts the answer: token t adds `bonus[sets[t]]` to its scores.
+
+    A bonus of -inf forbids a tag. The first allowed tags of all tokens must form a legal path.
+    """
+
+    sets: np.ndarray  # int32 [tokens]
+    bonus: np.ndarray  # float32 [sets, tags]
+
+
+def count_tags(n_labels: int) -> int:
+    if n_labels > MAX_LABELS:
+        raise ValueError(
+            f"Found {n_labels} entity labels, and the limit is {MAX_LABELS}. Merge rare labels, "
+            "or check that the right column is read as the entity tag."
+        )
+    return 1 + 4 * n_labels
+
+
+def tag_names(labels: Sequence[str]) -> list[str]:
+    return ["O", *(f"{position}-{label}" for label in labels for position in "BILU")]
+
+
+@inlined
+def open_label(tag: int) -> int:
+    """The label that must go on after `tag`, or -1."""
+    return (tag - 1) >> 2 if (tag - 1) & 3 <= INSIDE else -1
+
+
+@inlined
+def continued_label(tag: int) -> int:
+    """The label that must be open before `tag`, or -1. A move is legal where the two agree."""
+    return (tag - 1) >> 2 if INSIDE <= (tag - 1) & 3 <= LAST else -1
+
+
+def span_tokens(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every token of every span, and the number of its span."""
+    lengths = ends - starts
+    owners = np.arange(len(starts)).repeat(lengths)
+    return np.arange(len(owners)) + (ends - lengths.cumsum())[owners], owners
+
+
+def encode(spans: np.ndarray, n_tokens: int) -> np.ndarray:
+    """The tags for rows of (start, end, label) that do not overlap."""
+    starts, ends, labels = spans.T
+    tokens, owners = span_tokens(starts, ends)
+    tags = np.zeros(n_tokens, np.int32)
+    tags[tokens] = 1 + 4 * labels[owners] + INSIDE
+    tags[ends - 1] = 1 + 4 * labels + LAST
+    tags[starts] = 1 + 4 * labels + np.where(ends - starts == 1, UNIT, BEGIN)
+    return tags
+
+
+def allow_any(n_tokens: int, n_tags: int) -> Allowed:
+    return Allowed(np.zeros(n_tokens, np.int32), np.zeros((1, n_tags), np.float32))
+
+
+def allow_only(tags: np.ndarray, n_tags: int) -> Allowed:
+    """Hold each token to its tag, or leave it free where that is -1. Set k is tag k alone."""
+    bonus = np.full((n_tags + 1, n_tags), -np.inf, np.float32)
+    np.fill_diagonal(bonus, 0)
+    bonus[n_tags] = 0
+    return Allowed(np.where(tags < 0, n_tags, tags).astype(np.int32), bonus)
+
+
+def allow_gold(batch: Batch, gold: Gold) -> Allowed:
+    """The tags that agree with the annotation. A token's tag is certain where its set < n_tags."""
+    n_tags = count_tags(len(gold.labels))
+    sets, bonus = allow_only(np.where(gold.known, encode(gold.spans, len(batch)), -1), n_tags)
+    if gold.covered.all():
+        return Allowed(sets, bonus)
+    # Where a label was not looked for, O means "O or that label".
+    coverages, coverage_ids = np.unique(gold.covered, axis=0, return_inverse=True)
+    partial = np.zeros((len(coverages), n_tags), np.float32)
+    partial[:, 1:][coverages.repeat(4, axis=1)] = -np.inf
+    doc_sets = np.where(gold.covered.all(axis=1), OUTSIDE, len(bonus) + coverage_ids.ravel())
+    sets = np.where(sets == OUTSIDE, batch.spread(doc_sets), sets).astype(np.int32)
+    return Allowed(sets, np.concatenate([bonus, partial]))

@@ -1,0 +1,124 @@
+"""The members' tag sets: from entities to tags, and from any sequence of tags back to entities."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch
+
+NO_ENTITY, UNTYPED = -2, -1
+_OTHER_LABEL = "XXX"
+_PREFIXES = {"iob": "BIIB", "bilou": "BILU", "positions": ("B", "I", "E", "BE")}
+_NEIGHBOURS = ("BEF", "AFT", "BET")
+
+
+class TagSet(NamedTuple):
+    """What each tag says about entities."""
+
+    names: list[str]
+    labels: np.ndarray  # The label's number, UNTYPED or NO_ENTITY.
+    opens: np.ndarray  # bool: the token is the first of its entity.
+
+    def entities(self, tags: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+        """Rows of (start, end, label). As in conlleval, a stray inside tag opens an entity."""
+        labels = self.labels[tags]
+        breaks = np.ones(len(tags) + 1, np.bool_)
+        breaks[1:-1] = self.opens[tags[1:]] | (labels[1:] != labels[:-1])
+        breaks[sentences] = True
+        bounds = breaks.nonzero()[0]
+        spans = np.stack([bounds[:-1], bounds[1:], labels[bounds[:-1]]], axis=1)
+        return spans[spans[:, 2] != NO_ENTITY]
+
+
+def bilou_tagset(labels: Sequence[str]) -> TagSet:
+    return _scheme(labels, "BILU", opening="BU")
+
+
+def iob_tagset(labels: Sequence[str]) -> TagSet:
+    return _scheme(labels, "BI", opening="B")
+
+
+def _scheme(labels: Sequence[str], positions: str, opening: str) -> TagSet:
+    names = ["O", *(f"{position}-{label}" for label in labels for position in positions)]
+    numbers = np.append(NO_ENTITY, np.arange(len(labels)).repeat(len(positions)))
+    return TagSet(names, numbers, np.array([name[0] in opening for name in names]))
+
+
+class Tagged(NamedTuple):
+    tags: np.ndarray  # For each token, a place in `tagset`, or -1 if unknown.
+    tagset: TagSet
+
+
+def next_to_entity(gold_tags: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+    """For each token: 1 before an entity's token, 2 after one, 3 between two, else 0."""
+    linked = np.ones(len(gold_tags) + 1, np.bool_)
+    linked[sentences] = False
+    inside, sides = gold_tags > bilou.OUTSIDE, np.zeros(len(gold_tags), np.int32)
+    sides[:-1] += inside[1:] & linked[1:-1]
+    sides[1:] += 2 * (inside[:-1] & linked[1:-1])
+    return sides
+
+
+def retag(
+    batch: Batch,
+    gold_tags: np.ndarray,
+    labels: Sequence[str],
+    *,
+    scheme: str = "iob",
+    focus: str | None = None,
+    rewrite: Callable[[list[str], list[str]], Sequence[str]] | None = None,
+) -> Tagged:
+    """Turn BILOU tags, with -1 for unknown, into a member's. No sentence affects another."""
+    shown = [label if focus in (None, label) else _OTHER_LABEL for label in labels]
+    names = ["O", *(f"{prefix}-{label}" for label in shown for prefix in _PREFIXES[scheme])]
+    tags = np.maximum(gold_tags, bilou.OUTSIDE)
+    if scheme == "positions":
+        sides = next_to_entity(gold_tags, batch.sentences)
+        tags = np.where((tags == bilou.OUTSIDE) & (sides > 0), len(names) - 1 + sides, tags)
+        names += _NEIGHBOURS
+    if rewrite is not None:
+        names = _rewritten(batch, np.array(names, object)[tags].tolist(), rewrite)
+        tags = np.arange(len(tags))
+    distinct = sorted(set(names), key=lambda name: (name != "O", name))
+    numbers = {name: number for number, name in enumerate(distinct)}
+    tags = np.fromiter(map(numbers.__getitem__, names), np.int32)[tags]
+    tags[gold_tags < 0] = -1
+    return Tagged(tags, _learn_meanings(distinct, tags, gold_tags))
+
+
+def _rewritten(
+    batch: Batch, tags: list[str], rewrite: Callable[[list[str], list[str]], Sequence[str]]
+) -> list[str]:
+    words = np.array(batch.words, object)[batch.word_ids].tolist()
+    for start, end in pairwise(batch.sentences.tolist()):
+        new_tags = list(rewrite(words[start:end], tags[start:end]))
+        if len(new_tags) != end - start or not all(isinstance(tag, str) for tag in new_tags):
+            raise ValueError(
+                f"A transformation returned {new_tags} for the words {words[start:end]}. It must "
+                "return one string for each word."
+            )
+        tags[start:end] = new_tags
+    return tags
+
+
+def _learn_meanings(names: list[str], tags: np.ndarray, gold_tags: np.ndarray) -> TagSet:
+    """A tag means what most of its tokens are, and names a label if it has only that one."""
+    known, width = tags >= 0, bilou.count_tags(bilou.MAX_LABELS)
+    index = KeyIndex(capacity=1024)
+    counts = np.bincount(index.add(1 + tags[known].astype(np.int64) * width + gold_tags[known]))
+    own, gold = np.divmod(index.keys - 1, width)
+    inside = gold != bilou.OUTSIDE
+    label, position = np.divmod(gold - 1, 4)
+    first = inside & ((position == bilou.BEGIN) | (position == bilou.UNIT))
+    total, n_inside, n_first = (
+        np.bincount(own, counts * m, len(names)) for m in (1, inside, first)
+    )
+    labels = np.full(len(names), NO_ENTITY)
+    labels[own[inside]] = label[inside]
+    labels[own[inside & (labels[own] != label)]] = UNTYPED
+    labels[2 * n_inside <= total] = NO_ENTITY
+    return TagSet(names, labels, 2 * n_first > n_inside)

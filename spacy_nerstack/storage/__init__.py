@@ -1,0 +1,1 @@
+"""The saved format: one container, a schema for each model, and migrations."""

@@ -1,0 +1,163 @@
+"""Cut unannotated Docs into sentences, and note what the model is unsure of in each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from spacy import attrs
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_nerstack.doc_io import doc_reader
+from spacy_nerstack.doc_io.doc_reader import Reading
+from spacy_nerstack.doc_io.doc_writer import Prediction
+from spacy_nerstack.evaluation.selection import Candidate
+from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.pipeline.stacker import TableStacker
+from spacy_nerstack.tasks.outcomes import entities_key
+
+
+class Sentence(NamedTuple):
+    """Holds no Doc, so it outlives a memory zone."""
+
+    candidate: Candidate
+    doc_number: int
+    start_char: int  # In its Doc.
+    text: str
+    tokens: np.ndarray  # [tokens, 2]: character offsets in `text`, with whitespace tokens.
+    entities: list[tuple[int, int, str]]  # Character offsets in `text`, and the label.
+
+    def task(self, meta: dict[str, Any]) -> dict[str, Any]:
+        """Prodigy's form. doccano reads the same list of spans, by its own names for offsets.
+
+        Both tools copy the keys that they do not use into their exports, so a second list would
+        come back uncorrected.
+        """
+        starts, ends = self.tokens.T
+        tokens = [
+            {
+                "text": self.text[start:end],
+                "start": start,
+                "end": end,
+                "id": number,
+                "ws": end < len(self.text) and end != following,
+            }
+            for number, (start, end, following) in enumerate(
+                zip(starts.tolist(), ends.tolist(), [*starts[1:].tolist(), None], strict=True)
+            )
+        ]
+        spans = [
+            {
+                "start": start,
+                "end": end,
+                "label": label,
+                "start_offset": start,
+                "end_offset": end,
+                "token_start": int(ends.searchsorted(start, side="right")),
+                "token_end": int(starts.searchsorted(end)) - 1,
+            }
+            for start, end, label in self.entities
+        ]
+        return {"text": self.text, "spans": spans, "meta": meta, "tokens": tokens}
+
+
+def ranking_component(nlp: Language) -> str:
+    """The name of the last component that can say what it is unsure of."""
+    for name, component in reversed(nlp.pipeline):
+        if isinstance(component, Component):
+            component.require_fit()
+            return name
+    raise ValueError(
+        f"This pipeline ({', '.join(nlp.pipe_names) or 'empty'}) cannot say what it is unsure of. "
+        "Use one with nerstack_joint or nerstack_stacker; the stacker can take it as a member."
+    )
+
+
+def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
+    """Tag the Docs with the whole pipeline. No sentence ends inside one of its entities."""
+    name = ranking_component(nlp)
+    place, component = nlp.pipe_names.index(name), nlp.get_pipe(name)
+    assert isinstance(component, Component)
+    docs = list(nlp.pipe(docs, disable=nlp.pipe_names[place:]))
+    prediction = component.predict(docs)
+    reading, batch = prediction.reading, prediction.reading.batch
+    bounds, probabilities = _guesses(component, prediction)
+    component.set_annotations(docs, prediction)
+    docs, key = list(nlp.pipe(docs, disable=nlp.pipe_names[: place + 1])), entities_key(nlp)
+
+    words = np.array(batch.words, object)[batch.word_ids].tolist()
+    guesses = [
+        (" ".join(words[start:end]), probability)
+        for (start, end), probability in zip(bounds.tolist(), probabilities.tolist(), strict=True)
+    ]
+    guess_at = bounds[:, 0].searchsorted(np.arange(len(batch) + 1))
+    characters = reading.read([attrs.IDX, attrs.LENGTH]).astype(np.int64).cumsum(axis=1)
+    for number, doc in enumerate(docs):
+        text, spans = doc.text, doc.ents if key is None else doc.spans[key]
+        entities = [(span.start_char, span.end_char, span.label_) for span in spans]
+        low, high = batch.sentences.searchsorted(batch.docs[number : number + 2])
+        cuts = batch.sentences[low : high + 1]
+        openings = characters[reading.places[cuts[:-1]], 0]
+        # A cut is inside an entity if more entities have started before it than have ended.
+        n_started = np.searchsorted([entity[0] for entity in entities], openings)
+        is_kept = n_started == np.searchsorted(
+            [entity[1] for entity in entities], openings, "right"
+        )
+        entity_at = [*n_started[is_kept].tolist(), len(entities)]
+        token_at = [*cuts[:-1][is_kept].tolist(), int(cuts[-1])]
+        for (first, end), (low, high) in zip(pairwise(token_at), pairwise(entity_at), strict=True):
+            tokens = characters[reading.places[first] : reading.places[end - 1] + 1]
+            shift = int(tokens[0, 0])
+            yield Sentence(
+                Candidate(words[first:end], guesses[guess_at[first] : guess_at[end]]),
+                number,
+                shift,
+                text[shift : tokens[-1, 1]],
+                tokens - shift,
+                [(start - shift, stop - shift, label) for start, stop, label in entities[low:high]],
+            )
+
+
+def sentence_words(docs: Sequence[Doc]) -> Iterable[list[str]]:
+    """The words of each sentence, cut as `read_sentences` cuts them."""
+    if not docs:
+        return []
+    batch = doc_reader.read_docs(docs).batch
+    words = np.array(batch.words, object)[batch.word_ids].tolist()
+    return [words[start:end] for start, end in pairwise(batch.sentences.tolist())]
+
+
+def _guesses(component: Component, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
+    """Token offsets in order of start, and probabilities."""
+    spans = prediction.spans
+    if spans is None or prediction.calibration is None:
+        raise ValueError(
+            f"'{component.name}' has no probabilities to rank by. Train stack.cfg or ner.cfg."
+        )
+    bounds, probabilities = spans.bounds, prediction.calibration.confidence(spans.probabilities)
+    if isinstance(component, TableStacker):
+        bounds, probabilities = _votes(component, prediction.reading)
+    order = bounds[:, 0].argsort(kind="stable")
+    return bounds[order, :2], probabilities[order]
+
+
+def _votes(stacker: TableStacker, reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+    """Each entity that a member proposes, and its share of the members.
+
+    A member that cannot name the label, or has other labels, backs the span's commonest one.
+    """
+    members, labels = stacker.member_entities(reading.docs).values(), set(stacker.labels)
+    ballots: defaultdict[tuple[int, int], list[str | None]] = defaultdict(list)
+    for member in members:
+        for shift, entities in zip(reading.offsets.tolist(), member, strict=False):
+            for start, end, label in entities:
+                ballots[shift + start, shift + end].append(label if label in labels else None)
+    bounds, counts = [], []
+    for span, ballot in ballots.items():
+        named = sorted(map(ballot.count, set(ballot) - {None})) or [0]
+        named[-1] += ballot.count(None)
+        bounds += [span] * len(named)
+        counts += named
+    return reading.places.searchsorted(bounds).reshape(-1, 2), np.array(counts) / len(members)
