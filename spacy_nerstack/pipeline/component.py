@@ -42,7 +42,7 @@ class Component(Pipe):
     def get_state(self) -> dict[str, Any]:
         raise NotImplementedError
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: dict[str, Any], version: int) -> None:
         """Kernels check no bounds, so this must raise ValueError on arrays that do not fit."""
         raise NotImplementedError
 
@@ -120,9 +120,9 @@ class Component(Pipe):
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         try:
-            state = container.unpack(self.kind, data)
+            state, version = container.unpack(self.kind, data)
             if state is not None:
-                self.set_state(state)
+                self.set_state(state, version)
         except (ValueError, KeyError, TypeError, IndexError) as error:
             raise ValueError(f"Cannot load the model of '{self.name}': {error}.") from error
         return self

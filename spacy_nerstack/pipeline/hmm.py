@@ -138,7 +138,7 @@ class HmmEnsemble(CountedComponent):
         state = self.ensemble.get_state()
         return state | {"corpus_digest": self.corpus_digest, "fingerprint": self.fingerprint}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: dict[str, Any], version: int) -> None:
         marks = state["corpus_digest"], state["fingerprint"]
         self._adopt(Ensemble.from_state(self.recipe, state))
         self.corpus_digest, self.fingerprint = marks

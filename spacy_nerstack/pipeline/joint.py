@@ -149,7 +149,7 @@ class JointTagger(Component, TrainablePipe):
         graph, calibration = self._result()
         return {"graph": graph.state, "calibration": calibration._asdict()}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: dict[str, Any], version: int) -> None:
         graph, calibration = Graph(state["graph"]), Calibration.from_state(state["calibration"])
         self.course = Course(graph.structure, self.learner, 0, (graph, calibration))
 

@@ -157,7 +157,7 @@ class TableStacker(CountedComponent):
         stacker, roster, calibration = self.fit
         return stacker.get_state() | roster._asdict() | {"calibration": calibration._asdict()}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: dict[str, Any], version: int) -> None:
         stacker = Stacker.from_state(state)
         roster = Roster(state["fingerprint"], state["fixed_labels"])
         self._fit = _Fit(stacker, roster, Calibration.from_state(state["calibration"]))

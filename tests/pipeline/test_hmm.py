@@ -106,7 +106,7 @@ def test_counts_that_do_not_fit_are_refused(trained):
         lambda state, member: member.update(emissions=member["emissions"].astype("f")),
         lambda state, member: member.update(trigrams=None),
     ):
-        state = container.unpack(pipe.kind, saved)
+        state, _ = container.unpack(pipe.kind, saved)
         damage(state, state["members"][0])
         with pytest.raises(ValueError, match="Cannot load the model"):
             pipe.from_bytes(container.pack(pipe.kind, state))

@@ -171,7 +171,7 @@ def test_weights_that_do_not_match_are_refused(trained):
         lambda graph: graph["chains"][0].update(weights=graph["chains"][0]["weights"][:5]),
         lambda graph: graph["resources"]["corpus_words"]["terms"].clear(),
     ):
-        state = container.unpack(pipe.kind, pipe.to_bytes())
+        state, _ = container.unpack(pipe.kind, pipe.to_bytes())
         damage(state["graph"])
         with pytest.raises(ValueError, match="Cannot load the model"):
             pipe.from_bytes(container.pack(pipe.kind, state))

@@ -217,7 +217,7 @@ def test_tables_that_do_not_fit_are_refused(trained):
         lambda state: state.update(rules=state["rules"][:0]),
         lambda state: state["calibration"].update(slope=float("nan")),
     ):
-        state = container.unpack(pipe.kind, saved)
+        state, _ = container.unpack(pipe.kind, saved)
         damage(state)
         with pytest.raises(ValueError, match="Cannot load the model"):
             pipe.from_bytes(container.pack(pipe.kind, state))
