@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spacy_nerstack.kernels.index import mix
+from spacy_nerstack.features.shapes import hash_codes, write_shape
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.unicode import DIGIT, LOWER, MARK, UNCASED, UPPER, Letters, spell_out
+from spacy_nerstack.kernels.unicode import DIGIT, LOWER, UNCASED, UPPER, Letters, spell_out
 
 VALUE_BITS = 28
 NO_VALUE, EDGE, FIRST_VALUE = range(3)  # EDGE stands beyond both ends of a sentence.
@@ -56,34 +56,19 @@ def texts_in(word: str) -> list[str]:
     texts = [word, lower, *(lower[-size:] for size in range(1, 10))]
     texts += [lower[start:][:size] for start in range(MAX_LENGTH + 1) for size in range(1, 10)]
     for upper, repeats in ((UPPER, 1), (LOWER, 1), (UPPER, 4)):
-        size = _write_shape(letters.classes, 0, len(word), upper, repeats, shape)
+        size = _shape_of(letters.classes, upper, repeats, shape)
         texts.append("".join(map(chr, shape[:size])))
     return texts
 
 
 @inlined
 def _hash(codes: np.ndarray, start: int, end: int) -> int:
-    total = 0
-    for i in range(start, end):
-        total = total * 0x100000001B3 + codes[np.uint64(i)] + 1
-    return max(mix(total) & ((1 << VALUE_BITS) - 1), FIRST_VALUE)
+    return max(hash_codes(codes, start, end) & ((1 << VALUE_BITS) - 1), FIRST_VALUE)
 
 
 @kernel
-def _write_shape(
-    classes: np.ndarray, start: int, end: int, upper: int, repeats: int, shape: np.ndarray
-) -> int:
-    """Write the letters' classes, each at most `repeats` times running. Returns how many."""
-    size = run = 0
-    for i in range(start, end):
-        letter = upper if classes[i] == UPPER else classes[i]
-        if letter == MARK and size:
-            continue
-        run = run + 1 if size and shape[size - 1] == letter else 1
-        if run <= repeats and size < _MAX_SHAPE:
-            shape[size] = letter
-            size += 1
-    return size
+def _shape_of(classes: np.ndarray, upper: int, repeats: int, shape: np.ndarray) -> int:
+    return write_shape(classes, 0, len(classes), upper, repeats, shape)
 
 
 @kernel
@@ -97,7 +82,7 @@ def _spell(letters: Letters, slices: np.ndarray, values: np.ndarray) -> None:
         values[word, STEM] = _hash(lower, start, min(start + _MAX_STEM, end))
         for column in range(SHAPE, LONG_SHAPE + 1):
             upper, repeats = LOWER if column == OUTLINE else UPPER, 4 if column == LONG_SHAPE else 1
-            size = _write_shape(classes, start, end, upper, repeats, shape)
+            size = write_shape(classes, start, end, upper, repeats, shape)
             values[word, column] = _hash(shape, 0, size)
 
         n_upper = n_lower = n_digits = n_uncased = 0

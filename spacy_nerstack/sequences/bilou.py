@@ -4,9 +4,10 @@ Tag 0 is O. Label k has the tags 1 + 4k + (BEGIN, INSIDE, LAST, UNIT).
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from spacy_nerstack.kernels.jit import inlined
 from spacy_nerstack.sequences.batch import Batch, Gold
@@ -39,16 +40,48 @@ def tag_names(labels: Sequence[str]) -> list[str]:
     return ["O", *(f"{position}-{label}" for label in labels for position in "BILU")]
 
 
+# The next five take an int or an array of them, in Python and in kernels.
+
+
+@register_jitable
+def tag_of(label: Any, position: Any) -> Any:
+    return 1 + 4 * label + position
+
+
+@register_jitable
+def label_of(tag: Any) -> Any:
+    """-1 for O, and for the unknown tag -1."""
+    return (tag - 1) >> 2
+
+
+@register_jitable
+def position_of(tag: Any) -> Any:
+    """BEGIN, INSIDE, LAST or UNIT. It is UNIT for O, which also opens and closes itself."""
+    return (tag - 1) & 3
+
+
+@register_jitable
+def opens(tag: Any) -> Any:
+    """Whether the tag needs no entity before it: O, B and U."""
+    return (position_of(tag) == BEGIN) | (position_of(tag) == UNIT)
+
+
+@register_jitable
+def closes(tag: Any) -> Any:
+    """Whether the tag needs no entity after it: O, L and U."""
+    return position_of(tag) >= LAST
+
+
 @inlined
 def open_label(tag: int) -> int:
     """The label that must go on after `tag`, or -1."""
-    return (tag - 1) >> 2 if (tag - 1) & 3 <= INSIDE else -1
+    return -1 if closes(tag) else label_of(tag)
 
 
 @inlined
 def continued_label(tag: int) -> int:
     """The label that must be open before `tag`, or -1. A move is legal where the two agree."""
-    return (tag - 1) >> 2 if INSIDE <= (tag - 1) & 3 <= LAST else -1
+    return -1 if opens(tag) else label_of(tag)
 
 
 def span_tokens(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,9 +96,9 @@ def encode(spans: np.ndarray, n_tokens: int) -> np.ndarray:
     starts, ends, labels = spans.T
     tokens, owners = span_tokens(starts, ends)
     tags = np.zeros(n_tokens, np.int32)
-    tags[tokens] = 1 + 4 * labels[owners] + INSIDE
-    tags[ends - 1] = 1 + 4 * labels + LAST
-    tags[starts] = 1 + 4 * labels + np.where(ends - starts == 1, UNIT, BEGIN)
+    tags[tokens] = tag_of(labels[owners], INSIDE)
+    tags[ends - 1] = tag_of(labels, LAST)
+    tags[starts] = tag_of(labels, np.where(ends - starts == 1, UNIT, BEGIN))
     return tags
 
 
