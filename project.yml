@@ -3,7 +3,8 @@ description: Train, score and package the taggers; reproduce the papers and the 
 
 # Override after the folder: spacy project run all . --vars.corpus conll2002-es
 vars:
-  # sample, conll2002-es, conll2002-nl, nerkor, szeged, wnut17 or conll2000.
+  # sample, conll2002-es, conll2002-nl, nerkor, szeged, wnut17, conll2000, meddocan, references,
+  # snips, cluener or litbank.
   corpus: sample
   # A folder that holds the corpora's files, to use instead of downloading them.
   mirror: ""

@@ -9,17 +9,20 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
+from spacy_nerstack.corpus.formats.brat import read_brat
 from spacy_nerstack.corpus.formats.columns import read_columns
 from spacy_nerstack.corpus.formats.exports import JSON_START, PYTHON_START, read_export
 from spacy_nerstack.corpus.formats.table import read_table
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.record import Findings, Record
-from spacy_nerstack.corpus.spans import Tokenizer
+from spacy_nerstack.corpus.spans import Tokenizer, read_spans
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Notify = Callable[[str], None]
 
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?|.*\.md|thumbs\.db|desktop\.ini", re.I)
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|copying)(\.\w+)?|.*\.(md|conf)|thumbs\.db|desktop\.ini", re.I
+)
 
 
 def list_files(paths: Paths) -> list[Path]:
@@ -32,6 +35,8 @@ def list_files(paths: Paths) -> list[Path]:
         if not found:
             raise ValueError(f"{path}: the folder has no annotation files.")
         for file in found:
+            if file.suffix == ".txt" and file.with_suffix(".ann").is_file():
+                file = file.with_suffix(".ann")  # a brat pair is listed once
             files.setdefault(file.resolve(), file)
     if not files:
         raise ValueError("No annotation files were named.")
@@ -98,11 +103,15 @@ def read_record(path: Path, tokenize: Tokenizer, options: ReadOptions, notify: N
     findings = Findings(path, strict=options.strict)
     text = read_text(path, options.encoding)
     named_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    if named_json or JSON_START.match(text) or PYTHON_START.match(text):
+    if path.suffix == ".ann":
+        raw = path.with_suffix(".txt").read_bytes().decode(options.encoding.removesuffix("-sig"))
+        record = read_spans([read_brat(text, raw, findings)], tokenize, options, findings)
+    elif named_json or JSON_START.match(text) or PYTHON_START.match(text):
         record = read_export(text, tokenize, options, findings)
     else:
         record = read_columns(read_table(text, options, findings), options, findings)
-    findings.check(record)
+    if path.suffix != ".ann":  # one text of a folder says little about its faults
+        findings.check(record)
     if options.untyped:
         record.entities = [entity._replace(label=UNTYPED_LABEL) for entity in record.entities]
     for message in [*findings.messages(), *_near_duplicate_labels(record, path)]:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from spacy_nerstack.corpus.datasets.catalogue import SPLITS
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
+from spacy_nerstack.corpus.datasets.unpack import SPLITS
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, convert_files
 

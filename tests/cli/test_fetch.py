@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import json
 import os
 import threading
 import zipfile
@@ -12,7 +13,8 @@ import spacy
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
-from spacy_nerstack.corpus.datasets.catalogue import CORPORA, SPLITS, Source
+from spacy_nerstack.corpus.datasets.catalogue import CORPORA, Download
+from spacy_nerstack.corpus.datasets.unpack import SPLITS
 from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 from spacy_nerstack.tasks.corpora import prepare_corpus
 
@@ -36,8 +38,8 @@ def served(tmp_path, monkeypatch):
             content = f"{split} B-SET\n".encode()
             (folder / split).write_bytes(content)
             url = f"http://127.0.0.1:{server.server_port}/{split}"
-            sources.append(Source(split, url, hashlib.sha256(content).hexdigest()))
-        monkeypatch.setitem(CORPORA, "toy", replace(CORPORA["wnut17"], sources=tuple(sources)))
+            sources.append(Download(split, url, hashlib.sha256(content).hexdigest()))
+        monkeypatch.setitem(CORPORA, "toy", replace(CORPORA["wnut17"], downloads=tuple(sources)))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield folder
         server.shutdown()
@@ -113,3 +115,32 @@ def test_nerkor_is_read_whole_with_its_one_junk_tag(tmp_path):
     assert sum(map(len, docs)) == 1_017_338
     (fault,) = [message for message in messages if "unknown" in message]
     assert "jrc_1.conllup, line 568" in fault
+
+
+def count_texts_and_spans(folder):
+    """Counted from the files themselves, so that no tokenizer has a say."""
+    if standoff := list(folder.glob("*.ann")):
+        return len(standoff), sum(len(file.read_bytes().splitlines()) for file in standoff)
+    records = list(map(json.loads, (folder / f"{folder.name}.jsonl").read_bytes().splitlines()))
+    return len(records), sum(len(record["label"]) for record in records)
+
+
+@pytest.mark.skipif(not os.environ.get("NERSTACK_MIRROR"), reason="NERSTACK_MIRROR is not set")
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("meddocan", [(500, 11333), (250, 5801), (250, 5661)]),
+        ("references", [(1363, 7953), (151, 903), (1460, 8485)]),
+        ("snips", [(12406, 32118), (1378, 3630), (700, 1794)]),
+        ("cluener", [(9674, 21565), (1074, 2407), (1343, 3072)]),
+        ("litbank", [(80, 11007), (10, 1457), (10, 1448)]),
+    ],
+)
+def test_span_corpora_have_their_sizes_and_sound_offsets(name, sizes, tmp_path):
+    assert fetch(name, tmp_path, "--mirror", os.environ["NERSTACK_MIRROR"]).exit_code == 0
+    assert [count_texts_and_spans(tmp_path / split) for split in SPLITS] == sizes
+    assert len(list(tmp_path.glob("raw/*.txt"))) == (20 if name == "litbank" else 0)
+    messages = []
+    docs = read_gold(tmp_path / "dev", tokenizer_only(CORPORA[name].lang), notify=messages.append)
+    assert len(docs) == sizes[1][0]
+    assert not [message for message in messages if "offsets" in message]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pooch
 
-from spacy_nerstack.corpus.datasets.catalogue import CORPORA, Corpus, Files, Source
+from spacy_nerstack.corpus.datasets.catalogue import CORPORA, Download, PublicCorpus
+from spacy_nerstack.corpus.datasets.unpack import Files
 from spacy_nerstack.outputs import atomic_output
 
 RECEIPT = "fetched.json"
@@ -18,12 +19,12 @@ RECEIPT = "fetched.json"
 
 def fetch_corpus(
     name: str, folder: Path, mirror: str | Path | None = None, configs: Sequence[Path] = ()
-) -> Corpus:
+) -> PublicCorpus:
     """Fill `folder` with train/, dev/ and test/, and configs/ with the corpus's language set."""
     if name not in CORPORA:
         raise ValueError(f"There is no corpus {name!r}. Choose from {', '.join(CORPORA)}.")
     corpus = CORPORA[name]
-    paths = [_obtain(source, folder / "downloads", mirror) for source in corpus.sources]
+    paths = [_obtain(download, folder / "downloads", mirror) for download in corpus.downloads]
     try:
         files = corpus.unpack(*paths)
     except (zipfile.BadZipFile, zlib.error) as error:
@@ -36,20 +37,20 @@ def fetch_corpus(
     return corpus
 
 
-def _obtain(source: Source, downloads: Path, mirror: str | Path | None) -> Path:
+def _obtain(download: Download, cache: Path, mirror: str | Path | None) -> Path:
     if mirror:
-        path = Path(mirror, source.name)
+        path = Path(mirror, download.name)
         if not path.is_file():
-            raise ValueError(f"The mirror has no {path}. Its source is {source.url}")
-        if source.sha256 and pooch.file_hash(str(path)) != source.sha256:
-            raise ValueError(f"{path} is damaged: its SHA-256 is wrong. Replace it: {source.url}")
+            raise ValueError(f"The mirror has no {path}. Its source is {download.url}")
+        if download.sha256 and pooch.file_hash(str(path)) != download.sha256:
+            raise ValueError(f"{path} is damaged: its SHA-256 is wrong. Replace it: {download.url}")
         return path
     try:
-        return Path(pooch.retrieve(source.url, source.sha256, Path(source.name).name, downloads))
+        return Path(pooch.retrieve(download.url, download.sha256, Path(download.name).name, cache))
     except (OSError, ValueError) as error:
         raise ValueError(
-            f"Could not download {source.url}: {error}\nTry again, or put the file at "
-            f"DIR/{source.name} and pass --mirror DIR."
+            f"Could not download {download.url}: {error}\nTry again, or put the file at "
+            f"DIR/{download.name} and pass --mirror DIR."
         ) from None
 
 

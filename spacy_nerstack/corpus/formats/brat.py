@@ -1,0 +1,40 @@
+"""brat standoff: a text in `name.txt`, and its annotations, one a line, in `name.ann`.
+
+Only text-bound annotations (`T1<tab>PER 0 9<tab>Mira Holt`) are entities. Offsets count every
+character of the text file, so its byte-order mark and carriage returns too.
+"""
+
+import re
+from itertools import pairwise
+
+from spacy_nerstack.corpus.record import Findings
+from spacy_nerstack.corpus.spans import Span, SpannedText
+
+_TEXT_BOUND = re.compile(r"T\S*\s+(\S+) +(\d+ +\d+(?: *; *\d+ +\d+)*)(?:\s(.*))?")
+# Relations, events, attributes, modifiers, normalisations, notes and equivalences.
+_OTHER_KIND = re.compile(r"[REAMN]\d|[#*]")
+
+
+def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:
+    """`text` is the whole text file, with its byte-order mark if it has one."""
+    document = SpannedText(1, text.removeprefix("\ufeff"), [])
+    for line, entry in enumerate(re.split(r"\r\n?|\n", annotations), 1):
+        if not entry.strip() or _OTHER_KIND.match(entry):
+            continue
+        if not (match := _TEXT_BOUND.fullmatch(entry)):
+            findings.fault(line, f"{entry[:60]!r} is not a brat annotation")
+            document.complete = False
+            continue
+        label, offsets, words = match.groups()
+        parts = [[int(offset) for offset in part.split()] for part in offsets.split(";")]
+        # brat cuts a span into fragments at each line break; such a span is still one stretch.
+        if any(text[a[1] : b[0]].strip() or b[0] < a[1] for a, b in pairwise(parts)):
+            findings.fault(line, f"span {offsets} is discontinuous")
+            document.spans += [Span(start, end, label, rejected=True) for start, end in parts]
+        else:
+            document.spans.append(Span(parts[0][0], parts[-1][1], label, words or None))
+    if text.startswith("\ufeff"):
+        document.spans = [
+            span._replace(start=max(span.start - 1, 0), end=span.end - 1) for span in document.spans
+        ]
+    return document
