@@ -1,31 +1,170 @@
-"""Write an output whole or not at all."""
+"""The one rule by which every command writes files, and prints its users' words.
 
+An output appears whole or not at all. It never replaces an input, a read-only file, or anything
+that the command does not recognise as its own work. What it replaces keeps its mode and owner.
+Streams such as /dev/stdout are added to, and a URL is never taken for a local path.
+"""
+
+import os
+import re
 import shutil
+import stat
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
+
+STDOUT = Path("-")
+DRAFT_PREFIX = ".partial-"
+
+IsOurs = Callable[[Path], bool]
+
+# Control codes, line separators, lone surrogates, and the marks that reorder text on the screen.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_URL_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")  # One letter would be a Windows drive.
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+
+
+def printable(text: object, *, keep: str = "") -> str:
+    r"""The text with its control codes spelt out, as in `\x1b`, except for those in `keep`."""
+    return _UNPRINTABLE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], str(text))
+
+
+def starts_like(pattern: bytes) -> IsOurs:
+    """An `is_ours` for files whose first 4 kB begin with this regular expression."""
+
+    def is_ours(path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return bool(re.match(pattern, file.read(4096), re.DOTALL))
+
+    return is_ours
+
+
+def refuse_url(path: Path) -> None:
+    if len(path.parts) > 1 and _URL_SCHEME.fullmatch(path.parts[0]):
+        url = f"{path.parts[0]}//{'/'.join(path.parts[1:])}"
+        raise ValueError(f"{url} is a URL. Name a local or mounted path.")
+
+
+def check_output(path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None = None) -> None:
+    """Raise ValueError if `path` may not be written. Call it before slow work, to fail early.
+
+    `is_ours` tells whether an existing file or folder is this command's earlier output. Without
+    it, only an empty file or folder is replaced.
+    """
+    refuse_url(path)
+    if not path.exists():
+        return
+    for source in filter(Path.exists, map(Path, inputs)):
+        if path.is_file() and path.samefile(source):
+            raise ValueError(f"{path} is also an input. Choose another name for the output.")
+        if path.is_dir() and source.resolve().is_relative_to(path.resolve()):
+            raise ValueError(f"{path} holds the input {source}. Choose another output.")
+    if _is_stream(path):
+        return
+    if not path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
+        raise ValueError(f"{path} is read-only. Choose another name for the output.")
+    if is_ours and is_ours(path):
+        return
+    for folder in path.resolve().parents:
+        if (folder / "config.cfg").is_file() and (folder / "meta.json").is_file():
+            raise ValueError(f"{path} is part of the pipeline {folder}. Choose another output.")
+    if any(path.iterdir()) if path.is_dir() else path.stat().st_size:
+        raise ValueError(
+            f"{path} exists, and is not as this command wrote it. Move it, or write elsewhere."
+        )
 
 
 @contextmanager
-def atomic_output(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield a scratch path to write to; it replaces `path` if the block ends without an error.
+def atomic_output(
+    path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None = None
+) -> Iterator[Path]:
+    """Yield a path at which to make a file or a folder. It becomes `path` if no error is raised.
 
-    A folder made at the scratch path replaces a folder. `path` may not be one of `inputs`.
+    See `check_output` for what may be replaced.
     """
     path = Path(path)
-    if path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
-        raise ValueError(f"{path} is also an input. Choose another name for the output.")
-    if path.exists() and not path.is_file() and not path.is_dir():
-        yield path  # a device or pipe, such as /dev/stdout, cannot be replaced
+    check_output(path, inputs, is_ours)
+    if _is_stream(path):
+        with tempfile.TemporaryDirectory() as scratch:
+            yield (draft := Path(scratch, path.name))
+            with draft.open("rb") as data, _open_stream(path) as stream:
+                shutil.copyfileobj(data, stream)
         return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        draft = Path(scratch, path.name)
-        yield draft
-        if path.is_dir():
-            if not draft.is_dir():
-                raise ValueError(f"{path} is a folder. Name a file for the output.")
-            shutil.rmtree(path)
-        draft.replace(path)
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT_PREFIX) as scratch:
+        yield (draft := Path(scratch, target.name))
+        check_output(path, (), is_ours)  # It may have been made or edited during a long run.
+        _replace(target, draft)
+
+
+@contextmanager
+def open_output(
+    path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None = None
+) -> Iterator[IO[bytes]]:
+    """Like `atomic_output`, but yield an open file. Streams, and `-`, get bytes as they come."""
+    if path == STDOUT:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif _is_stream(path):
+        check_output(path, inputs)
+        with _open_stream(path) as stream:
+            yield stream
+    elif path.is_dir():
+        raise ValueError(f"{path} is a folder. Name a file for the output.")
+    else:
+        with atomic_output(path, inputs, is_ours) as draft, draft.open("wb") as file:
+            yield file
+
+
+def _replace(target: Path, draft: Path) -> None:
+    if not target.exists():
+        draft.replace(target)
+        return
+    if target.is_dir() != draft.is_dir():
+        found, wanted = ("folder", "file") if target.is_dir() else ("file", "folder")
+        raise ValueError(f"{target} is a {found}. Name a {wanted} for the output.")
+    old = target.stat()
+    if hasattr(os, "chown"):
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError):  # Only root may give a file away.
+                os.chown(draft, owner, group)
+    draft.chmod(stat.S_IMODE(old.st_mode))
+    if target.is_file():
+        draft.replace(target)
+        return
+    # No system call replaces a full folder. The old one moves aside, and back on any failure.
+    aside = draft.with_name(f"{draft.name}.old")
+    try:
+        target.rename(aside)
+        draft.rename(target)
+    finally:
+        if not target.exists():
+            aside.rename(target)
+
+
+def _descriptor(path: Path) -> int | None:
+    """The number of the open file that a name such as /dev/stdout stands for."""
+    name = str(path.absolute())
+    if match := _DESCRIPTOR.fullmatch(name):
+        return int(match[1])
+    if name not in _STANDARD_STREAMS and path.is_symlink() and path.exists():
+        return _descriptor(path.parent / path.readlink())
+    return _STANDARD_STREAMS.get(name)
+
+
+def _is_stream(path: Path) -> bool:
+    is_special = path.exists() and not path.is_file() and not path.is_dir()
+    return is_special or _descriptor(path) is not None
+
+
+def _open_stream(path: Path) -> IO[bytes]:
+    # Opening /dev/stdout by name would lose the shell's place in a redirected file.
+    descriptor = _descriptor(path)
+    return path.open("ab") if descriptor is None else os.fdopen(os.dup(descriptor), "wb")

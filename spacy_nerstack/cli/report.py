@@ -10,7 +10,7 @@ from spacy_nerstack.cli.errors import user_errors
 from spacy_nerstack.cli.reading import reading_options
 from spacy_nerstack.corpus.files import list_files
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.outputs import atomic_output, starts_like
 from spacy_nerstack.tasks.loading import SavedPipeline
 
 
@@ -63,6 +63,8 @@ def report(
             print_warning(f"{gold} has no {', '.join(sorted(extra))}, so those count as errors.")
     assert corpus is not None
     page = render_report(gold.resolve().name, corpus.tokens(), systems)
-    with atomic_output(output, inputs) as draft:
+    with atomic_output(
+        output, inputs, starts_like(rb"\s*<!DOCTYPE html>.*<title>Entity report")
+    ) as draft:
         draft.write_text(page, encoding="utf-8")
     typer.echo(f"Wrote {output}")

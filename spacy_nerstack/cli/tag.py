@@ -123,7 +123,9 @@ def _tag_stream(
     with ExitStack() as stack:
         workers, file = stack.enter_context(Workers(n_process)), sys.stdout.buffer
         if output and output != STDIN:
-            draft = stack.enter_context(atomic_output(output, [path for path, _ in sources]))
+            draft = stack.enter_context(
+                atomic_output(output, [path for path, _ in sources], Path.exists)
+            )
             file = stack.enter_context(draft.open("wb"))
         chunks = (chunk for source in sources for chunk in job.reader.chunks(source))
         for data, n_records, problems, n_bytes in workers.tag(job, chunks):

@@ -17,7 +17,7 @@ from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.spans import Offsets
 from spacy_nerstack.doc_io.gold import load_docs, record_to_docs, save_docs, without_annotation
 from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.outputs import atomic_output, starts_like
 
 DEFAULT_OPTIONS = ReadOptions()
 
@@ -121,7 +121,7 @@ def convert_files(
     if output.suffix != ".spacy":
         raise ValueError(f"The last argument is the output and must end in .spacy, not {output}.")
     docs = read_gold(files, tokenizer_only(lang), options, notify=notify)
-    with atomic_output(output, inputs=files) as draft:
+    with atomic_output(output, files, starts_like(b"\x78\x9c")) as draft:  # A DocBin is zlib data.
         save_docs(docs, draft)
     return docs
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.outputs import atomic_output, starts_like
 from spacy_nerstack.stacking.rows import Column, Voter, gather, name_columns
 
 _ESCAPES = str.maketrans(
@@ -27,7 +27,8 @@ def write_arff(
     rows = np.column_stack([rows, classes])[classes >= 0]
     values = [np.array(list(map(_quoted, column.values)), object) for column in columns]
     cells = [names[numbers] for names, numbers in zip(values, rows.T, strict=True)]
-    with atomic_output(path) as draft, draft.open("w", encoding="utf-8") as file:
+    output = atomic_output(path, is_ours=starts_like(b"@relation stacking"))
+    with output as draft, draft.open("w", encoding="utf-8") as file:
         file.write("@relation stacking\n\n")
         for column, names in zip(columns, values, strict=True):
             file.write(f"@attribute {_quoted(column.name)} {{{','.join(names)}}}\n")

@@ -61,7 +61,10 @@ def _write(files: Files, folder: Path) -> None:
             if (folder / part).exists():
                 raise ValueError(f"{folder / part} was not made by fetch. Choose another folder.")
     with ExitStack() as stack:
-        drafts = {part: stack.enter_context(atomic_output(folder / part)) for part in parts}
+        drafts = {
+            part: stack.enter_context(atomic_output(folder / part, is_ours=Path.exists))
+            for part in parts
+        }
         for name, content in files.items():
             part, rest = name.split("/", 1)
             (drafts[part] / rest).parent.mkdir(parents=True, exist_ok=True)

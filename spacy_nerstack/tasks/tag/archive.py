@@ -40,7 +40,7 @@ class FileTask:
         origin = self._origin()
         self.receipt_path.unlink(missing_ok=True)
         try:
-            with atomic_output(self.output) as draft, draft.open("wb") as file:
+            with atomic_output(self.output, (), Path.exists) as draft, draft.open("wb") as file:
                 for tagged in (workers or Workers()).tag(
                     self.job, self.job.reader.chunks(self.source)
                 ):

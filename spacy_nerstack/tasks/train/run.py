@@ -98,9 +98,9 @@ def check_folder(output: Path, inputs: Sequence[Path]) -> None:
 
 def write_folder(output: Path, config: Config, train: Sequence[Doc], dev: Sequence[Doc]) -> None:
     with (
-        atomic_output(output / "config.cfg") as config_draft,
-        atomic_output(output / "train.spacy") as train_draft,
-        atomic_output(output / "dev.spacy") as dev_draft,
+        atomic_output(output / "config.cfg", is_ours=Path.exists) as config_draft,
+        atomic_output(output / "train.spacy", is_ours=Path.exists) as train_draft,
+        atomic_output(output / "dev.spacy", is_ours=Path.exists) as dev_draft,
     ):
         heading = f"{CONFIG_HEADING}\n#   spacy train config.cfg --output DIR\n\n"
         config_draft.write_text(heading + config.to_str(interpolate=False) + "\n", encoding="utf-8")
