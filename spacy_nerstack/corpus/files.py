@@ -114,6 +114,8 @@ def read_record(path: Path, tokenize: Tokenizer, options: ReadOptions, notify: N
         findings.check(record)
     if options.untyped:
         record.entities = [entity._replace(label=UNTYPED_LABEL) for entity in record.entities]
+        if record.unplaced:
+            record.unplaced = [span._replace(label=UNTYPED_LABEL) for span in record.unplaced]
     for message in [*findings.messages(), *_near_duplicate_labels(record, path)]:
         notify(message)
     return record

@@ -13,6 +13,15 @@ class Entity(NamedTuple):
     label: str
 
 
+class Unplaced(NamedTuple):
+    """A sound span that is no entity, because it cuts a token or overlaps another span."""
+
+    start: int  # The tokens that it touches.
+    end: int
+    label: str
+    inset: tuple[int, int]  # Characters of the first and of the last token that are outside it.
+
+
 @dataclass
 class Record:
     """The annotation of one file. Every position counts tokens from the start of the file."""
@@ -24,6 +33,7 @@ class Record:
     unknown: list[int] = field(default_factory=list)  # not annotated, which is not O
     sentence_starts: list[int] | None = None  # None: the file does not say
     document_starts: list[int] = field(default_factory=list)
+    unplaced: list[Unplaced] | None = None  # None: the file has tokens only, and no raw text
 
 
 class Findings:

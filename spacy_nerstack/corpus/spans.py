@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.corpus.record import Entity, Findings, Record
+from spacy_nerstack.corpus.record import Entity, Findings, Record, Unplaced
 
 Offsets = Sequence[tuple[int, int]]
 Tokenizer = Callable[[str], Offsets]  # a text's tokens, as start and end characters
@@ -48,6 +48,7 @@ def read_spans(
     texts: Iterable[SpannedText], tokenize: Tokenizer, options: ReadOptions, findings: Findings
 ) -> Record:
     record = Record()
+    record.unplaced = []
     spaces: list[bool] = []
     counting = _PLAIN
     for item in texts:
@@ -62,10 +63,11 @@ def read_spans(
             counting = max(ways, key=lambda way: sum(map(tokens.fit, ways[way])))
             if (spans := ways[counting]) != item.spans:
                 findings.note(item.line, _COUNTING[counting])
-        entities, unknown = _place(item, spans, tokens, options, findings)
+        entities, unknown, unplaced = _place(item, spans, tokens, options, findings)
         base = len(record.words)
         record.document_starts.append(base)
         record.entities += [Entity(base + a, base + b, label) for a, b, label in entities]
+        record.unplaced += [tokens.unplaced(span, base) for span in unplaced]
         record.unknown += [base + i for i in sorted(unknown)]
         record.words += [item.text[a:b] for a, b in zip(tokens.starts, tokens.ends, strict=True)]
         following = [*tokens.starts[1:], len(item.text)]
@@ -98,6 +100,12 @@ class _Tokens:
 
     def touching(self, start: int, end: int) -> range:
         return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+    def unplaced(self, span: Entity, base: int) -> Unplaced:
+        """From characters to tokens, which are numbered from `base`."""
+        covered = self.touching(span.start, span.end)
+        inset = span.start - self.starts[covered[0]], self.ends[covered[-1]] - span.end
+        return Unplaced(base + covered.start, base + covered.stop, span.label, inset)
 
     def misfit(self, start: int, end: int) -> str | None:
         covered = self.touching(start, end)
@@ -152,9 +160,10 @@ def _label_fault(span: Span) -> str | None:
 
 def _place(
     item: SpannedText, spans: list[Span], tokens: _Tokens, options: ReadOptions, findings: Findings
-) -> tuple[list[Entity], set[int]]:
-    """A text's entities in tokens, and its unknown tokens."""
+) -> tuple[list[Entity], set[int], list[Entity]]:
+    """A text's entities in tokens, its unknown tokens, and its unplaced spans in characters."""
     sound: set[Entity] = set()  # in characters
+    cutting: set[Entity] = set()
     doubtful: set[int] = set()
     complete = item.complete
     for span in spans:
@@ -166,13 +175,15 @@ def _place(
             doubtful.update(tokens.touching(*place))
         elif cause := _label_fault(span) or tokens.misfit(*place):
             findings.fault(item.line, cause)
-            doubtful.update(tokens.touching(*place))
+            doubtful.update(touched := tokens.touching(*place))
+            if touched and not _label_fault(span) and item.text[slice(*place)].strip():
+                cutting.add(Entity(*place, span.label.strip()))
         else:
             if place != span[:2]:
                 findings.note(item.line, "spaces trimmed from a span")
             sound.add(Entity(*place, span.label.strip()))
 
-    entities = []
+    entities, unplaced = [], sound | cutting
     for group in _overlapping_groups(sound):
         if len(group) > 1:
             names = " and ".join(f"{start}-{end} {label}" for start, end, label in group[:2])
@@ -182,11 +193,13 @@ def _place(
                 continue
             findings.note(item.line, "overlapping spans: the longest is kept")
             group = _longest_first(group)
+        unplaced.difference_update(group)
         for start, end, label in group:
             covered = tokens.touching(start, end)
             entities.append(Entity(covered.start, covered.stop, label))
     unknown = doubtful if complete else set(range(len(tokens.starts)))
-    return entities, unknown.difference(*(range(start, end) for start, end, _ in entities))
+    unknown = unknown.difference(*(range(start, end) for start, end, _ in entities))
+    return entities, unknown, sorted(unplaced)
 
 
 def _overlapping_groups(spans: Iterable[Entity]) -> Iterator[list[Entity]]:

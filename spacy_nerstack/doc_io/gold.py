@@ -15,7 +15,7 @@ from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.tags import UD_TAGS
-from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY
 
 IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)  # spaCy's ENT_IOB values
 _NOT_A_START = 2**64 - 1  # SENT_START's -1
@@ -45,9 +45,18 @@ def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list
         if ids.keys() - {""} <= UD_TAGS:
             pos[:] = tags  # a UD tag is a spaCy symbol, so its string id is its POS value
 
+    unplaced = sorted(record.unplaced or ())
+
     def make_doc(start: int, end: int) -> Doc:
         spaces = record.spaces and record.spaces[start:end]
         doc = Doc(vocab, words=record.words[start:end], spaces=spaces)
+        if record.unplaced is not None:
+            inside = unplaced[bisect_left(unplaced, (start,)) : bisect_left(unplaced, (end,))]
+            doc.user_data[UNPLACED_KEY] = [
+                (span.start_char + inset[0], span.end_char - inset[1], label)
+                for first, last, label, inset in inside
+                for span in [doc[first - start : last - start]]
+            ]
         return doc.from_array(_RECORD_ATTRS, values[start:end])  # type: ignore[arg-type]
 
     documents = []
@@ -112,7 +121,7 @@ def save_docs(docs: Sequence[Doc], path: Path) -> None:
         stored.cats.append(doc.cats)
         stored.span_groups.append(doc.spans.to_bytes())
         # Each srsly call scans the entry points, so equal user data is packed once.
-        key = repr(doc.user_data) if doc.user_data.keys() <= {COVERAGE_KEY} else None
+        key = repr(doc.user_data) if doc.user_data.keys() <= {COVERAGE_KEY, UNPLACED_KEY} else None
         if key is None or key not in packed:
             packed[key] = srsly.msgpack_dumps(doc.user_data)
         stored.user_data.append(packed[key])

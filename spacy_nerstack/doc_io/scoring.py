@@ -7,7 +7,7 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Span
 from spacy.training import Example
 
-COVERAGE_KEY = "nerstack_labels"
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
 
 
 def score_entities(

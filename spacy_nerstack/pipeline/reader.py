@@ -16,7 +16,7 @@ from spacy_nerstack.corpus.files import Notify, Paths, list_files, read_record
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.spans import Offsets
 from spacy_nerstack.doc_io.gold import load_docs, record_to_docs, save_docs, without_annotation
-from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY, unplaced_spans
 from spacy_nerstack.outputs import atomic_output, starts_like
 
 DEFAULT_OPTIONS = ReadOptions()
@@ -76,6 +76,8 @@ def _read_stored(file: Path, nlp: Language, options: ReadOptions) -> list[Doc]:
             types = doc.to_array([ENT_TYPE])
             types[types != 0] = nlp.vocab.strings.add(UNTYPED_LABEL)
             doc.from_array([ENT_TYPE], types)  # type: ignore[arg-type]
+            if unplaced := unplaced_spans(doc):
+                doc.user_data[UNPLACED_KEY] = [(a, b, UNTYPED_LABEL) for a, b, _ in unplaced]
     return docs
 
 
