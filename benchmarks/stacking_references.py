@@ -49,8 +49,8 @@ def compare_with_weka(task, nlp, jar, train_file):
     stacker = nlp.get_pipe("nerstack_stacker").fit.stacker
     batch, gold = read_examples(Task(task.test, []).examples, labels=stacker.labels)
     votes = nlp.get_pipe("nerstack_hmm").ensemble.vote(batch)
-    classes = stacker.method.classes(certain_tags(batch, gold))
-    test_file, names = train_file.with_stem("test"), stacker.method.class_names(stacker.labels)
+    classes = stacker.config.classes(certain_tags(batch, gold))
+    test_file, names = train_file.with_stem("test"), stacker.config.class_names(stacker.labels)
     write_arff(test_file, stacker.voters, votes, batch.sentences, classes, names)
     rules = stacker.table.rules(gather(votes, batch.sentences, stacker.columns))
     ours = stacker.table.counts.probabilities(rules).argmax(axis=1)

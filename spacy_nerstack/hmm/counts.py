@@ -14,7 +14,7 @@ from spacy_nerstack.kernels.index import KeyIndex
 OWN, POOLED = 1, 2
 
 
-class Counts(NamedTuple):
+class TnTCounts(NamedTuple):
     """All that is saved of a tagger. A state is a tag, a case and perhaps a trigger word."""
 
     states: np.ndarray  # int32 rows of (tag, 0 or 1 for the case, or 2 + the trigger's rank)
@@ -30,7 +30,7 @@ class Counts(NamedTuple):
             raise ValueError("it has too many states")
 
 
-class Text(NamedTuple):
+class MemberCorpus(NamedTuple):
     """A training corpus as one member sees it."""
 
     tree: Tree
@@ -40,7 +40,7 @@ class Text(NamedTuple):
     near_entity: np.ndarray  # bool, for each token: in an entity, or next to one.
 
 
-def count(text: Text, tags: np.ndarray, transformation: Transformation) -> Counts:
+def count(text: MemberCorpus, tags: np.ndarray, transformation: Transformation) -> TnTCounts:
     """Count the tokens whose tag is not -1."""
     known, n_tags = tags >= 0, int(tags.max()) + 1
     pairs = KeyIndex(capacity=2 * len(text.capitalised))
@@ -72,7 +72,7 @@ def count(text: Text, tags: np.ndarray, transformation: Transformation) -> Count
         )
     token_states = np.append(pair_states, UNKNOWN)[pair_ids]
     variants, state_tags = np.divmod(np.append([0] * N_RESERVED, states.keys - 1), n_tags)
-    return Counts(
+    return TnTCounts(
         np.stack([state_tags, variants], axis=1).astype(np.int32),
         np.stack([observations, pair_states, counts, uses], axis=1).astype(np.int32),
         count_trigrams(token_states, text.sentences, transformation.backwards),

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spacy_nerstack.hmm.annotation import certain_tags
-from spacy_nerstack.hmm.counts import Counts, Text, count
-from spacy_nerstack.hmm.spelling import Familiar, Spelling, Words
+from spacy_nerstack.hmm.counts import MemberCorpus, TnTCounts, count
 from spacy_nerstack.hmm.tnt import TnT
 from spacy_nerstack.hmm.transformation import Transformation
+from spacy_nerstack.hmm.word_paths import PathConfig, SpeltWords, WordLookups
 from spacy_nerstack.kernels.bounds import check_table
 from spacy_nerstack.kernels.count_tree import Tree
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.folds import split_evenly
-from spacy_nerstack.sequences.tagsets import NO_ENTITY, Tagged, TagSet, next_to_entity, retag
+from spacy_nerstack.sequences.tagsets import NO_ENTITY, MemberTags, TagSet, next_to_entity, retag
 
 MAX_TAGS = 4094
 
@@ -25,12 +25,12 @@ MAX_TAGS = 4094
 class Member(NamedTuple):
     name: str
     tagset: TagSet
-    spelling: Spelling
+    path_config: PathConfig
     tagger: TnT
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EnsembleConfig:
     """The settings of an ensemble."""
 
     members: Mapping[str, Transformation]
@@ -59,49 +59,53 @@ class Recipe:
 class Ensemble:
     def __init__(
         self,
-        recipe: Recipe,
+        config: EnsembleConfig,
         labels: Sequence[str],
         words: Sequence[str],
         word_lists: Mapping[str, Sequence[str]],
     ) -> None:
         """An ensemble without members yet; see `fit` and `from_state`."""
-        self.recipe, self.labels, self.words = recipe, tuple(labels), list(words)
+        self.config, self.labels, self.words = config, tuple(labels), list(words)
         self.word_lists = {name: list(entries) for name, entries in word_lists.items()}
         self.members: list[Member] = []
-        self._familiar = Familiar.of(words, word_lists)
-        spelt = Words(words, self._familiar)
+        self._lookups = WordLookups.of(words, word_lists)
+        spelt = SpeltWords(words, self._lookups)
         self._capitalised = spelt.capitalised()
-        spellings = dict.fromkeys(map(Spelling.of, recipe.members.values()))
-        self._trees = {spelling: Tree(spelt.paths(spelling)) for spelling in spellings}
+        path_configs = dict.fromkeys(map(PathConfig.of, config.members.values()))
+        self._trees = {path_config: Tree(spelt.paths(path_config)) for path_config in path_configs}
 
     @classmethod
     def fit(
-        cls, recipe: Recipe, batch: Batch, gold: Gold, word_lists: Mapping[str, Sequence[str]]
+        cls,
+        config: EnsembleConfig,
+        batch: Batch,
+        gold: Gold,
+        word_lists: Mapping[str, Sequence[str]],
     ) -> "Ensemble":
-        ensemble = cls(recipe, gold.labels, batch.words, word_lists)
-        first_unseen = recipe.first_unseen(batch)
+        ensemble = cls(config, gold.labels, batch.words, word_lists)
+        first_unseen = config.first_unseen(batch)
         for name, transformation, text, tagged in ensemble._corpora(batch, gold):
             tagger = _fit_without(slice(first_unseen, None), text, tagged, transformation)
             if tagger is None:
                 raise ValueError(
-                    f"With train_share = {recipe.train_share} the members get no annotated token. "
+                    f"With train_share = {config.train_share} the members get no annotated token. "
                     "Raise it."
                 )
             ensemble.members.append(
-                Member(name, tagged.tagset, Spelling.of(transformation), tagger)
+                Member(name, tagged.tagset, PathConfig.of(transformation), tagger)
             )
         return ensemble
 
     def vote(self, batch: Batch) -> np.ndarray:
         """Each member's tag for each token, as int16 [members, tokens]."""
-        words = Words(batch.words, self._familiar)
+        words = SpeltWords(batch.words, self._lookups)
         seen = {
-            spelling: (tree.deepest(words.paths(spelling)), spelling.observe(batch))
-            for spelling, tree in self._trees.items()
+            path_config: (tree.deepest(words.paths(path_config)), path_config.observe(batch))
+            for path_config, tree in self._trees.items()
         }
         votes = np.empty((len(self.members), len(batch)), np.int16)
         for member, out in zip(self.members, votes, strict=True):
-            member.tagger.tag(*seen[member.spelling], batch.sentences, self.recipe.beam, out)
+            member.tagger.tag(*seen[member.path_config], batch.sentences, self.config.beam, out)
         return votes
 
     def vote_out_of_fold(self, batch: Batch, gold: Gold, n_folds: int) -> np.ndarray:
@@ -120,22 +124,22 @@ class Ensemble:
                 fold = slice(sentences[0], sentences[-1])
                 # A corpus of one annotated sentence has no other fold to learn from.
                 tagger = _fit_without(fold, text, tagged, transformation) or member.tagger
-                tagger.tag(text.tree.leaves, text.observations, sentences, self.recipe.beam, out)
+                tagger.tag(text.tree.leaves, text.observations, sentences, self.config.beam, out)
         return votes
 
     def _corpora(
         self, batch: Batch, gold: Gold
-    ) -> Iterator[tuple[str, Transformation, Text, Tagged]]:
+    ) -> Iterator[tuple[str, Transformation, MemberCorpus, MemberTags]]:
         gold_tags = certain_tags(batch, gold)
         near_entity = (gold_tags > 0) | (next_to_entity(gold_tags, batch.sentences) > 0)
-        tagged: dict[tuple[Any, ...], Tagged] = {}
-        for name, transformation, focus in self.recipe.expand(self.labels):
-            spelling = Spelling.of(transformation)
-            capitalised = self._capitalised & (spelling.word_class != "caseless")
-            text = Text(
-                self._trees[spelling],
-                spelling.observe(batch),
-                np.tile(capitalised, spelling.n_forms),
+        tagged: dict[tuple[Any, ...], MemberTags] = {}
+        for name, transformation, focus in self.config.expand(self.labels):
+            path_config = PathConfig.of(transformation)
+            capitalised = self._capitalised & (path_config.word_class != "caseless")
+            text = MemberCorpus(
+                self._trees[path_config],
+                path_config.observe(batch),
+                np.tile(capitalised, path_config.n_forms),
                 batch.sentences,
                 near_entity,
             )
@@ -170,33 +174,33 @@ class Ensemble:
         }
 
     @classmethod
-    def from_state(cls, recipe: Recipe, state: Mapping[str, Any]) -> "Ensemble":
+    def from_state(cls, config: EnsembleConfig, state: Mapping[str, Any]) -> "Ensemble":
         labels, words = state["labels"], state["words"]
         bilou.count_tags(len(labels))
         if not words or not all(words):
             raise ValueError("it has an empty word")
-        expected = list(recipe.expand(labels))
+        expected = list(config.expand(labels))
         names = [saved["name"] for saved in state["members"]]
         if names != [name for name, _, _ in expected]:
             raise ValueError(f"it was trained with the members {names}, which the config has not")
-        ensemble = cls(recipe, labels, words, state["word_lists"])
+        ensemble = cls(config, labels, words, state["word_lists"])
         for (name, transformation, _), saved in zip(expected, state["members"], strict=True):
-            spelling, meanings = Spelling.of(transformation), saved["meanings"]
-            tree = ensemble._trees[spelling]
+            path_config, meanings = PathConfig.of(transformation), saved["meanings"]
+            tree = ensemble._trees[path_config]
             check_table(meanings, [NO_ENTITY, 0], [len(labels), 2])
             if not len(saved["tags"]) == len(meanings) <= MAX_TAGS:
                 raise ValueError(f"the tags of {name!r} do not match their meanings")
-            counts = Counts(*(saved[field] for field in Counts._fields))
+            counts = TnTCounts(*(saved[field] for field in TnTCounts._fields))
             counts.check(len(tree.leaves), len(meanings))
             tagset = TagSet(saved["tags"], meanings[:, 0].astype(np.int64), meanings[:, 1] == 1)
             ensemble.members.append(
-                Member(name, tagset, spelling, TnT(counts, tree, tagset, transformation))
+                Member(name, tagset, path_config, TnT(counts, tree, tagset, transformation))
             )
         return ensemble
 
 
 def _fit_without(
-    left_out: slice, text: Text, tagged: Tagged, transformation: Transformation
+    left_out: slice, text: MemberCorpus, tagged: MemberTags, transformation: Transformation
 ) -> TnT | None:
     tags = tagged.tags.copy()
     tags[left_out] = -1

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from spacy_nerstack.hmm.counts import OWN, POOLED, Counts
-from spacy_nerstack.hmm.spelling import CASE_DEPTH
+from spacy_nerstack.hmm.counts import OWN, POOLED, TnTCounts
 from spacy_nerstack.hmm.transformation import Transformation
+from spacy_nerstack.hmm.word_paths import CASE_DEPTH
 from spacy_nerstack.kernels.count_tree import CountTree, Tree
 from spacy_nerstack.sequences.tagsets import NO_ENTITY, TagSet
 
@@ -12,7 +12,7 @@ MAX_SMOOTHED = 50  # Commoner words have shown their tags, and more candidates o
 
 
 def build_lexicon(
-    counts: Counts, tree: Tree, tagset: TagSet, transformation: Transformation
+    counts: TnTCounts, tree: Tree, tagset: TagSet, transformation: Transformation
 ) -> CountTree:
     observations, states, seen, uses = counts.emissions.T
     leaves = tree.leaves[observations]
@@ -42,7 +42,7 @@ def _spread(tag_counts: np.ndarray) -> float:
 
 
 def _shared_rows(
-    counts: Counts, leaves: np.ndarray, tagset: TagSet, weight: float
+    counts: TnTCounts, leaves: np.ndarray, tagset: TagSet, weight: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A word seen as B-ORG may well come as L-ORG, as often as rare words of its case do."""
     _, states, _, uses = counts.emissions.T

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spacy_nerstack.hmm.counts import Counts
+from spacy_nerstack.hmm.counts import TnTCounts
 from spacy_nerstack.hmm.lexicon import build_lexicon
 from spacy_nerstack.hmm.transformation import Transformation
 from spacy_nerstack.hmm.transitions import interpolate
@@ -15,7 +15,7 @@ _SHARE_BEAM = 50  # Transitions overturn long odds, so a word keeps tags well be
 
 class TnT:
     def __init__(
-        self, counts: Counts, tree: Tree, tagset: TagSet, transformation: Transformation
+        self, counts: TnTCounts, tree: Tree, tagset: TagSet, transformation: Transformation
     ) -> None:
         self.counts, self.backwards = counts, transformation.backwards
         self.state_tags = counts.states[:, 0].copy()

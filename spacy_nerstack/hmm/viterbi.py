@@ -3,7 +3,7 @@
 import numpy as np
 
 from spacy_nerstack.hmm.transitions import EDGE, MAX_STATES, Transitions
-from spacy_nerstack.kernels.count_tree import Shares
+from spacy_nerstack.kernels.count_tree import Distributions
 from spacy_nerstack.kernels.jit import kernel
 
 # Paths usually merge within a few tokens. If this many steps pile up first, the best path so far
@@ -14,7 +14,7 @@ _ROOM = 4 * MAX_STATES
 def best_tags(
     observations: np.ndarray,
     sentences: np.ndarray,
-    shares: Shares,
+    shares: Distributions,
     transitions: Transitions,
     state_tags: np.ndarray,
     *,

@@ -37,7 +37,7 @@ class Tree:
         return nodes
 
 
-class Shares(NamedTuple):
+class Distributions(NamedTuple):
     """Sparse distributions: number i is at [offsets[i], offsets[i + 1]) in the other arrays."""
 
     offsets: np.ndarray
@@ -77,11 +77,11 @@ class CountTree:
     def priors(self) -> np.ndarray:
         return self._nodes["prior"]
 
-    def shares(self, nodes: np.ndarray, floor: float = 0.0) -> Shares:
+    def shares(self, nodes: np.ndarray, floor: float = 0.0) -> Distributions:
         """P(class | node), without the ancestors and classes that weigh under `floor`."""
         room, floor = 12 * len(nodes) + 8 * self.n_classes, max(floor, 1e-30)  # No underflow.
         while True:
-            shares = Shares(
+            shares = Distributions(
                 np.empty(len(nodes) + 1, np.int32), np.empty(room, np.int32), np.empty(room, "f")
             )
             if _blend(self._nodes, self._entries, self.n_classes, nodes, floor, *shares):

@@ -23,7 +23,7 @@ class _Corpus:
         return type(None), ()
 
 
-class CountedComponent(Component):
+class BatchFittedPipe(Component):
     """Keeps its corpus. Examples that `update` adds are counted with it before the next use."""
 
     _corpus: _Corpus | None = None

@@ -13,16 +13,16 @@ from spacy_nerstack.corpus.word_lists import read_word_lists
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.hmm.annotation import digest
-from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
+from spacy_nerstack.hmm.ensemble import Ensemble, EnsembleConfig
 from spacy_nerstack.lattice.spans import Spans
-from spacy_nerstack.pipeline.batch_fitted import CountedComponent
+from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 
 TAGS_EXTENSION = "member_tags"
 
 
-class HmmEnsemble(CountedComponent):
+class HmmEnsemble(BatchFittedPipe):
     """TnT taggers on several transformations of one corpus.
 
     A stacker asks for their votes directly, so by default this leaves Docs alone, at no cost.
@@ -33,7 +33,7 @@ class HmmEnsemble(CountedComponent):
     def __init__(
         self,
         name: str,
-        recipe: Recipe,
+        config: EnsembleConfig,
         *,
         entities_from: str | None,
         store_tags: bool,
@@ -42,9 +42,9 @@ class HmmEnsemble(CountedComponent):
     ) -> None:
         super().__init__(name, writer=writer, scorer=scorer if entities_from else None)
         # The members of `per_label`, "name:LABEL", are known only after fitting.
-        if entities_from and not entities_from.startswith(tuple(recipe.members)):
-            raise _no_such_member(entities_from, list(recipe.members))
-        self.recipe, self.entities_from, self.store_tags = recipe, entities_from, store_tags
+        if entities_from and not entities_from.startswith(tuple(config.members)):
+            raise _no_such_member(entities_from, list(config.members))
+        self.config, self.entities_from, self.store_tags = config, entities_from, store_tags
         self._ensemble: Ensemble | None = None
         self.corpus_digest = 0  # Tells a stacker whether its corpus is the one that we learnt.
         self.fingerprint = 0  # Tells a stacker whether we are the ensemble that it learnt from.
@@ -72,7 +72,7 @@ class HmmEnsemble(CountedComponent):
     ) -> None:
         """Fit every member. Counting takes one pass."""
         lists = read_word_lists(word_lists)
-        if lists and not any(member.listed for member in self.recipe.members.values()):
+        if lists and not any(member.listed for member in self.config.members.values()):
             raise ValueError(
                 f"No member of '{self.name}' would use the word lists. Add \"+ word_lists\" to one."
             )
@@ -81,7 +81,7 @@ class HmmEnsemble(CountedComponent):
         if corpus is None:
             return
         self.remember(examples, lambda more: self.initialize(lambda: more, word_lists=word_lists))
-        self._adopt(Ensemble.fit(self.recipe, *corpus, lists))
+        self._adopt(Ensemble.fit(self.config, *corpus, lists))
         self.corpus_digest = digest(*corpus)
         members = [(member.name, member.tagset.names) for member in self.ensemble.members]
         self.fingerprint = zlib.crc32(ascii((self.corpus_digest, members, lists)).encode())
@@ -140,7 +140,7 @@ class HmmEnsemble(CountedComponent):
 
     def set_state(self, state: dict[str, Any], version: int) -> None:
         marks = state["corpus_digest"], state["fingerprint"]
-        self._adopt(Ensemble.from_state(self.recipe, state))
+        self._adopt(Ensemble.from_state(self.config, state))
         self.corpus_digest, self.fingerprint = marks
 
 

@@ -65,12 +65,12 @@ def make_hmm(
     scorer: Scorer | None,
 ) -> Any:
     from spacy_nerstack.doc_io.doc_writer import DocWriter
-    from spacy_nerstack.hmm.ensemble import Recipe
+    from spacy_nerstack.hmm.ensemble import EnsembleConfig
     from spacy_nerstack.pipeline.hmm import HmmEnsemble
 
     return HmmEnsemble(
         name,
-        Recipe(parse_members(members, transformations, TRANSFORMATIONS), beam, train_share),
+        EnsembleConfig(parse_members(members, transformations, TRANSFORMATIONS), beam, train_share),
         entities_from=entities_from,
         store_tags=store_tags,
         writer=DocWriter(overwrite, spans_key=spans_key),
@@ -111,12 +111,12 @@ def make_stacker(
     from spacy_nerstack.doc_io.doc_writer import DocWriter
     from spacy_nerstack.pipeline.stacker import TableStacker
     from spacy_nerstack.pipeline.stacker_members import Members
-    from spacy_nerstack.stacking.stacker import Method
+    from spacy_nerstack.stacking.stacker import StackerConfig
 
     return TableStacker(
         name,
         Members(nlp, name, ensemble, fixed_members, rows, folds),
-        Method(back_off, legal_paths),
+        StackerConfig(back_off, legal_paths),
         writer=DocWriter(overwrite, threshold, spans_key, alternatives_key),
         scorer=scorer,
     )

@@ -12,15 +12,15 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
-from spacy_nerstack.pipeline.batch_fitted import CountedComponent
+from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.explanation import Explanation
 from spacy_nerstack.pipeline.stacker_explanation import explain_entities
-from spacy_nerstack.pipeline.stacker_members import Members, Roster
+from spacy_nerstack.pipeline.stacker_members import FittedMembers, Members
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.stacking.arff import write_arff
 from spacy_nerstack.stacking.description import describe_table
-from spacy_nerstack.stacking.stacker import Method, Stacker
+from spacy_nerstack.stacking.stacker import Stacker, StackerConfig
 
 
 class MemberEntity(NamedTuple):
@@ -31,11 +31,11 @@ class MemberEntity(NamedTuple):
 
 class _Fit(NamedTuple):
     stacker: Stacker
-    roster: Roster
+    fitted_members: FittedMembers
     calibration: Calibration
 
 
-class TableStacker(CountedComponent):
+class TableStacker(BatchFittedPipe):
     """Sets entities by a decision table over the votes of its members."""
 
     kind = "decision-table stacker"
@@ -44,13 +44,13 @@ class TableStacker(CountedComponent):
         self,
         name: str,
         members: Members,
-        method: Method,
+        config: StackerConfig,
         *,
         writer: DocWriter,
         scorer: Scorer | None,
     ) -> None:
         super().__init__(name, writer=writer, scorer=scorer)
-        self.members, self.method = members, method
+        self.members, self.config = members, config
         self._fit: _Fit | None = None
 
     @property
@@ -86,31 +86,33 @@ class TableStacker(CountedComponent):
         self.remember(examples, lambda more: self.initialize(lambda: more, held_out=held_out))
         batch, gold = corpus
         self.members.nlp = nlp or self.members.nlp
-        roster, voters, votes, tags = self.members.lesson(examples, batch, gold)
+        fitted_members, voters, votes, tags = self.members.training_votes(examples, batch, gold)
         if arff is not None:
-            classes, names = self.method.classes(tags), self.method.class_names(gold.labels)
+            classes, names = self.config.classes(tags), self.config.class_names(gold.labels)
             write_arff(Path(arff), voters, votes, batch.sentences, classes, names)
-        stacker = Stacker.fit(self.method, gold.labels, voters, votes, batch.sentences, tags)
+        stacker = Stacker.fit(self.config, gold.labels, voters, votes, batch.sentences, tags)
         examples = list(held_out(self.members.nlp)) if held_out else []
         if not examples:
             spans = stacker.spans_out_of_fold(votes, batch, tags)
         else:
             batch, gold = read_examples(examples, labels=gold.labels)
-            votes = self.members.vote(roster, [example.predicted for example in examples], batch)
+            votes = self.members.vote(
+                fitted_members, [example.predicted for example in examples], batch
+            )
             allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
             spans = stacker.spans(votes, batch, allowed)
         calibration = fit_calibration(spans, batch, gold)
-        if not self.method.legal_paths:  # The paper's system keeps every entity.
+        if not self.config.legal_paths:  # The paper's system keeps every entity.
             calibration = calibration._replace(cutoff=0.0)
-        self._fit = _Fit(stacker, roster, calibration)
+        self._fit = _Fit(stacker, fitted_members, calibration)
 
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         return self._predict(docs)[0]
 
     def _predict(self, docs: Sequence[Doc]) -> tuple[Prediction, np.ndarray]:
-        stacker, roster, calibration = self.fit
+        stacker, fitted_members, calibration = self.fit
         reading, allowed = self.read(docs, stacker.labels)
-        votes = self.members.vote(roster, docs, reading.batch)
+        votes = self.members.vote(fitted_members, docs, reading.batch)
         spans = stacker.spans(votes, reading.batch, allowed)
         return Prediction(reading, stacker.labels, spans, calibration), votes
 
@@ -127,22 +129,22 @@ class TableStacker(CountedComponent):
         """The labels that each member can name. A fixed member has its own."""
         return {
             name: tuple(labels[k] for k in np.unique(tagset.labels) if k >= 0)
-            for name, tagset, labels in self.members.tagsets(self.fit.roster)
+            for name, tagset, labels in self.members.tagsets(self.fit.fitted_members)
         }
 
     def member_entities(self, docs: Sequence[Doc]) -> dict[str, list[list[MemberEntity]]]:
         """What each member finds in each Doc, in token offsets."""
-        tagsets = self.members.tagsets(self.fit.roster)
+        tagsets = self.members.tagsets(self.fit.fitted_members)
         found: dict[str, list[list[MemberEntity]]] = {
             name: [[] for _ in docs] for name, _, _ in tagsets
         }
         if not docs:
             return found
         reading = read_docs(docs, keep_entities=self.writer.keeps_entities)
-        votes = self.members.vote(self.fit.roster, docs, reading.batch)
+        votes = self.members.vote(self.fit.fitted_members, docs, reading.batch)
         for (name, tagset, labels), tags in zip(tagsets, votes, strict=True):
             # Only a TnT member starts afresh at each sentence.
-            is_fixed = name in self.fit.roster.fixed_labels
+            is_fixed = name in self.fit.fitted_members.fixed_labels
             breaks = reading.batch.docs if is_fixed else reading.batch.sentences
             starts, ends, numbers = tagset.entities(tags, breaks).T
             owners = reading.batch.docs.searchsorted(starts, side="right") - 1
@@ -154,10 +156,12 @@ class TableStacker(CountedComponent):
         return found
 
     def get_state(self) -> dict[str, Any]:
-        stacker, roster, calibration = self.fit
-        return stacker.get_state() | roster._asdict() | {"calibration": calibration._asdict()}
+        stacker, fitted_members, calibration = self.fit
+        return (
+            stacker.get_state() | fitted_members._asdict() | {"calibration": calibration._asdict()}
+        )
 
     def set_state(self, state: dict[str, Any], version: int) -> None:
         stacker = Stacker.from_state(state)
-        roster = Roster(state["fingerprint"], state["fixed_labels"])
-        self._fit = _Fit(stacker, roster, Calibration.from_state(state["calibration"]))
+        fitted_members = FittedMembers(state["fingerprint"], state["fixed_labels"])
+        self._fit = _Fit(stacker, fitted_members, Calibration.from_state(state["calibration"]))

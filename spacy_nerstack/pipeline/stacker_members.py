@@ -20,17 +20,17 @@ from spacy_nerstack.stacking.rows import Voter
 ROWS = ("out_of_fold", "new", "known")
 
 
-class Roster(NamedTuple):
+class FittedMembers(NamedTuple):
     """The members that a table was fitted to."""
 
     fingerprint: int  # The ensemble's.
     fixed_labels: dict[str, list[str]]
 
 
-class Lesson(NamedTuple):
+class TrainingVotes(NamedTuple):
     """What a table learns from."""
 
-    roster: Roster
+    fitted_members: FittedMembers
     voters: list[Voter]
     votes: np.ndarray  # int16 [members, tokens]
     tags: np.ndarray  # The true BILOU tags, or -1 for tokens that give no row.
@@ -51,7 +51,9 @@ class Members:
         if self.folds < 2:
             raise ValueError(f"folds is {self.folds}. Give 2 or more.")
 
-    def lesson(self, examples: Sequence[Example], batch: Batch, gold: Gold) -> Lesson:
+    def training_votes(
+        self, examples: Sequence[Example], batch: Batch, gold: Gold
+    ) -> TrainingVotes:
         """Have the members vote on the training corpus, in the way that `rows` says."""
         component = dict(self.nlp.components).get(self.ensemble_name)
         if not isinstance(component, HmmEnsemble) or not component.is_fitted:
@@ -67,13 +69,13 @@ class Members:
         else:
             votes = ensemble.vote(batch)
         if is_own_corpus and self.rows == "new":
-            tags[: ensemble.recipe.first_unseen(batch)] = -1
+            tags[: ensemble.config.first_unseen(batch)] = -1
             if tags.max() < 0:
                 raise ValueError(
                     'With rows = "new" the table learns from sentences that the members have not '
                     f"seen, and there are none. Lower train_share of '{self.ensemble_name}'."
                 )
-        roster = Roster(component.fingerprint, {})
+        fitted_members = FittedMembers(component.fingerprint, {})
         for name in self.fixed_names:
             copies = self._run_fixed(name, [example.predicted for example in examples])
             _, found = read_examples(Example(copy, copy) for copy in copies)
@@ -82,35 +84,41 @@ class Members:
                     f"The fixed member '{name}' sets no `doc.ents` on the training corpus, so the "
                     "table cannot learn what its votes mean. Check it, or leave it out."
                 )
-            roster.fixed_labels[name] = list(found.labels)
+            fitted_members.fixed_labels[name] = list(found.labels)
             votes = np.vstack([votes, bilou.encode(found.spans, len(batch))], dtype=np.int16)
-        voters = [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(roster)]
+        voters = [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(fitted_members)]
         if len({voter.name for voter in voters}) < len(voters):
             raise ValueError(f"A fixed member of '{self.owner}' has the name of a TnT member.")
-        return Lesson(roster, voters, votes, tags)
+        return TrainingVotes(fitted_members, voters, votes, tags)
 
-    def vote(self, roster: Roster, docs: Sequence[Doc], batch: Batch) -> np.ndarray:
+    def vote(self, fitted_members: FittedMembers, docs: Sequence[Doc], batch: Batch) -> np.ndarray:
         """int16 [members, tokens]: the ensemble's votes, then the fixed members'."""
-        votes = self._ensemble(roster).ensemble.vote(batch)
-        for name, labels in roster.fixed_labels.items():
+        votes = self._ensemble(fitted_members).ensemble.vote(batch)
+        for name, labels in fitted_members.fixed_labels.items():
             spans = read_docs(self._run_fixed(name, docs)).entities(labels)
             # A label that the member never gave in training is no evidence.
             tags = bilou.encode(spans[spans[:, 2] >= 0], len(batch))
             votes = np.vstack([votes, tags], dtype=np.int16)
         return votes
 
-    def tagsets(self, roster: Roster) -> list[tuple[str, TagSet, Sequence[str]]]:
+    def tagsets(self, fitted_members: FittedMembers) -> list[tuple[str, TagSet, Sequence[str]]]:
         """Each member's name, its tags, and the labels that those refer to."""
-        ensemble = self._ensemble(roster).ensemble
+        ensemble = self._ensemble(fitted_members).ensemble
         return [
             *((member.name, member.tagset, ensemble.labels) for member in ensemble.members),
-            *((name, bilou_tagset(labels), labels) for name, labels in roster.fixed_labels.items()),
+            *(
+                (name, bilou_tagset(labels), labels)
+                for name, labels in fitted_members.fixed_labels.items()
+            ),
         ]
 
-    def _ensemble(self, roster: Roster) -> HmmEnsemble:
+    def _ensemble(self, fitted_members: FittedMembers) -> HmmEnsemble:
         """Found by what it learnt, so that it may be renamed, disabled or sourced."""
         for _, component in self.nlp.components:
-            if isinstance(component, HmmEnsemble) and component.fingerprint == roster.fingerprint:
+            if (
+                isinstance(component, HmmEnsemble)
+                and component.fingerprint == fitted_members.fingerprint
+            ):
                 return component
         raise ValueError(
             f"The stacker '{self.owner}' needs the nerstack_hmm ensemble that it was trained with "

@@ -48,7 +48,7 @@ def _scheme(labels: Sequence[str], positions: str, opening: str) -> TagSet:
     return TagSet(names, numbers, np.array([name[0] in opening for name in names]))
 
 
-class Tagged(NamedTuple):
+class MemberTags(NamedTuple):
     tags: np.ndarray  # For each token, a place in `tagset`, or -1 if unknown.
     tagset: TagSet
 
@@ -71,7 +71,7 @@ def retag(
     scheme: str = "iob",
     focus: str | None = None,
     rewrite: Callable[[list[str], list[str]], Sequence[str]] | None = None,
-) -> Tagged:
+) -> MemberTags:
     """Turn BILOU tags, with -1 for unknown, into a member's. No sentence affects another."""
     shown = [label if focus in (None, label) else _OTHER_LABEL for label in labels]
     names = ["O", *(f"{prefix}-{label}" for label in shown for prefix in _PREFIXES[scheme])]
@@ -87,7 +87,7 @@ def retag(
     numbers = {name: number for number, name in enumerate(distinct)}
     tags = np.fromiter(map(numbers.__getitem__, names), np.int32)[tags]
     tags[gold_tags < 0] = -1
-    return Tagged(tags, _learn_meanings(distinct, tags, gold_tags))
+    return MemberTags(tags, _learn_meanings(distinct, tags, gold_tags))
 
 
 def _rewritten(

@@ -17,7 +17,7 @@ def describe_rule(stacker: Stacker, row: np.ndarray) -> str:
         for column, value in zip(stacker.columns[: table.length(rule[0])], row, strict=False)
     ]
     chances = table.counts.probabilities(rule)[0]
-    names = stacker.method.class_names(stacker.labels)
+    names = stacker.config.class_names(stacker.labels)
     likely = (-chances).argsort(kind="stable")[: max(1, np.sum(chances >= _LEAST_SHOWN))]
     answer = ", ".join(f"{names[k]} {chances[k]:.2f}" for k in likely)
     condition = f"if {', '.join(tests)} then" if tests else "no rule matches, so"

@@ -13,7 +13,7 @@ PATIENCE = 5  # The search ends after this many expansions in a row that gain no
 _WIDTH = 1 << 13  # More than the values of any column, and than the classes.
 
 
-class Cells(NamedTuple):
+class Partition(NamedTuple):
     """How some columns divide the database."""
 
     ids: np.ndarray  # Each row's cell.
@@ -22,19 +22,19 @@ class Cells(NamedTuple):
     n_columns: int
 
 
-class Judge(Protocol):
+class Merit(Protocol):
     min_gain: float
 
-    def start(self) -> Cells:
+    def start(self) -> Partition:
         """The table without columns."""
 
-    def refine(self, cells: Cells, column: int) -> Cells:
+    def refine(self, cells: Partition, column: int) -> Partition:
         """The table with one more column."""
 
 
-def best_columns(judge: Judge, n_columns: int) -> list[int]:
+def best_columns(measure: Merit, n_columns: int) -> list[int]:
     """Grow the most promising table so far by each column in turn, until that stops paying."""
-    empty = judge.start()
+    empty = measure.start()
     best: tuple[int, ...] = ()
     best_merit, n_stale, seen = empty.merit, 0, set()
     expanded = {best: empty}
@@ -42,15 +42,15 @@ def best_columns(judge: Judge, n_columns: int) -> list[int]:
     while waiting and n_stale < PATIENCE:
         _, columns = heapq.heappop(waiting)
         if columns:
-            expanded[columns] = judge.refine(expanded[columns[:-1]], columns[-1])
+            expanded[columns] = measure.refine(expanded[columns[:-1]], columns[-1])
         n_stale += 1
-        to_beat = best_merit + judge.min_gain
+        to_beat = best_merit + measure.min_gain
         for column in range(n_columns if len(columns) < MAX_COLUMNS else 0):
             grown = (*columns, column)
             if column in columns or frozenset(grown) in seen:
                 continue
             seen.add(frozenset(grown))
-            merit = judge.refine(expanded[columns], column).merit
+            merit = measure.refine(expanded[columns], column).merit
             heapq.heappush(waiting, (-merit, grown))
             if merit > to_beat:
                 best, best_merit, to_beat, n_stale = grown, merit, merit, 0
@@ -63,7 +63,7 @@ class _Counting:
         self.classes, self.counts = database.classes, database.counts.astype(np.float64)
         self.class_counts = np.bincount(self.classes, self.counts)
 
-    def divide(self, cells: Cells, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def divide(self, cells: Partition, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's new cell, and how many others that has: in all, and of the row's class."""
         ids = _number(cells.ids, self.columns[column])
         pairs = _number(ids, self.classes)
@@ -85,15 +85,15 @@ class Accuracy(_Counting):
 
     min_gain = 1e-5
 
-    def start(self) -> Cells:
+    def start(self) -> Partition:
         ids = np.zeros(len(self.classes), np.int32)
         self._fallback = self._wins(ids, self.class_counts[self.classes] - 1)
-        return Cells(ids, self._fallback, self.mean(self._fallback), 0)
+        return Partition(ids, self._fallback, self.mean(self._fallback), 0)
 
-    def refine(self, cells: Cells, column: int) -> Cells:
+    def refine(self, cells: Partition, column: int) -> Partition:
         ids, others, alike = self.divide(cells, column)
         right = np.where(others > 0, self._wins(ids, alike), self._fallback)
-        return Cells(ids, right, self.mean(right), cells.n_columns + 1)
+        return Partition(ids, right, self.mean(right), cells.n_columns + 1)
 
     def _wins(self, ids: np.ndarray, alike: np.ndarray) -> np.ndarray:
         """Only a cell's leading class can win, and only if it still leads with one row fewer."""
@@ -115,18 +115,18 @@ class Likelihood(_Counting):
         super().__init__(database)
         self.priors, self.floor = priors, floor
 
-    def start(self) -> Cells:
+    def start(self) -> Partition:
         chances = (self.class_counts[self.classes] - 1) / max(self.class_counts.sum() - 1, 1)
-        return self._judged(np.zeros(len(chances), np.int32), chances, 0)
+        return self._scored(np.zeros(len(chances), np.int32), chances, 0)
 
-    def refine(self, cells: Cells, column: int) -> Cells:
+    def refine(self, cells: Partition, column: int) -> Partition:
         ids, others, alike = self.divide(cells, column)
         prior = self.priors[cells.n_columns + 1]
         chances = (alike + prior * cells.chances) / (others + prior)
-        return self._judged(ids, chances, cells.n_columns + 1)
+        return self._scored(ids, chances, cells.n_columns + 1)
 
-    def _judged(self, ids: np.ndarray, chances: np.ndarray, n_columns: int) -> Cells:
-        return Cells(ids, chances, self.mean(np.log(chances + self.floor)), n_columns)
+    def _scored(self, ids: np.ndarray, chances: np.ndarray, n_columns: int) -> Partition:
+        return Partition(ids, chances, self.mean(np.log(chances + self.floor)), n_columns)
 
 
 def _number(ids: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ _CALIBRATION_FOLDS = 4
 
 
 @dataclass(frozen=True)
-class Method:
+class StackerConfig:
     """The settings of a stacker.
 
     back_off: See DecisionTable.
@@ -57,20 +57,20 @@ class Method:
 class Stacker:
     def __init__(
         self,
-        method: Method,
+        config: StackerConfig,
         labels: Sequence[str],
         voters: Sequence[Voter],
         columns: np.ndarray,
         database: Database,
     ) -> None:
-        self.method, self.labels, self.voters = method, tuple(labels), list(voters)
+        self.config, self.labels, self.voters = config, tuple(labels), list(voters)
         self.columns = columns
-        self.table = DecisionTable(database, len(method.class_names(labels)), method.back_off)
+        self.table = DecisionTable(database, len(config.class_names(labels)), config.back_off)
 
     @classmethod
     def fit(
         cls,
-        method: Method,
+        config: StackerConfig,
         labels: Sequence[str],
         voters: Sequence[Voter],
         votes: np.ndarray,
@@ -79,10 +79,10 @@ class Stacker:
     ) -> "Stacker":
         """Learn from the tokens whose BILOU tag is not -1."""
         rows = gather(votes, sentences, np.arange(3 * len(voters), dtype=np.int32))
-        classes = method.classes(tags)
-        columns = choose_columns(Database.of(rows, classes), method.back_off)
+        classes = config.classes(tags)
+        columns = choose_columns(Database.of(rows, classes), config.back_off)
         database = Database.of(gather(votes, sentences, columns), classes)
-        return cls(method, labels, voters, columns, database)
+        return cls(config, labels, voters, columns, database)
 
     def spans(self, votes: np.ndarray, batch: Batch, allowed: bilou.Allowed) -> Spans:
         """The likely entities."""
@@ -95,7 +95,7 @@ class Stacker:
         case_ids = cases.add(1 + rules.astype(np.int64) * n_sets + allowed.sets)
         rules, sets = np.divmod(cases.keys - 1, n_sets)
         chances = self.table.counts.probabilities(rules.astype(np.int32))
-        if not self.method.legal_paths:
+        if not self.config.legal_paths:
             return self._token_by_token(chances, case_ids, batch, allowed)
         allowed = bilou.Allowed(sets.astype(np.int32), allowed.bonus)
         kept = prune(chain_scores(chances), allowed, margin=_MARGIN, limit=_MAX_CANDIDATES)
@@ -121,12 +121,12 @@ class Stacker:
         n_tags = bilou.count_tags(len(self.labels))
         for first, last in pairwise(split_evenly(batch.sentences, _CALIBRATION_FOLDS)):
             start, end = batch.sentences[first], batch.sentences[last]
-            classes = self.method.classes(tags).copy()
+            classes = self.config.classes(tags).copy()
             classes[start:end] = -1
             stacker = self
             if classes.max() >= 0:
                 database = Database.of(rows, classes)
-                stacker = Stacker(self.method, self.labels, self.voters, self.columns, database)
+                stacker = Stacker(self.config, self.labels, self.voters, self.columns, database)
             bounds = batch.sentences[first : last + 1] - start
             fold = Batch(batch.words, batch.word_ids[start:end], bounds, bounds, bounds)
             allowed = bilou.allow_any(len(fold), n_tags)
@@ -136,8 +136,8 @@ class Stacker:
 
     def get_state(self) -> dict[str, Any]:
         return {
-            "back_off": float(self.method.back_off),
-            "legal_paths": self.method.legal_paths,
+            "back_off": float(self.config.back_off),
+            "legal_paths": self.config.legal_paths,
             "labels": list(self.labels),
             "voters": [voter._asdict() for voter in self.voters],
             "columns": self.columns.tolist(),
@@ -146,7 +146,7 @@ class Stacker:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Stacker":
-        method = Method(state["back_off"], state["legal_paths"])
+        config = StackerConfig(state["back_off"], state["legal_paths"])
         labels, rules = state["labels"], state["rules"]
         bilou.count_tags(len(labels))
         voters = [Voter(**voter) for voter in state["voters"]]
@@ -154,7 +154,7 @@ class Stacker:
         if len(columns) > MAX_COLUMNS or not all(0 <= column < len(named) for column in columns):
             raise ValueError("its table has columns that no member fills")
         sizes = [len(named[column].values) for column in columns]
-        highs = [*sizes, len(method.class_names(labels)), np.iinfo(np.int32).max]
+        highs = [*sizes, len(config.class_names(labels)), np.iinfo(np.int32).max]
         check_table(rules, [0] * len(columns) + [0, 1], highs)
         database = Database(rules[:, :-2].astype(np.int16, order="C"), rules[:, -2], rules[:, -1])
-        return cls(method, labels, voters, np.array(columns, np.int32), database)
+        return cls(config, labels, voters, np.array(columns, np.int32), database)

@@ -19,8 +19,8 @@ def priors(back_off: float) -> np.ndarray:
 
 
 def choose_columns(database: Database, back_off: float) -> np.ndarray:
-    judge = Likelihood(database, priors(back_off), FLOOR) if back_off else Accuracy(database)
-    return np.array(best_columns(judge, database.rows.shape[1]), np.int32)
+    measure = Likelihood(database, priors(back_off), FLOOR) if back_off else Accuracy(database)
+    return np.array(best_columns(measure, database.rows.shape[1]), np.int32)
 
 
 class DecisionTable:

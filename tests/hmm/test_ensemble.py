@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from spacy_nerstack.hmm.annotation import certain_tags
-from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
-from spacy_nerstack.hmm.spelling import Familiar, Spelling, Words
+from spacy_nerstack.hmm.ensemble import Ensemble, EnsembleConfig
 from spacy_nerstack.hmm.transformation import Transformation, parse_members
+from spacy_nerstack.hmm.word_paths import PathConfig, SpeltWords, WordLookups
 from spacy_nerstack.sequences.folds import split_evenly
 from spacy_nerstack.sequences.tagsets import UNTYPED, retag
 from tests.hmm.corpora import LABELS, corpus, random_sentences, text
@@ -67,7 +67,7 @@ def test_a_rewriting_that_loses_tags_is_refused():
 def test_word_patterns_follow_unicode():
     groups = [["Oslo", "Ñu", "Ωμέγα"], ["EU", "ÖBB"], ["J.", "ЖК."], ["in", "żółć"], ["e-mail"]]
     words = [word for group in groups for word in group]
-    paths = Words(words, Familiar.of(words, {})).paths(Spelling.of(MEMBERS["patterns"]))
+    paths = SpeltWords(words, WordLookups.of(words, {})).paths(PathConfig.of(MEMBERS["patterns"]))
     inside, first = (dict(zip(words, half, strict=True)) for half in paths[:, 2].reshape(2, -1))
     assert [len({inside[word] for word in group}) for group in groups] == [1] * len(groups)
     assert len(set(inside.values())) == len(groups)
@@ -77,10 +77,10 @@ def test_word_patterns_follow_unicode():
 def test_out_of_fold_votes_equal_those_of_an_ensemble_that_never_saw_the_fold():
     sentences = random_sentences(1, 120)
     batch, gold = corpus(sentences)
-    ensemble = Ensemble.fit(Recipe(MEMBERS), batch, gold, {})
+    ensemble = Ensemble.fit(EnsembleConfig(MEMBERS), batch, gold, {})
     votes = ensemble.vote_out_of_fold(batch, gold, 3)
     first = split_evenly(batch.sentences, 3)[-2]
-    naive = Ensemble.fit(Recipe(MEMBERS), *corpus(sentences[:first]), {})
+    naive = Ensemble.fit(EnsembleConfig(MEMBERS), *corpus(sentences[:first]), {})
     expected = named_votes(naive, naive.vote(corpus(sentences[first:])[0]))
     assert named_votes(ensemble, votes[:, batch.sentences[first] :]) == expected
     assert (votes != ensemble.vote(batch)).any()
@@ -91,7 +91,7 @@ def test_a_folds_labels_never_reach_its_own_votes():
     start, end = batch.sentences[split_evenly(batch.sentences, 4)[1:3]]
     elsewhere = gold.spans[(gold.spans[:, 0] < start) | (gold.spans[:, 0] >= end)]
     before, after = (
-        Ensemble.fit(Recipe(MEMBERS), batch, own, {}).vote_out_of_fold(batch, own, 4)
+        Ensemble.fit(EnsembleConfig(MEMBERS), batch, own, {}).vote_out_of_fold(batch, own, 4)
         for own in (gold, replace(gold, spans=elsewhere))
     )
     assert (before == after)[:, start:end].all()
@@ -100,17 +100,17 @@ def test_a_folds_labels_never_reach_its_own_votes():
 
 def test_train_share_keeps_the_last_sentences_from_the_members():
     sentences = random_sentences(3, 100)
-    shared = Ensemble.fit(Recipe(MEMBERS, train_share=0.6), *corpus(sentences), {})
-    naive = Ensemble.fit(Recipe(MEMBERS), *corpus(sentences[:60]), {})
+    shared = Ensemble.fit(EnsembleConfig(MEMBERS, train_share=0.6), *corpus(sentences), {})
+    naive = Ensemble.fit(EnsembleConfig(MEMBERS), *corpus(sentences[:60]), {})
     batch, _ = corpus(sentences)
     assert named_votes(shared, shared.vote(batch)) == named_votes(naive, naive.vote(batch))
 
 
 def test_a_word_list_types_names_that_the_corpus_lacks():
     batch, gold = corpus(["Oslo/B-LOC", "Ann/B-PER", "Bo/B-PER"])
-    recipe = Recipe({"listed": Transformation(listed=True, affix_length=0)})
-    ensemble = Ensemble.fit(recipe, batch, gold, {"towns": ["oslo", "Lima"]})
-    restored = Ensemble.from_state(recipe, ensemble.get_state())
+    config = EnsembleConfig({"listed": Transformation(listed=True, affix_length=0)})
+    ensemble = Ensemble.fit(config, batch, gold, {"towns": ["oslo", "Lima"]})
+    restored = Ensemble.from_state(config, ensemble.get_state())
     assert named_votes(restored, restored.vote(text("Lima", "Cy"))) == [["B-LOC", "B-PER"]]
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from spacy_nerstack.hmm.ensemble import Ensemble, Recipe
+from spacy_nerstack.hmm.ensemble import Ensemble, EnsembleConfig
 from spacy_nerstack.hmm.transformation import Transformation
 from tests.hmm.corpora import corpus, random_sentences, text
 
@@ -73,7 +73,9 @@ def tags_of(ensemble, *sentences):
 
 
 def fit(sentences, beam=1000.0, **settings):
-    return Ensemble.fit(Recipe({"only": Transformation(**settings)}, beam), *corpus(sentences), {})
+    return Ensemble.fit(
+        EnsembleConfig({"only": Transformation(**settings)}, beam), *corpus(sentences), {}
+    )
 
 
 @pytest.mark.parametrize("backwards", [False, True])

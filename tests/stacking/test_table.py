@@ -49,13 +49,13 @@ def test_merit_is_leave_one_out(seed, columns):
         others = np.delete(chosen, i, axis=0), np.delete(classes, i)
         right.append(naive_class(*others, row) == label)
         logs.append(math.log(naive_chances(*others, row)[label] + FLOOR))
-    for judge, naive in (
+    for measure, naive in (
         (Accuracy(database), right),
         (Likelihood(database, priors(BACK_OFF), FLOOR), logs),
     ):
-        cells = judge.start()
+        cells = measure.start()
         for column in columns:
-            cells = judge.refine(cells, column)
+            cells = measure.refine(cells, column)
         assert cells.merit == pytest.approx(np.mean(naive))
 
 

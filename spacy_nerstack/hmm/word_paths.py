@@ -22,7 +22,7 @@ _FULL_STOP = ord(".")
 _MAX_SHAPE = 6  # Runs of one kind of character. Longer shapes are too rare to learn from.
 
 
-class Spelling(NamedTuple):
+class PathConfig(NamedTuple):
     """The settings of a Transformation that decide the paths. Members that agree share them."""
 
     words: Callable[[str], str] | None
@@ -32,7 +32,7 @@ class Spelling(NamedTuple):
     prefixes: bool
 
     @classmethod
-    def of(cls, transformation: Transformation) -> "Spelling":
+    def of(cls, transformation: Transformation) -> "PathConfig":
         return cls(*(getattr(transformation, name) for name in cls._fields))
 
     @property
@@ -49,44 +49,44 @@ class Spelling(NamedTuple):
         return observations
 
 
-class Familiar(NamedTuple):
+class WordLookups(NamedTuple):
     """What is known of words apart from their tags."""
 
     lower_case_words: KeyIndex
     list_marks: dict[str, int]
 
     @classmethod
-    def of(cls, words: Sequence[str], word_lists: Mapping[str, Sequence[str]]) -> "Familiar":
+    def of(cls, words: Sequence[str], word_lists: Mapping[str, Sequence[str]]) -> "WordLookups":
         letters, keys = spell_out(words), np.empty(len(words), np.int64)
         _word_keys(letters.offsets, letters.lower, keys)
         is_lower = np.fromiter(map(str.islower, words), np.bool_)
         return cls(KeyIndex(keys[is_lower]), _mark_listed_words(word_lists))
 
 
-class Words:
+class SpeltWords:
     """Some word types, spelt out once for all members."""
 
-    def __init__(self, words: Sequence[str], familiar: Familiar) -> None:
-        self.words, self._familiar = words, familiar
+    def __init__(self, words: Sequence[str], lookups: WordLookups) -> None:
+        self.words, self._lookups = words, lookups
         self.letters = spell_out(words)
         self._unmarked = self._marks = np.zeros(len(words), np.int64)
-        if familiar.list_marks:
-            marks = map(familiar.list_marks.get, map(str.lower, words), repeat(0))
+        if lookups.list_marks:
+            marks = map(lookups.list_marks.get, map(str.lower, words), repeat(0))
             self._marks = np.fromiter(marks, np.int64, len(words))
 
     def capitalised(self) -> np.ndarray:
         return self.letters.classes[self.letters.offsets[:-1]] == UPPER
 
-    def paths(self, spelling: Spelling) -> np.ndarray:
+    def paths(self, path_config: PathConfig) -> np.ndarray:
         """int64 keys [forms * words, depth]."""
-        rewrite, word_class, listed, affix_length, prefixes = spelling
+        rewrite, word_class, listed, affix_length, prefixes = path_config
         shown = self.letters if rewrite is None else spell_out(list(map(rewrite, self.words)))
-        paths = np.empty((spelling.n_forms * len(self.words), affix_length + 4), np.int64)
+        paths = np.empty((path_config.n_forms * len(self.words), affix_length + 4), np.int64)
         _paths(
             self.letters.offsets,
             self.letters.classes,
             self.letters.lower,
-            self._familiar.lower_case_words.slots,
+            self._lookups.lower_case_words.slots,
             shown.offsets,
             shown.lower if word_class == "caseless" else shown.codes,
             self._marks if listed else self._unmarked,
