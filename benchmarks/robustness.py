@@ -13,7 +13,7 @@ from benchmarks.fitting import as_examples, fit
 from benchmarks.options import parser_for
 from benchmarks.systems import Data
 from benchmarks.tables import table
-from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
 from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_scores
 from spacy_nerstack.tasks.outcomes import evaluate
 

@@ -15,10 +15,11 @@ from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.tags import UD_TAGS
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY, is_raw_text
+from spacy_nerstack.doc_io.tokenizers import infer_spaces, is_unspaced
 
 IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)  # spaCy's ENT_IOB values
-_NOT_A_START = 2**64 - 1  # SENT_START's -1
+NOT_A_START = 2**64 - 1  # SENT_START's -1
 _RECORD_ATTRS = [attrs.ENT_IOB, attrs.ENT_TYPE, attrs.SENT_START, attrs.TAG, attrs.POS]
 _STRING_ATTRS = ("ORTH", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_KB_ID", "ENT_ID")
 _STORED_ATTRS = (*_STRING_ATTRS, "POS", "HEAD", "ENT_IOB", "SENT_START")
@@ -36,7 +37,7 @@ def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list
         iob[start] = IOB_BEGIN
         types[start:end] = labels[label]
     if record.sentence_starts is not None:
-        sentence_start[:] = _NOT_A_START
+        sentence_start[:] = NOT_A_START
     starts = record.sentence_starts or record.document_starts
     sentence_start[starts] = 1
     if record.tags is not None:
@@ -46,9 +47,10 @@ def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list
             pos[:] = tags  # a UD tag is a spaCy symbol, so its string id is its POS value
 
     unplaced = sorted(record.unplaced or ())
+    all_spaces = record.spaces or infer_spaces(record.words)
 
     def make_doc(start: int, end: int) -> Doc:
-        spaces = record.spaces and record.spaces[start:end]
+        spaces = all_spaces and all_spaces[start:end]
         doc = Doc(vocab, words=record.words[start:end], spaces=spaces)
         if record.unplaced is not None:
             inside = unplaced[bisect_left(unplaced, (start,)) : bisect_left(unplaced, (end,))]
@@ -67,12 +69,16 @@ def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list
 
 
 def without_annotation(gold: Doc, vocab: Vocab | None = None) -> Doc:
-    """A Doc with the gold tokens, spaces and sentence starts, and nothing else."""
+    """A Doc with the gold tokens and spaces and, unless it is raw text, the sentence starts."""
     words, spaces, starts = gold.to_array([attrs.ORTH, attrs.SPACY, attrs.SENT_START]).T
-    texts = words.tolist() if vocab is None else [gold.vocab.strings[w] for w in words.tolist()]
+    texts = words.tolist() if vocab is None else _texts(words, gold.vocab)
     doc = Doc(gold.vocab if vocab is None else vocab, words=texts, spaces=spaces.tolist())
     doc.has_unknown_spaces = gold.has_unknown_spaces
-    return doc.from_array([attrs.SENT_START], starts)
+    return doc if is_raw_text(gold) else doc.from_array([attrs.SENT_START], starts)
+
+
+def _texts(hashes: np.ndarray, vocab: Vocab) -> list[str]:
+    return list(map(vocab.strings.__getitem__, hashes.tolist()))
 
 
 def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
@@ -88,12 +94,15 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
     names = np.array(stored.attrs)
     always = np.isin(names, [attrs.HEAD, attrs.ENT_IOB, attrs.SENT_START])
     unpack = functools.cache(lambda data: srsly.msgpack_loads(data, use_list=False))
+    sample = [values[:, 0] for values in stored.tokens[:: len(stored.tokens) // 20 + 1]]
+    unspaced = bool(sample) and is_unspaced(_texts(np.concatenate(sample), vocab))
     docs = []
     for i, values in enumerate(stored.tokens):
         if not len(values):
             continue
-        unknown_spaces = stored.flags[i].get("has_unknown_spaces")
-        spaces = None if unknown_spaces else stored.spaces[i].ravel().tolist()
+        spaces = stored.spaces[i].ravel().tolist()
+        if stored.flags[i].get("has_unknown_spaces"):
+            spaces = infer_spaces(_texts(values[:, 0], vocab)) if unspaced else None
         doc = Doc(vocab, words=values[:, 0].tolist(), spaces=spaces)
         used = (values.any(axis=0) | always) & (names != attrs.ORTH)
         if used.any():

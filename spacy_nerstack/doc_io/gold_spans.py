@@ -5,12 +5,13 @@ in the Doc's user data, so that scores count them and another tokenizer can take
 that has the key, even with no span under it, is raw text: its tokens are not part of the gold.
 """
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IDX, LENGTH
+from spacy.attrs import ENT_IOB, IDX, LENGTH, ORTH, SPACY
 from spacy.tokens import Doc, Span
 
 COVERAGE_KEY = "nerstack_labels"  # The only labels that the Doc was annotated for.
@@ -46,11 +47,13 @@ def is_raw_text(gold: Doc) -> bool:
 
 def char_span(span: Span) -> CharSpan:
     """Without whitespace tokens at its edges, which no annotator sees."""
-    while len(span) > 1 and span[0].text.isspace():
-        span = Span(span.doc, span.start + 1, span.end, span.label)
-    while len(span) > 1 and span[-1].text.isspace():
-        span = Span(span.doc, span.start, span.end - 1, span.label)
-    return CharSpan(span.start_char, span.end_char, span.label_)
+    doc, start, end = span.doc, span.start, span.end
+    while end - start > 1 and doc[start].text.isspace():
+        start += 1
+    while end - start > 1 and doc[end - 1].text.isspace():
+        end -= 1
+    trimmed = span if end - start == len(span) else doc[start:end]
+    return CharSpan(trimmed.start_char, trimmed.end_char, span.label_)
 
 
 def unplaced_spans(gold: Doc) -> list[CharSpan]:
@@ -87,13 +90,37 @@ def can_judge(gold: Doc, predicted: Sequence[CharSpan]) -> list[bool]:
     return judged
 
 
-def count_unreachable(spans: Iterable[CharSpan], tokenized: Doc) -> int:
-    """How many of the spans even a perfect tagger misses, since its entities are whole tokens of
-    `tokenized` and do not overlap."""
+def count_unreachable(gold: Doc, tokenized: Doc) -> int:
+    """How many gold spans even a perfect tagger misses.
+
+    Its entities are whole tokens of `tokenized`, and do not overlap.
+    """
+    if not unplaced_spans(gold) and have_same_tokens(gold, tokenized):
+        return 0
     bounds, reach, missed = TokenBounds(tokenized), 0, 0
-    for span in sorted(spans, key=lambda span: span.end):
+    for span in sorted(move_spans(gold_spans(gold), gold, tokenized), key=lambda span: span.end):
         if span.start >= reach and bounds.fits(span):
             reach = span.end
         else:
             missed += 1
     return missed
+
+
+def have_same_tokens(first: Doc, second: Doc) -> bool:
+    return first.to_array([ORTH, SPACY]).tobytes() == second.to_array([ORTH, SPACY]).tobytes()
+
+
+def move_spans(spans: list[CharSpan], source: Doc, target: Doc) -> list[CharSpan]:
+    """The same words in another Doc, whose text may differ in whitespace, as in an Example."""
+    if not spans or have_same_tokens(source, target) or source.text == target.text:
+        return spans
+    old, new = ([match.start() for match in re.finditer(r"\S", d.text)] for d in (source, target))
+    if len(old) != len(new):
+        raise ValueError(
+            f"The tokenizer changes the text {source.text[:50]!r}, so spans cannot be found in it."
+        )
+    new.append(len(target.text))
+    return [
+        CharSpan(new[bisect_left(old, start)], new[bisect_left(old, end) - 1] + 1, label)
+        for start, end, label in spans
+    ]

@@ -25,7 +25,7 @@ class Mistake(NamedTuple):
             return "missed"
         if not self.gold:
             return "spurious"
-        spans = {entity[:2] for entity in self.gold + self.predicted}
+        spans = {entity.place for entity in self.gold + self.predicted}
         return "label" if len(spans) == 1 else "boundary"
 
 
@@ -47,7 +47,8 @@ def find_mistakes(outcome: Outcome) -> list[Mistake]:
 def confusion(outcome: Outcome) -> Counter[tuple[str | None, str | None]]:
     """Count (gold label, predicted label) by exact span. None: that side lacks the span."""
     gold, predicted = (
-        {entity[:2]: entity.label for entity in side} for side in (outcome.gold, outcome.predicted)
+        {entity.place: entity.label for entity in side}
+        for side in (outcome.gold, outcome.predicted)
     )
     return Counter((gold.get(span), predicted.get(span)) for span in gold.keys() | predicted.keys())
 

@@ -11,6 +11,11 @@ class Entity(NamedTuple):
     start: int  # In tokens, from the start of the corpus.
     end: int  # Exclusive.
     label: str
+    inset: tuple[int, int] = (0, 0)  # Characters of its first and last token that are outside it.
+
+    @property
+    def place(self) -> tuple[int, int, tuple[int, int]]:
+        return self.start, self.end, self.inset
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,12 @@ class Outcome:
     """Predictions that the annotation cannot judge have been left out already."""
 
     sentences: np.ndarray  # Token offsets from 0 to the corpus's length; the bootstrap's units.
-    gold: Sequence[Entity]  # In order, without overlap.
+    gold: Sequence[Entity]  # In order.
     predicted: Sequence[Entity]  # Likewise.
     confidences: np.ndarray | None = None  # For each predicted entity; NaN where it has none.
     gold_pos: Sequence[str] = ()  # For each token whose tag is known.
     predicted_pos: Sequence[str] = ()  # Both are empty unless the corpus and the system have tags.
+    n_unreachable: int = 0  # Gold spans that cut one of the system's tokens, or overlap another.
 
     @property
     def labels(self) -> list[str]:

@@ -5,10 +5,16 @@ from typing import Any
 
 from spacy.util import registry
 
-from spacy_nerstack.doc_io import scoring
+from spacy_nerstack.doc_io import lexemes, saved_strings, scoring  # noqa: F401 (registers callbacks)
 
 Scorer = Callable[..., dict[str, Any]]
-ENTITY_SCORE_WEIGHTS = {"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None}
+ENTITY_SCORE_WEIGHTS = {
+    "ents_f": 1.0,
+    "ents_p": 0.0,
+    "ents_r": 0.0,
+    "ents_per_type": None,
+    "ents_unreachable": None,
+}
 # The arguments of DocWriter.
 OUTPUT_SETTINGS = {
     "overwrite": False,

@@ -17,6 +17,7 @@ from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.spans import Offsets
 from spacy_nerstack.doc_io.gold import load_docs, record_to_docs, save_docs, without_annotation
 from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY, unplaced_spans
+from spacy_nerstack.doc_io.retokenizing import on_own_tokens
 from spacy_nerstack.outputs import atomic_output, starts_like
 
 DEFAULT_OPTIONS = ReadOptions()
@@ -143,7 +144,7 @@ def create_corpus(
     strict: bool = False,
     sentences_per_doc: int = DEFAULT_OPTIONS.sentences_per_doc,
 ) -> Callable[[Language], list[Example]]:
-    """Examples whose predicted Doc has the gold tokens and sentence starts."""
+    """Examples whose two Docs have the same tokens: see `on_own_tokens` for which."""
     options = ReadOptions(
         encoding=encoding,
         token_column=token_column,
@@ -166,10 +167,11 @@ def create_corpus(
             )
         files = list_files(path)
         key = (repr(options), *(file.resolve() for file in files))
-        version = (id(nlp.vocab), *((f.stat().st_mtime_ns, f.stat().st_size) for f in files))
+        stamps = ((file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+        version = (id(nlp.vocab), id(nlp.tokenizer), *stamps)
         known = _corpora.setdefault(nlp, {})
         if key not in known or known[key][0] != version:
-            known[key] = version, read_gold(files, nlp, options)
+            known[key] = version, on_own_tokens(read_gold(files, nlp, options), nlp)
         return [Example(without_annotation(gold), gold) for gold in known[key][1]]
 
     return corpus

@@ -1,15 +1,18 @@
 """Run any spaCy pipeline on annotated Docs, and record what `evaluation` needs."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from spacy import attrs
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from spacy_nerstack.doc_io import confidence, doc_reader
-from spacy_nerstack.doc_io.gold import IOB_MISSING, without_annotation
-from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io import confidence, doc_reader, gold_spans
+from spacy_nerstack.doc_io.gold import without_annotation
+from spacy_nerstack.doc_io.gold_spans import CharSpan
+from spacy_nerstack.doc_io.retokenizing import need_tokenizing
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 
 
@@ -25,8 +28,8 @@ class GoldCorpus:
         self._shifts = np.cumsum([0, *(doc[-1].idx + len(doc[-1]) + 1 for doc in self.docs)])
         self._starts = _token_starts(self.docs, self._shifts)[reading.places]
         self._ends = self._starts + reading.column(attrs.LENGTH).astype(np.int64)
-        self._n_unknown = np.cumsum([0, *(reading.column(attrs.ENT_IOB) == IOB_MISSING)])
-        self.entities = self._locate([doc.ents for doc in self.docs])[0]
+        annotated = self._locate(list(map(gold_spans.gold_spans, self.docs)))
+        self.entities = sorted(filter(None, annotated))
 
     def tokens(self) -> list[str]:
         """Each token, with a space if any whitespace follows it."""
@@ -35,48 +38,55 @@ class GoldCorpus:
         return (np.array(batch.words, object)[batch.word_ids] + np.where(spaced, " ", "")).tolist()
 
     def unannotated(self, nlp: Language) -> list[Doc]:
-        """Fresh Docs with the corpus's tokens and sentence starts, and nothing else."""
-        return [without_annotation(gold, nlp.vocab) for gold in self.docs]
+        """Fresh Docs: the pipeline's tokens of raw text, else gold tokens and sentence starts."""
+        return [
+            nlp.tokenizer(gold.text) if is_text else without_annotation(gold, nlp.vocab)
+            for gold, is_text in zip(self.docs, need_tokenizing(self.docs, nlp), strict=True)
+        ]
 
     def run(self, nlp: Language) -> Outcome:
-        docs = list(nlp.pipe(self.unannotated(nlp)))
+        docs = self.unannotated(nlp)
+        n_unreachable = sum(map(gold_spans.count_unreachable, self.docs, docs))
+        docs = list(nlp.pipe(docs))
         key = entities_key(nlp)
-        return self.judge([doc.ents if key is None else doc.spans[key] for doc in docs], docs)
+        outcome = self.judge([doc.ents if key is None else doc.spans[key] for doc in docs], docs)
+        return replace(outcome, n_unreachable=n_unreachable)
 
     def judge(self, spans: Sequence[Iterable[Span]], tagged: Sequence[Doc] = ()) -> Outcome:
-        """Compare the entities found in each Doc, and the tags of `tagged`, with the annotation.
+        """Compare the entities found in each Doc, and the tags of `tagged`, with the annotation."""
+        kept, values = [], []
+        for gold, found in zip(self.docs, map(list, spans), strict=True):
+            places = list(map(gold_spans.char_span, found))
+            places = gold_spans.move_spans(places, found[0].doc, gold) if found else []
+            judged = gold_spans.can_judge(gold, places)
+            kept.append(list(compress(places, judged)))
+            values += [span._.confidence for span in compress(found, judged)]
+        rated = dict(zip(self._locate(kept), values, strict=True))
+        predicted = sorted(entity for entity in rated if entity is not None)
+        confidences = np.array([rated[entity] for entity in predicted], np.float64)
+        sentences = self.reading.batch.sentences
+        return Outcome(sentences, self.entities, predicted, confidences, *self._tags(tagged))
 
-        As in spaCy's scorer, an entity that touches an unannotated token is neither right nor
-        wrong. Nor is one whose label the annotators were not looking for.
-        """
-        covered = []
-        for doc, found in zip(self.docs, spans, strict=True):
-            labels = doc.user_data.get(COVERAGE_KEY)
-            covered.append(
-                [span for span in found if labels is None or span.label_ in (*labels, "")]
-            )
-        predicted, values = self._locate(covered)
-        return Outcome(
-            self.reading.batch.sentences, self.entities, predicted, values, *self._tags(tagged)
-        )
-
-    def _locate(self, spans: Sequence[Iterable[Span]]) -> tuple[list[Entity], np.ndarray]:
-        """Go by characters, since a pipeline may have merged tokens."""
+    def _locate(self, spans: Sequence[Iterable[CharSpan]]) -> list[Entity | None]:
+        """From each Doc's characters to the corpus's tokens. None for a span of whitespace."""
         flat = [
-            (shift + span.start_char, shift + span.end_char, span)
+            (shift + start, shift + end, label)
             for shift, found in zip(self._shifts.tolist(), spans, strict=False)
-            for span in found
+            for start, end, label in found
         ]
-        starts = self._ends.searchsorted([start for start, _, _ in flat], side="right")
-        ends = self._starts.searchsorted([end for _, end, _ in flat])
-        judged = (starts < ends) & (self._n_unknown[starts] == self._n_unknown[ends])
-        rated = {
-            Entity(int(start), int(end), span.label_): span._.confidence
-            for start, end, (_, _, span), kept in zip(starts, ends, flat, judged, strict=True)
-            if kept
-        }
-        entities = sorted(rated)
-        return entities, np.array([rated[entity] for entity in entities], np.float64)
+        firsts = self._ends.searchsorted([start for start, _, _ in flat], side="right").tolist()
+        stops = self._starts.searchsorted([end for _, end, _ in flat]).tolist()
+        return [
+            Entity(
+                first,
+                stop,
+                label,
+                (start - self._starts.item(first), self._ends.item(stop - 1) - end),
+            )
+            if first < stop
+            else None
+            for first, stop, (start, end, label) in zip(firsts, stops, flat, strict=True)
+        ]
 
     def _tags(self, tagged: Sequence[Doc]) -> tuple[list[str], list[str]]:
         """Universal tags if both sides have them, since fine-grained tag sets seldom match."""
@@ -91,7 +101,7 @@ class GoldCorpus:
 
 
 def evaluate(nlp: Language, gold: Iterable[Doc]) -> Outcome:
-    """Tag the gold tokens and sentences. To score several pipelines, share one `GoldCorpus`."""
+    """Tag the Docs and compare with every gold span."""
     return GoldCorpus(gold).run(nlp)
 
 

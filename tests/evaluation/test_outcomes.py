@@ -5,8 +5,9 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
 from spacy_nerstack.evaluation import metrics
+from spacy_nerstack.evaluation.outcome import Entity
 from spacy_nerstack.tasks.outcomes import GoldCorpus, evaluate
 
 
@@ -61,9 +62,9 @@ def test_merged_tokens_change_no_entity():
 def test_uncovered_labels_and_whitespace_are_left_out():
     nlp = ruler()
     doc = Doc(nlp.vocab, ["\n", "a", "d"], ents=["O", "B-A", "O"])
-    assert evaluate(nlp, [doc]).predicted == [(0, 1, "A"), (1, 2, "C")]
+    assert evaluate(nlp, [doc]).predicted == [Entity(0, 1, "A"), Entity(1, 2, "C")]
     doc.user_data[COVERAGE_KEY] = ["A"]
-    assert evaluate(nlp, [Doc(nlp.vocab), doc]).predicted == [(0, 1, "A")]
+    assert evaluate(nlp, [Doc(nlp.vocab), doc]).predicted == [Entity(0, 1, "A")]
 
 
 def test_the_pipeline_sees_only_tokens_and_sentences():
@@ -80,4 +81,4 @@ def test_the_pipeline_sees_only_tokens_and_sentences():
     assert [sentence.text for sentence in doc.sents] == ["New York!", "Yes"]
     assert not doc.has_annotation("ENT_IOB") and not doc.has_annotation("POS")
     outcome = evaluate(nlp, [gold])
-    assert (outcome.gold, outcome.predicted, outcome.gold_pos) == ([(0, 1, "LOC")], [], [])
+    assert (outcome.gold, outcome.predicted, outcome.gold_pos) == ([Entity(0, 1, "LOC")], [], [])

@@ -41,15 +41,22 @@ class ExcerptRenderer:
         return Excerpt(first, *(self._draw(text, shift, side) for side in mistake[:2]))
 
     def _draw(self, text: str, shift: int, entities: Sequence[Entity]) -> str:
-        spans = []
+        spans: list[dict] = []
         for entity in entities:
             start, end = self.offsets[entity.start] + shift, self.offsets[entity.end] + shift
             spans.append(
                 {
-                    "start": start,
-                    "end": start + len(text[start:end].rstrip()),
+                    "start": start + entity.inset[0],
+                    "end": start + len(text[start:end].rstrip()) - entity.inset[1],
                     "label": escape(entity.label),  # displaCy escapes the text, but not this.
                     "params": {"bg": self.colours[entity.label]},
                 }
             )
-        return self.displacy.render_ents(text, spans, None)
+        # displaCy draws no overlapping spans, so each layer of them gets its own copy of the text.
+        layers: list[list[dict]] = [[]]
+        for span in sorted(spans, key=lambda span: span["start"]):
+            free = (layer for layer in layers if not layer or layer[-1]["end"] <= span["start"])
+            if (layer := next(free, None)) is None:
+                layers.append(layer := [])
+            layer.append(span)
+        return "<br>".join(self.displacy.render_ents(text, layer, None) for layer in layers)

@@ -77,6 +77,7 @@ def _measure(system: System, first: Outcome) -> dict[str, Any]:
     return {
         "name": system.name,
         "overall": overall,
+        "n_unreachable": outcome.n_unreachable,
         "by_label": by_label,
         "gain": None if outcome is first else bootstrap.f1_difference([outcome], [first]),
         "calibration_error": bins.error if len(bins.size) else None,

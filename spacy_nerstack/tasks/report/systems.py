@@ -8,10 +8,20 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
+from spacy_nerstack.corpus.files import Paths
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.tokenizers import create_fine_tokenizer
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
+from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.page import System
+
+
+def read_spans_finely(paths: Paths, nlp: Language, options: ReadOptions) -> list[Doc]:
+    """Gold for any pipeline. Raw text is cut finely, so that no pipeline's tokens make faults."""
+    reader = Language(nlp.vocab, create_tokenizer=create_fine_tokenizer())
+    return read_gold(paths, reader, options)
 
 
 def measure_system(
@@ -40,7 +50,7 @@ def short_names(paths: Sequence[str]) -> list[str]:
 def _texts(corpus: GoldCorpus, entities: Sequence[Entity]) -> list[str]:
     """Without spaces, so that two ways of tokenizing a name give the same text."""
     tokens = corpus.tokens()
-    return ["".join(tokens[start:end]).replace(" ", "") for start, end, _ in entities]
+    return ["".join(tokens[start:end]).replace(" ", "") for start, end, *_ in entities]
 
 
 def _members(nlp: Language, corpus: GoldCorpus) -> dict[str, Outcome]:

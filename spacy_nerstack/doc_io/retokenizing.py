@@ -1,0 +1,98 @@
+"""Gold Docs on the tokens that a pipeline's own tokenizer makes of their text.
+
+A pipeline must learn from, and be scored on, the tokens that it will get in use. Gold tokens
+stand in for those only where the two are alike.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, POS, SENT_START, TAG
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_nerstack.doc_io import gold_spans as spans
+from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING, IOB_OUTSIDE, NOT_A_START
+from spacy_nerstack.doc_io.gold_spans import CharSpan, TokenBounds
+from spacy_nerstack.doc_io.tokenizers import FineTokenizer, is_unspaced
+
+_MIN_SHARED_TOKENS = 0.75
+_SAMPLE_DOCS = 20
+
+
+def need_tokenizing(docs: Sequence[Doc], nlp: Language) -> list[bool]:
+    """For each gold Doc, whether the pipeline gets its text instead of its tokens."""
+    if isinstance(nlp.tokenizer, FineTokenizer):
+        return [True] * len(docs)
+    # Where there are no spaces, one tokenizer may give words and another characters.
+    tokenized = [doc for doc in docs if not spans.is_raw_text(doc) and not doc.has_unknown_spaces]
+    shared = total = 0
+    for doc in tokenized[:: len(tokenized) // _SAMPLE_DOCS + 1]:
+        if is_unspaced([token.text for token in doc]):
+            own = TokenBounds(nlp.tokenizer(doc.text))
+            shared += sum(own.fits(CharSpan(t.idx, t.idx + len(t), "")) for t in doc)
+            total += len(doc)
+    unlike = shared < _MIN_SHARED_TOKENS * total
+    return [spans.is_raw_text(doc) or (unlike and not doc.has_unknown_spaces) for doc in docs]
+
+
+def on_own_tokens(docs: Sequence[Doc], nlp: Language) -> list[Doc]:
+    """The Docs, retokenized where `need_tokenizing` says so."""
+    needs = need_tokenizing(docs, nlp)
+    return [retokenize(doc, nlp) if need else doc for doc, need in zip(docs, needs, strict=True)]
+
+
+def retokenize(gold: Doc, nlp: Language) -> Doc:
+    """Spans that now cut a token become unplaced, and unplaced ones that now fit become entities.
+
+    A token takes its part of speech from the gold token in which it starts.
+    """
+    doc = nlp.tokenizer(gold.text)
+    if spans.have_same_tokens(doc, gold):
+        return gold
+    bounds = TokenBounds(doc)
+    values = np.zeros((len(doc), 5), np.uint64)
+    iob, types, sentence_starts, tags, pos = values.T
+
+    iob[:] = IOB_OUTSIDE
+    unannotated = np.flatnonzero(spans.unannotated_tokens(gold)).tolist()
+    gaps = [spans.char_span(gold[i : i + 1]) for i in unannotated]
+    annotated = spans.gold_spans(gold)
+    contested = _overlapping(annotated).difference(map(spans.char_span, gold.ents))
+    moved = spans.move_spans(annotated, gold, doc)
+    for span in [*spans.move_spans(gaps, gold, doc), *moved]:
+        iob[bounds.touching(span)] = IOB_MISSING
+    unplaced = []
+    for original, span in zip(annotated, moved, strict=True):
+        if original in contested or not bounds.fits(span):
+            unplaced.append(tuple(span))
+            continue
+        tokens = bounds.touching(span)
+        iob[tokens], types[tokens] = IOB_INSIDE, doc.vocab.strings.add(span.label)
+        iob[tokens.start] = IOB_BEGIN
+
+    old = gold.to_array([IDX, SENT_START, TAG, POS])
+    starts = np.array(bounds.starts, np.uint64)
+    sources = old[old[:, 0].searchsorted(starts, side="right") - 1]
+    tags[:], pos[:] = sources[:, 2:].T
+    is_later_piece = (sources[:, 0] != starts) & (sources[:, 1] != 0)
+    sentence_starts[:] = np.where(is_later_piece, np.uint64(NOT_A_START), sources[:, 1])
+    doc.user_data.update({**gold.user_data, spans.UNPLACED_KEY: unplaced})
+    doc.cats = gold.cats
+    for name, group in gold.spans.items():
+        found = (
+            doc.char_span(*span, alignment_mode="expand") for span in map(spans.char_span, group)
+        )
+        doc.spans[name] = [span for span in found if span is not None]
+    return doc.from_array([ENT_IOB, ENT_TYPE, SENT_START, TAG, POS], values)
+
+
+def _overlapping(ordered: Sequence[CharSpan]) -> set[CharSpan]:
+    found: set[CharSpan] = set()
+    furthest = None
+    for span in ordered:
+        if furthest and span.start < furthest.end:
+            found |= {span, furthest}
+        if not furthest or span.end > furthest.end:
+            furthest = span
+    return found
