@@ -1,1 +1,36 @@
-"""Fast entity taggers for spaCy. spaCy finds them through entry points; nothing needs importing."""
+"""Fast entity taggers for spaCy. spaCy finds the components through entry points.
+
+The names below are imported on first use, since every `spacy.load` imports this package.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from spacy_nerstack.corpus.options import ReadOptions
+    from spacy_nerstack.hmm.transformation import Transformation
+    from spacy_nerstack.pipeline.explanation import explain
+    from spacy_nerstack.pipeline.reader import read_gold
+    from spacy_nerstack.tasks.outcomes import evaluate
+    from spacy_nerstack.tasks.train.run import train
+
+__all__ = ["ReadOptions", "Transformation", "evaluate", "explain", "read_gold", "train"]
+
+_HOMES = {
+    "ReadOptions": "corpus.options",
+    "Transformation": "hmm.transformation",
+    "evaluate": "tasks.outcomes",
+    "explain": "pipeline.explanation",
+    "read_gold": "pipeline.reader",
+    "train": "tasks.train.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

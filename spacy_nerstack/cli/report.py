@@ -8,9 +8,7 @@ import typer
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
 from spacy_nerstack.cli.reading import reading_options
-from spacy_nerstack.corpus.files import list_files
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.outputs import atomic_output, starts_like
 from spacy_nerstack.tasks.loading import SavedPipeline
 
 
@@ -39,32 +37,7 @@ def report(
 
     The page needs no other file and no network. It quotes sentences from GOLD.
     """
-    from spacy_nerstack.evaluation.metrics import phrase_scores
-    from spacy_nerstack.pipeline.reader import print_warning, read_gold
-    from spacy_nerstack.tasks.outcomes import GoldCorpus
-    from spacy_nerstack.tasks.report.page import render_report
-    from spacy_nerstack.tasks.report.systems import measure_system, short_names
-    from spacy_nerstack.tasks.training_data import read_training_data
+    from spacy_nerstack.tasks.report.run import write_report
 
-    pipelines = [SavedPipeline(model, code).absolute() for model in models]
-    inputs, corpus, systems = list_files([gold, *(train or ())]), None, []
-    for name, pipeline in zip(short_names(models), pipelines, strict=True):
-        nlp = pipeline.load()
-        corpus = corpus or GoldCorpus(read_gold(gold, nlp, options))
-        if not corpus.entities:
-            raise ValueError(f"{gold} has no entities to score against.")
-        paths, training = read_training_data(nlp, train or (), options)
-        inputs += paths
-        training_name = ", ".join(Path(*path.parts[-2:]).as_posix() for path in paths) or None
-        systems.append(measure_system(name, nlp, corpus, training_name, training))
-        outcome = systems[-1].outcome
-        typer.echo(f"{name}: F1 {100 * phrase_scores(outcome).f1:.2f}")
-        if extra := {e.label for e in outcome.predicted} - {e.label for e in outcome.gold}:
-            print_warning(f"{gold} has no {', '.join(sorted(extra))}, so those count as errors.")
-    assert corpus is not None
-    page = render_report(gold.resolve().name, corpus.tokens(), systems)
-    with atomic_output(
-        output, inputs, starts_like(rb"\s*<!DOCTYPE html>.*<title>Entity report")
-    ) as draft:
-        draft.write_text(page, encoding="utf-8")
-    typer.echo(f"Wrote {output}")
+    pipelines = [SavedPipeline(model, code) for model in models]
+    write_report(pipelines, gold, output, train or (), options, typer.echo)

@@ -1,4 +1,4 @@
-"""What a set of gold Docs holds, for commands to print."""
+"""What a set of gold Docs holds, and how a pipeline did on it, for commands to print."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, SENT_START, TAG
 from spacy.tokens import Doc
+from wasabi import table
 
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_MISSING
+from spacy_nerstack.doc_io.scoring import describe_unreachable
+from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_scores
+from spacy_nerstack.evaluation.outcome import Outcome
 
 
 def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:
@@ -29,6 +33,21 @@ def describe(docs: Sequence[Doc]) -> str:
     parts.append(f"{entities.total():,} entities")
     labels = ", ".join(f"{label} {n:,}" for label, n in sorted(entities.items()))
     return ", ".join(parts) + (f" ({labels})" if labels else "")
+
+
+def describe_scores(outcome: Outcome) -> str:
+    rows = [
+        [name, *(f"{100 * share:.1f}" for share in scores[:3]), f"{scores.n_gold:,}"]
+        for name, scores in [*label_scores(outcome).items(), ("All", phrase_scores(outcome))]
+    ]
+    header = ("Label", "Precision", "Recall", "F1", "In dev")
+    lines = [table(rows, header=header, divider=True, aligns=tuple("lrrrr"), max_col=80).rstrip()]
+    if outcome.n_unreachable:
+        lines.append(describe_unreachable(outcome.n_unreachable, len(outcome.gold)))
+    if outcome.gold_pos:
+        accuracy = tag_scores(outcome.gold_pos, outcome.predicted_pos).accuracy
+        lines.append(f"POS accuracy: {100 * accuracy:.1f}")
+    return "\n".join(lines)
 
 
 def sentences(docs: Sequence[Doc]) -> Iterator[bytes]:

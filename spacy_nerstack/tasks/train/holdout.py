@@ -11,7 +11,13 @@ from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
 from spacy_nerstack.doc_io.gold import IOB_INSIDE, without_annotation
-from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold_spans import (
+    COVERAGE_KEY,
+    UNPLACED_KEY,
+    TokenBounds,
+    is_raw_text,
+    unplaced_spans,
+)
 from spacy_nerstack.tasks.summary import count_entities
 
 Unit = list[Doc]  # Docs that stay on one side
@@ -79,9 +85,12 @@ def _choose(
 
 
 def _cut(doc: Doc, length: float) -> Iterator[Doc]:
-    """Runs of sentences of about `length` tokens, never cut inside an entity."""
+    """Runs of sentences of about `length` tokens, never cut inside a span."""
     marked = doc if doc.has_annotation(SENT_START) else Sentencizer()(without_annotation(doc))
     starts = (marked.to_array([SENT_START]) == 1) & (doc.to_array([ENT_IOB]) != IOB_INSIDE)
+    bounds, unplaced = TokenBounds(doc), unplaced_spans(doc)
+    for span in unplaced:
+        starts[bounds.touching(span)][1:] = False
     cuts = [0]
     for start in np.flatnonzero(starts).tolist():
         if start - cuts[-1] >= length:
@@ -94,4 +103,9 @@ def _cut(doc: Doc, length: float) -> Iterator[Doc]:
         part.has_unknown_spaces = doc.has_unknown_spaces
         if COVERAGE_KEY in doc.user_data:
             part.user_data[COVERAGE_KEY] = list(doc.user_data[COVERAGE_KEY])
+        if is_raw_text(doc):
+            first, last = bounds.starts[start], bounds.ends[end - 1]
+            part.user_data[UNPLACED_KEY] = [
+                (a - first, b - first, label) for a, b, label in unplaced if first <= a < last
+            ]
         yield part

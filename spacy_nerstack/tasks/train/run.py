@@ -1,116 +1,150 @@
-"""The steps of `spacy nerstack train`: its config, its data, its folder and its scores."""
+"""From annotation files to a trained pipeline: `spacy nerstack train`, and `train` in Python."""
 
+import io
+import json
+import re
 import sys
-from collections.abc import Sequence
-from importlib import resources
+import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import spacy
 from spacy.language import Language
-from spacy.schemas import ConfigSchemaTraining
 from spacy.tokens import Doc
-from spacy.training import Example
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train as run_training_loop
-from spacy.util import (
-    get_package_path,
-    get_sourced_components,
-    is_package,
-    load_config_from_str,
-    load_meta,
-    load_model_from_config,
-)
 from thinc.api import Config
 
-from spacy_nerstack.corpus.files import read_text
-from spacy_nerstack.doc_io.gold import load_docs, save_docs, without_annotation
-from spacy_nerstack.outputs import atomic_output
-from spacy_nerstack.pipeline.reader import tokenizer_only, without_lexical_attributes
+from spacy_nerstack.corpus.files import Notify, Paths, list_files
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.doc_io.saved_strings import save_needed_strings
+from spacy_nerstack.doc_io.scoring import UnreachableSpansWarning
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.outputs import printable
+from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS
+from spacy_nerstack.tasks.outcomes import evaluate
+from spacy_nerstack.tasks.summary import describe_scores
+from spacy_nerstack.tasks.train import folder
+from spacy_nerstack.tasks.train.config import files_read_by, make_config, reading_pipeline
+from spacy_nerstack.tasks.train.data import Sources, read_data, split_data
+from spacy_nerstack.tasks.train.tokenizer_choice import CHOICES
 
-CONFIG_HEADING = "# Written by spacy nerstack train."
-_PROGRESS_BAR = {"@loggers": "spacy.ConsoleLogger.v3", "progress_bar": "train"}
-
-
-def make_config(model: str, overrides: dict[str, Any]) -> Config:
-    """A shipped config by name, or the user's own by path, with the overrides in it."""
-    folder = resources.files("spacy_nerstack.configs")
-    shipped = {f.name[:-4]: f for f in folder.iterdir() if f.name.endswith(".cfg")}
-    if model in shipped:
-        text = shipped[model].read_text(encoding="utf-8")
-    elif Path(model).is_file():
-        text = read_text(Path(model))
-    else:
-        names = ", ".join(sorted(shipped))
-        raise ValueError(f"--model {model!r} is neither a config file nor one of {names}.")
-    config = load_config_from_str(text, overrides=overrides)
-    config.setdefault("training", {}).setdefault("logger", dict(_PROGRESS_BAR))
-    return config
+PathName = str | PathLike[str]
 
 
-def reading_pipeline(config: Config) -> Language:
-    """The config's pipeline, for its tokenizer. Building it finds bad settings early."""
-    tokenizer_only(config["nlp"]["lang"])
-    nlp = load_model_from_config(config, auto_fill=True, validate=True)
-    settings = nlp.config.interpolate()
-    spacy.registry.resolve(settings["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
-    vectors = settings["initialize"]["vectors"]
-    if vectors and not is_package(vectors) and not Path(vectors, "meta.json").is_file():
-        raise ValueError(
-            f"--vectors {vectors} is not an installed pipeline or a pipeline's folder. "
-            "`spacy init vectors` makes one from a file of vectors."
-        )
-    if vectors:
-        meta = load_meta(
-            Path(get_package_path(vectors) if is_package(vectors) else vectors, "meta.json")
-        )
-        if not meta.get("vectors", {}).get("vectors"):
-            raise ValueError(
-                f"--vectors {vectors} has no word vectors. spaCy's md and lg pipelines do."
-            )
-        if meta["lang"] != nlp.lang:
-            raise ValueError(f"The vectors need --lang {meta['lang']}, and this is {nlp.lang}.")
-        if set(nlp.component_names) <= {"nerstack_hmm", "nerstack_stacker"}:
-            raise ValueError("This model uses no vectors. Drop --vectors, or use --model ner.")
-    return without_lexical_attributes(nlp)
+def train(files: Paths, output: PathName | None = None, **settings: Any) -> Language:
+    """Train a pipeline on annotation files, and return it. See `train_into` for the settings.
+
+    The pipeline is loaded afresh, so its Vocab has no word of the data. Without `output`, nothing
+    is kept on disk.
+    """
+    with TemporaryDirectory() as scratch:
+        place = Path(scratch if output is None else output)
+        train_into(place, files, **settings)
+        nlp = spacy.load(place / "model-best")
+    if output is None:
+        nlp.config["paths"].update(folder.data_paths(None))
+    return nlp
 
 
-def sourced_folders(config: Config) -> list[Path]:
-    sources = get_sourced_components(config.interpolate()).values()
-    return [Path(block["source"]) for block in sources if Path(block["source"]).exists()]
+def train_into(
+    output: Path,
+    files: Paths,
+    *,
+    lang: str | None = None,
+    model: PathName = "joint",
+    tokenizer: str = "auto",
+    dev: Paths | None = None,
+    dev_share: float = 0.1,
+    vectors: PathName | None = None,
+    word_lists: Paths = (),
+    overrides: Mapping[str, Any] | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    show: Notify = print,
+) -> None:
+    """Write the models, their config and their data. `show` gets each line of the account."""
+    if tokenizer not in CHOICES:
+        raise ValueError(f"--tokenizer is {tokenizer!r}. Use one of {', '.join(CHOICES)}.")
+    if not 0 < dev_share <= 0.5:
+        raise ValueError(f"--dev-share is {dev_share}. Use more than 0, and at most 0.5.")
+    config = make_config(str(model), _settings(lang, vectors, word_lists, overrides or {}))
+    config.setdefault("paths", {}).update(folder.data_paths(output))
+    if tokenizer == "fine":
+        config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
+    paths, dev_paths = _as_paths(files), _as_paths(dev or ())
+    folder.check_folder(output, [*paths, *dev_paths, *files_read_by(str(model), config)])
+    sources = Sources(list_files(paths), list_files(dev_paths) if dev_paths else [], options)
+    options.check_declared([*sources.train, *sources.dev])
+
+    def tell(text: str) -> None:
+        show(printable(text, keep="\n"))
+
+    reader = reading_pipeline(config)
+    configured = reader.tokenizer
+    documents = read_data(sources, reader, tokenizer == "auto", tell)
+    if reader.tokenizer is not configured:
+        config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
+    seed = reader.config.interpolate()["training"]["seed"] or 0
+    train_docs, dev_docs = split_data(*documents, dev_share, seed, tell)
+    with folder.draft_folder(output, config) as draft:
+        save_docs(train_docs, draft / "train.spacy")
+        save_docs(dev_docs, draft / "dev.spacy")
+        del documents, train_docs
+        _run_spacy_training(config, draft, tell)
+    _show_result(output, dev_docs, tell)
 
 
-def check_folder(output: Path, inputs: Sequence[Path]) -> None:
-    """Training replaces files in its folder, so they must be those of an earlier run."""
-    names = ("config.cfg", "train.spacy", "dev.spacy", "model-best", "model-last")
-    replaced = [(output / name).resolve() for name in names]
-    for path in inputs:
-        if output.resolve().is_relative_to(path.resolve()):
-            raise ValueError(f"--output {output} lies in the input {path}. Choose another folder.")
-        if any(map(path.resolve().is_relative_to, replaced)):
-            raise ValueError(f"{path} is an input and would be replaced. Choose another --output.")
-    config = replaced[0]
-    if not (config.is_file() and config.read_bytes().startswith(CONFIG_HEADING.encode())):
-        for path in replaced[:3]:
-            if path.exists():
-                raise ValueError(f"{path} is not from this command. Choose another --output.")
+def _as_paths(paths: Paths) -> list[Path]:
+    return list(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
 
 
-def write_folder(output: Path, config: Config, train: Sequence[Doc], dev: Sequence[Doc]) -> None:
-    with (
-        atomic_output(output / "config.cfg", is_ours=Path.exists) as config_draft,
-        atomic_output(output / "train.spacy", is_ours=Path.exists) as train_draft,
-        atomic_output(output / "dev.spacy", is_ours=Path.exists) as dev_draft,
-    ):
-        heading = f"{CONFIG_HEADING}\n#   spacy train config.cfg --output DIR\n\n"
-        config_draft.write_text(heading + config.to_str(interpolate=False) + "\n", encoding="utf-8")
-        save_docs(train, train_draft)
-        save_docs(dev, dev_draft)
+def _settings(
+    lang: str | None, vectors: PathName | None, word_lists: Paths, overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The overrides, with the options that stand for a setting."""
+    for key in overrides.keys() & {"paths.train", "paths.dev"}:
+        raise ValueError(f"--{key} is set by this command. Name the files, and use --dev.")
+    given = {
+        "nlp.lang": lang,
+        "paths.vectors": str(Path(vectors).resolve())
+        if vectors and Path(vectors).exists()
+        else vectors,
+        "paths.word_lists": [str(path.resolve()) for path in _as_paths(word_lists)],
+    }
+    return {**overrides, **{key: value for key, value in given.items() if value}}
 
 
-def train_and_score(config: Config, output: Path) -> dict[str, Any]:
-    """Run spaCy's training, then score the saved best model on the dev file."""
-    run_training_loop(init_nlp(config), output, stdout=sys.stdout, stderr=sys.stderr)
-    nlp = spacy.load(output / "model-best")
-    dev = load_docs(output / "dev.spacy", nlp.vocab)
-    return nlp.evaluate([Example(without_annotation(gold), gold) for gold in dev])
+def _run_spacy_training(config: Config, draft: Path, show: Notify) -> None:
+    config["paths"].update(folder.data_paths(draft))
+    with warnings.catch_warnings(category=UnreachableSpansWarning, action="ignore"):
+        nlp = init_nlp(config)
+        run_training_loop(nlp, draft, stdout=_ProgressRows(show), stderr=sys.stderr)
+    for model in folder.MODELS:  # A user's own config need not name our callback.
+        save_needed_strings(nlp, draft / model / "vocab")
+
+
+class _ProgressRows(io.StringIO):
+    """Passes on the logger's rows, but not spaCy's remarks on its optimizer and on our draft."""
+
+    _REMARK = re.compile("Pipeline: |Initial learn rate|Saved pipeline|Aborting and saving")
+    _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+    def __init__(self, show: Notify) -> None:
+        super().__init__()
+        self.show = show
+
+    def write(self, text: str) -> int:
+        if text.strip() and not self._REMARK.search(text):
+            self.show(self._COLOUR.sub("", text).rstrip())
+        return len(text)
+
+
+def _show_result(output: Path, dev: Sequence[Doc], show: Notify) -> None:
+    best = output / "model-best"
+    show(describe_scores(evaluate(spacy.load(best), dev)))
+    show(f"\nConfig: {output / 'config.cfg'}\nLoad the pipeline with:\n")
+    show(f"    nlp = spacy.load({json.dumps(str(best), ensure_ascii=False)})")

@@ -1,0 +1,121 @@
+"""The config of a run: which one, the user's changes to it, and the checks before training."""
+
+import json
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import spacy
+from spacy.language import Language
+from spacy.schemas import ConfigSchemaInit, ConfigSchemaTraining, validate_init_settings
+from spacy.util import (
+    get_package_path,
+    get_sourced_components,
+    is_package,
+    load_config_from_str,
+    load_meta,
+    load_model_from_config,
+)
+from thinc.api import Config
+
+from spacy_nerstack.corpus.files import read_text
+from spacy_nerstack.pipeline.reader import tokenizer_only, without_lexical_attributes
+
+_SHIPPED = {
+    file.name.removesuffix(".cfg"): file
+    for file in resources.files("spacy_nerstack.configs").iterdir()
+    if file.name.endswith(".cfg")
+}
+_PROGRESS_BAR = {"@loggers": "spacy.ConsoleLogger.v3", "progress_bar": "train"}
+
+
+def split_arguments(arguments: Iterable[str]) -> tuple[list[Path], dict[str, Any]]:
+    """The paths on a command line, and its overrides such as `--training.seed 1`."""
+    paths, overrides = [], {}
+    rest = iter(arguments)
+    for argument in rest:
+        if not argument.startswith("-"):
+            paths.append(Path(argument))
+            continue
+        key, equals, text = argument[2:].partition("=")
+        if "." not in key:
+            raise ValueError(f"There is no option {argument}. See --help.")
+        text = text if equals else next(rest, "true")
+        try:
+            overrides[key] = json.loads(text)
+        except ValueError:
+            overrides[key] = text
+    return paths, overrides
+
+
+def make_config(model: str, overrides: Mapping[str, Any]) -> Config:
+    """A shipped config by name, or the user's own by path, with the overrides in it."""
+    if model in _SHIPPED:
+        text = _SHIPPED[model].read_text(encoding="utf-8")
+    elif Path(model).is_file():
+        text = read_text(Path(model))
+    else:
+        names = ", ".join(sorted(_SHIPPED))
+        raise ValueError(f"--model {model!r} is neither a config file nor one of {names}.")
+    config = load_config_from_str(text)
+    config.setdefault("training", {}).setdefault("logger", dict(_PROGRESS_BAR))
+    # Unlike spaCy's overrides, these reach into blocks that are written on one line.
+    for key, value in overrides.items():
+        *sections, name = key.split(".")
+        block = config
+        for section in sections:
+            block = block.get(section)
+            if not isinstance(block, dict):
+                raise ValueError(f"Cannot set {key}: the config has no [{'.'.join(sections)}].")
+        block[name] = value
+    return config
+
+
+def files_read_by(model: str, config: Config) -> list[Path]:
+    """The config's own file, and the folders of its vectors and sourced components."""
+    settings = config.interpolate()
+    names = [block["source"] for block in get_sourced_components(settings).values()]
+    names += [None if model in _SHIPPED else model, settings["paths"].get("vectors")]
+    return [Path(name) for name in names if name and Path(name).exists()]
+
+
+def reading_pipeline(config: Config) -> Language:
+    """The config's pipeline, with the tokenizer that training will have.
+
+    Building it finds bad settings early.
+    """
+    try:
+        nlp = load_model_from_config(config, auto_fill=True, validate=True)
+    except ImportError:
+        tokenizer_only(config["nlp"]["lang"])  # If the language is the cause, this says so.
+        raise
+    settings = nlp.config.interpolate()
+    spacy.registry.resolve(settings["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
+    if vectors := settings["initialize"]["vectors"]:
+        _check_vectors(vectors, nlp)
+    initialize = spacy.registry.resolve(settings["initialize"], schema=ConfigSchemaInit)  # type: ignore[arg-type]
+    if initialize["before_init"]:
+        initialize["before_init"](nlp)
+    if start := getattr(nlp.tokenizer, "initialize", None):
+        given = validate_init_settings(start, initialize["tokenizer"], section="tokenizer")
+        start(list, nlp=nlp, **given)
+    return without_lexical_attributes(nlp)
+
+
+def _check_vectors(vectors: str, nlp: Language) -> None:
+    folder = get_package_path(vectors) if is_package(vectors) else Path(vectors)
+    if not (folder / "meta.json").is_file():
+        raise ValueError(
+            f"--vectors {vectors} is not an installed pipeline or a pipeline's folder. "
+            "`spacy init vectors` makes one from a file of vectors."
+        )
+    meta = load_meta(folder / "meta.json")
+    if not meta.get("vectors", {}).get("vectors"):
+        raise ValueError(
+            f"--vectors {vectors} has no word vectors. spaCy's md and lg pipelines do."
+        )
+    if meta["lang"] != nlp.lang:
+        raise ValueError(f"The vectors need --lang {meta['lang']}, and this is {nlp.lang}.")
+    if set(nlp.component_names) <= {"nerstack_hmm", "nerstack_stacker"}:
+        raise ValueError("This model uses no vectors. Drop --vectors, or use --model ner.")

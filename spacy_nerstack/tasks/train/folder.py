@@ -1,0 +1,86 @@
+"""The output folder of a run. It changes only once training has ended well."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spacy.util import load_config
+from thinc.api import Config
+
+from spacy_nerstack.outputs import DRAFT_PREFIX, atomic_output, check_output, starts_like
+
+MODELS = ("model-best", "model-last")
+_FILES = ("config.cfg", "train.spacy", "dev.spacy")
+_CHECKSUM_FILE = "checksum"
+_CONFIG_HEADING = "# Written by spacy nerstack train."
+_is_our_config = starts_like(_CONFIG_HEADING.encode())
+
+
+def data_paths(folder: Path | None) -> dict[str, str | None]:
+    """The config's `paths` for the data in a folder."""
+    return {name: folder and str(folder.resolve() / f"{name}.spacy") for name in ("train", "dev")}
+
+
+def check_folder(output: Path, inputs: Sequence[Path]) -> None:
+    """Training replaces things in its folder, so they must be those of an earlier run."""
+    check_output(output / _FILES[0], is_ours=Path.exists)
+    if output.is_file():
+        raise ValueError(f"--output {output} is a file. Name a folder.")
+    replaced = [output / name for name in (*_FILES, *MODELS)]
+    for path in inputs:
+        if output.resolve().is_relative_to(path.resolve()):
+            raise ValueError(f"--output {output} lies in the input {path}. Choose another folder.")
+        if any(path.resolve().is_relative_to(place.resolve()) for place in replaced):
+            raise ValueError(f"{path} is an input and would be replaced. Choose another --output.")
+    for path in replaced:
+        if path.exists() and not _is_ours(path):
+            raise ValueError(
+                f"{path} is not from this command, or was changed since. Move it, or choose "
+                "another --output."
+            )
+        check_output(path, is_ours=Path.exists)
+
+
+@contextmanager
+def draft_folder(output: Path, config: Config) -> Iterator[Path]:
+    """Yield a folder to fill with the data and the models, which then take their places."""
+    output.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=output, prefix=DRAFT_PREFIX) as name:
+        yield (draft := Path(name))
+        heading = f"{_CONFIG_HEADING}\n#   spacy train config.cfg --output DIR\n\n"
+        text = _pointing_to(output, config).to_str(interpolate=False)
+        (draft / "config.cfg").write_text(f"{heading}{text}\n", encoding="utf-8")
+        for model in (draft / name for name in MODELS):
+            saved = _pointing_to(output, load_config(model / "config.cfg"))
+            saved.to_disk(model / "config.cfg", interpolate=False)
+            (model / _CHECKSUM_FILE).write_text(_checksum(model))
+        # All are checked before any is replaced. The last to be entered is the first to move.
+        with ExitStack() as stack:
+            for part in reversed((*_FILES, *MODELS)):
+                place = stack.enter_context(atomic_output(output / part, is_ours=_is_ours))
+                shutil.move(draft / part, place)
+
+
+def _pointing_to(folder: Path, config: Config) -> Config:
+    config["paths"].update(data_paths(folder))
+    return config
+
+
+def _is_ours(path: Path) -> bool:
+    if path.name not in MODELS:
+        return _is_our_config(path.with_name("config.cfg"))
+    stamp = path / _CHECKSUM_FILE
+    return stamp.is_file() and stamp.read_bytes() == _checksum(path).encode()
+
+
+def _checksum(model: Path) -> str:
+    """Tells a model as we saved it from one that was trained, added to or saved over since."""
+    digest = hashlib.sha256()
+    for file in sorted(model.rglob("*")):
+        if file.is_file() and file != model / _CHECKSUM_FILE and not file.name.startswith("."):
+            with file.open("rb") as data:
+                digest.update(hashlib.file_digest(data, "sha256").digest())
+    return digest.hexdigest()
