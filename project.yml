@@ -21,7 +21,7 @@ directories: [corpus, training, metrics, packages]
 workflows:
   all: [fetch, convert, train, package, evaluate]
   paper: [paper-stacking, paper-joint]
-  benchmark: [compare, scaling, robustness, annotation-curves]
+  benchmark: [compare, applied, scaling, robustness, annotation-curves]
 
 commands:
   - name: fetch
@@ -32,12 +32,11 @@ commands:
         --mirror "${vars.mirror}" --configs configs
 
   - name: convert
-    help: Turn the corpus into .spacy files.
+    help: Turn the corpus into .spacy files, and give its configs a tokenizer that suits it.
     script:
-      - python -m spacy nerstack convert corpus/${vars.corpus}/train corpus/${vars.corpus}/train.spacy
-      - python -m spacy nerstack convert corpus/${vars.corpus}/dev corpus/${vars.corpus}/dev.spacy
-      - python -m spacy nerstack convert corpus/${vars.corpus}/test corpus/${vars.corpus}/test.spacy
+      - python -m benchmarks.convert corpus/${vars.corpus}
     deps:
+      - corpus/${vars.corpus}/configs
       - corpus/${vars.corpus}/train
       - corpus/${vars.corpus}/dev
       - corpus/${vars.corpus}/test
@@ -117,6 +116,11 @@ commands:
     help: Our configs beside spaCy, CRFsuite and NLTK. Needs the `peers` extra and over an hour.
     script:
       - python -m benchmarks.compare --mirror "${vars.mirror}" --pipelines "${vars.pipelines}"
+
+  - name: applied
+    help: Tasks other than news, from raw text, beside spaCy and CRFsuite. Needs the `peers` extra.
+    script:
+      - python -m benchmarks.applied --mirror "${vars.mirror}"
 
   - name: scaling
     help: Cost by corpus size, labels, Doc length and cores, and the time of each command.

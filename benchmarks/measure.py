@@ -57,9 +57,13 @@ def annotate(docs, results):
 
 
 def one_pass(results):
-    """Draw all of a lazy stream, after collecting the garbage that setting up has left."""
+    """Draw all of a lazy stream, after collecting the garbage that setting up has left.
+
+    Returns the list, and the wall and CPU seconds.
+    """
     gc.collect()
-    return timed(list, results)
+    started = time.process_time()
+    return *timed(list, results), time.process_time() - started
 
 
 def measure(model, test, given_as):
@@ -104,10 +108,10 @@ def gold_tokens(system, gold_docs, blank, takes_docs):
     gold = GoldCorpus(gold_docs)
     docs = gold.unannotated(system if takes_docs else blank)
     if takes_docs:
-        docs, seconds = one_pass(system.pipe(docs))
+        docs, seconds, _ = one_pass(system.pipe(docs))
     else:
         sentences = [[token.text for token in sentence] for doc in docs for sentence in doc.sents]
-        results, seconds = one_pass(map(system, sentences))
+        results, seconds, _ = one_pass(map(system, sentences))
         annotate(docs, results)
     outcome = gold.judge([doc.ents for doc in docs], docs)
     rated = any(ent._.confidence is not None for doc in docs for ent in doc.ents)

@@ -1,8 +1,9 @@
 """CRFsuite and NLTK's TnT, as their users run them. Nothing here imports spaCy.
 
     python -m benchmarks.peers KIND SENTENCES.json MODEL_DIR
+    python -m benchmarks.peers KIND SPANS.jsonl MODEL_DIR TOKEN_PATTERN
 
-A sentence is [words, POS tags, IOB2 tags].
+A sentence is [words, POS tags, IOB2 tags]. Of raw text with spans, each line is a sentence.
 """
 
 import json
@@ -78,5 +79,50 @@ def load(folder):
     return tag
 
 
+def read_records(path):
+    return [(r["text"], r["label"]) for r in map(json.loads, path.read_bytes().splitlines())]
+
+
+def token_lines(text, pattern):
+    """For each line that has tokens, their matches."""
+    tokens = re.compile(pattern)
+    lines = (list(tokens.finditer(text, *line.span())) for line in re.finditer(".+", text))
+    return filter(None, lines)
+
+
+def tagged_lines(text, spans, pattern):
+    """A token takes the tag of the first of its characters that is in a span."""
+    owners = [None] * len(text)
+    for span in spans:
+        owners[span[0] : span[1]] = [span] * (span[1] - span[0])
+    for tokens in token_lines(text, pattern):
+        tags, previous = [], None
+        for token in tokens:
+            span = next(filter(None, owners[slice(*token.span())]), None)
+            tags.append(f"{'I' if span is previous else 'B'}-{span[2]}" if span else "O")
+            previous = span
+        yield [token[0] for token in tokens], [], tags
+
+
+def tag_text(tag, text, pattern):
+    """The (start, end, label) spans that a function from `load` finds in raw text."""
+    spans = []
+    for tokens in token_lines(text, pattern):
+        previous = "O"
+        for token, name in zip(tokens, tag([token[0] for token in tokens])[0], strict=True):
+            if name[0] == "I" and name[2:] == previous[2:]:
+                spans[-1] = spans[-1][0], token.end(), name[2:]
+            elif name != "O":
+                spans.append((*token.span(), name[2:]))
+            previous = name
+    return spans
+
+
 if __name__ == "__main__":
-    train(sys.argv[1], json.loads(Path(sys.argv[2]).read_text()), Path(sys.argv[3]))
+    kind, source, folder, *pattern = sys.argv[1:]
+    if pattern:
+        records = read_records(Path(source))
+        sentences = [line for record in records for line in tagged_lines(*record, *pattern)]
+    else:
+        sentences = json.loads(Path(source).read_text())
+    train(kind, sentences, Path(folder))

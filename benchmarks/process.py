@@ -1,4 +1,4 @@
-"""Run Python in a process of its own, and record its whole wall time and peak memory.
+"""Run Python in a process of its own, and record its whole wall time, CPU time and peak memory.
 
 python -m benchmarks.process OUT.json -m spacy train ...
 """
@@ -23,12 +23,13 @@ def run_python(*arguments, stdout=subprocess.DEVNULL, env=None):
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        cpu_seconds = usage.ru_utime + usage.ru_stime
     else:
         child.wait()
-        peak = None
+        peak = cpu_seconds = None
     if child.returncode:
         raise SystemExit(f"Failed: {' '.join(command)}")
-    return {"seconds": time.perf_counter() - started, "peak_mb": peak}
+    return {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds, "peak_mb": peak}
 
 
 def write_json(path, value):

@@ -29,6 +29,14 @@ def title(system):
     return TITLES.get(system, f"`{system}.cfg`")
 
 
+def spacy_ner_config(lang, with_tagger=False, with_vectors=False):
+    pipeline = ["tagger", "ner"] if with_tagger else ["ner"]
+    config = init_config(lang=lang, pipeline=pipeline, optimize="efficiency")
+    config["components"]["tok2vec"]["model"]["embed"]["include_static_vectors"] = with_vectors
+    config["nlp"]["batch_size"] = 64  # Faster on a CPU than the default of 1000.
+    return config
+
+
 @dataclass(frozen=True)
 class Data:
     folder: Path  # Holds train.spacy, dev.spacy and test.spacy, and the models trained on them.
@@ -100,12 +108,7 @@ class Run:
     def _spacy_command(self):
         data, config = self.data, CONFIGS / f"{self.system}.cfg"
         if self.system.startswith("spacy"):
-            pipeline = ["tagger", "ner"] if self.system == "spacy+pos" else ["ner"]
-            settings = init_config(lang=data.lang, pipeline=pipeline, optimize="efficiency")
-            settings["components"]["tok2vec"]["model"]["embed"]["include_static_vectors"] = bool(
-                data.vectors
-            )
-            settings["nlp"]["batch_size"] = 64  # Faster on a CPU than the default of 1000.
+            settings = spacy_ner_config(data.lang, self.system == "spacy+pos", bool(data.vectors))
             settings.to_disk(config := self.folder / "config.cfg")
         return (
             *("-m", "spacy", "train", config, "--output", self.folder, "--nlp.lang", data.lang),

@@ -1,11 +1,25 @@
-"""A public corpus as .spacy files, in one call."""
+"""A public corpus as .spacy files, on the tokens that `train` would choose for it."""
 
+import json
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
+from spacy_nerstack.corpus.datasets.fetch import RECEIPT, fetch_corpus
 from spacy_nerstack.corpus.datasets.unpack import SPLITS
+from spacy_nerstack.corpus.files import Notify, list_files
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, convert_files
+from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
+from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, read_gold, tokenizer_only
+from spacy_nerstack.tasks.summary import describe
+from spacy_nerstack.tasks.train.data import Sources, flatten, read_data
+
+
+def _quietly(message: str) -> None:
+    pass
 
 
 def prepare_corpus(
@@ -15,8 +29,40 @@ def prepare_corpus(
     options: ReadOptions = DEFAULT_OPTIONS,
 ) -> dict[str, Path]:
     """Fetch and convert a corpus. Returns the paths of its train, dev and test files, by split."""
-    corpus = fetch_corpus(name, Path(folder), mirror)
-    paths = {split: Path(folder, f"{split}.spacy") for split in SPLITS}
-    for split, path in paths.items():
-        convert_files(Path(folder, split), path, corpus.lang, options)
-    return paths
+    fetch_corpus(name, Path(folder), mirror)
+    convert_corpus(Path(folder), options)
+    return {split: Path(folder, f"{split}.spacy") for split in SPLITS}
+
+
+def convert_corpus(
+    folder: Path, options: ReadOptions = DEFAULT_OPTIONS, show: Notify = _quietly
+) -> None:
+    """Convert what `fetch` wrote. If it needs the fine tokenizer, name that in its configs."""
+    lang = json.loads((folder / RECEIPT).read_text())["lang"]
+    sources = {split: folder / split for split in SPLITS}
+    tokenizer = convert_splits(sources, folder, lang, options, show)
+    if tokenizer["@tokenizers"] == FINE_TOKENIZER:
+        for config in (folder / "configs").glob("*.cfg"):
+            setting = rf"\1tokenizer = {json.dumps(tokenizer)}\n".encode()
+            text = re.sub(rb"(?m)^(lang = .*\n)(tokenizer = .*\n)?", setting, config.read_bytes())
+            config.write_bytes(text)
+
+
+def convert_splits(
+    sources: Mapping[str, Path],
+    folder: Path,
+    lang: str,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    show: Notify = _quietly,
+) -> dict[str, Any]:
+    """Write SPLIT.spacy for each source. Returns the config of the tokenizer that suits `train`."""
+    nlp = tokenizer_only(lang)
+    documents, _ = read_data(Sources(list_files(sources["train"]), [], options), nlp, True, show)
+    for split, source in sources.items():
+        docs = flatten(documents) if split == "train" else read_gold(source, nlp, options)
+        with atomic_output(folder / f"{split}.spacy", is_ours=Path.is_file) as draft:
+            save_docs(docs, draft)
+        show(f"{split}: {describe(docs)}")
+    if isinstance(nlp.tokenizer, FineTokenizer):
+        return {"@tokenizers": FINE_TOKENIZER}
+    return dict(nlp.config["nlp"]["tokenizer"])

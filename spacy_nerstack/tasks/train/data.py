@@ -55,26 +55,26 @@ def _read_choosing_tokenizer(
     nlp.tokenizer = fine
     train, dev = sources.read(nlp, messages.append)
     nlp.tokenizer = stock
-    if shortfall := find_shortfall(_flatten(train), nlp):
+    if shortfall := find_shortfall(flatten(train), nlp):
         nlp.tokenizer = fine
         show(
             f"Tokenizer: fine, since the tokens of {nlp.lang!r} cut {shortfall}. "
             "--tokenizer language keeps those."
         )
-    elif any(map(is_raw_text, _flatten(train + dev))):
+    elif any(map(is_raw_text, flatten(train + dev))):
         return sources.read(nlp, print_warning)
     for message in messages:
         print_warning(message)
     return train, dev
 
 
-def _flatten(documents: Documents) -> list[Doc]:
+def flatten(documents: Documents) -> list[Doc]:
     return [doc for docs in documents for doc in docs]
 
 
 def _on_own_tokens(documents: Documents, nlp: Language) -> Documents:
     """Raw text is left to the corpus reader, which tokenizes it in any case."""
-    docs = iter(on_own_tokens([doc for doc in _flatten(documents) if not is_raw_text(doc)], nlp))
+    docs = iter(on_own_tokens([doc for doc in flatten(documents) if not is_raw_text(doc)], nlp))
     return [[doc if is_raw_text(doc) else next(docs) for doc in parts] for parts in documents]
 
 
@@ -82,7 +82,7 @@ def split_data(
     documents: Documents, dev_documents: Documents, share: float, seed: int, show: Notify
 ) -> tuple[list[Doc], list[Doc]]:
     """Train and dev Docs. Without dev documents, `share` of the tokens are held out."""
-    train, dev = _flatten(documents), _flatten(dev_documents)
+    train, dev = flatten(documents), flatten(dev_documents)
     _check_learnable(train)
     if not dev:
         kept, dev, how = hold_out(documents, share, seed)
