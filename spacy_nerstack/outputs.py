@@ -75,9 +75,8 @@ def check_output(path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None
         if (folder / "config.cfg").is_file() and (folder / "meta.json").is_file():
             raise ValueError(f"{path} is part of the pipeline {folder}. Choose another output.")
     if any(path.iterdir()) if path.is_dir() else path.stat().st_size:
-        raise ValueError(
-            f"{path} exists, and is not as this command wrote it. Move it, or write elsewhere."
-        )
+        reason = "is not as this command wrote it" if is_ours else "may hold corrections"
+        raise ValueError(f"{path} exists, and {reason}. Move it, or write elsewhere.")
 
 
 @contextmanager
@@ -110,6 +109,7 @@ def open_output(
 ) -> Iterator[IO[bytes]]:
     """Like `atomic_output`, but yield an open file. Streams, and `-`, get bytes as they come."""
     if path == STDOUT:
+        check_output(Path("/dev/stdout"), inputs)  # With `>> input`, the run would never end.
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     elif _is_stream(path):
@@ -121,6 +121,12 @@ def open_output(
     else:
         with atomic_output(path, inputs, is_ours) as draft, draft.open("wb") as file:
             yield file
+
+
+def write_words(file: IO[bytes], lines: bytes) -> None:
+    """Write and flush UTF-8 that quotes users' words. A terminal gets no control codes."""
+    file.write(printable(lines.decode(), keep="\n\t").encode() if file.isatty() else lines)
+    file.flush()
 
 
 def _replace(target: Path, draft: Path) -> None:

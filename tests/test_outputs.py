@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from spacy_nerstack.folders import files_under
-from spacy_nerstack.outputs import atomic_output, open_output, printable
+from spacy_nerstack.outputs import atomic_output, open_output, printable, write_words
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +37,7 @@ def test_printable_spells_out_every_control_code_and_keeps_words():
 @pytest.mark.parametrize(
     "name, rules, message",
     [
-        ("notes", {}, "not as this command wrote it"),
+        ("notes", {}, "may hold corrections"),
         ("notes", {"is_ours": Path.is_dir}, "not as this command wrote it"),
         ("notes", {"inputs": [Path("link")], "is_ours": Path.exists}, "also an input"),
         ("model/config.cfg", {}, "part of the pipeline"),
@@ -119,3 +120,12 @@ def test_linked_folders_are_followed_once_and_loops_end():
         Path(link).symlink_to(target)
     found = [path.as_posix() for path in files_under(Path("in"))]
     assert found == ["in/2024/a", "in/broken", "in/more/c", "in/self"]
+
+
+def test_only_a_terminal_has_its_control_codes_spelt_out():
+    screen, terminal = os.openpty()
+    with os.fdopen(terminal, "wb") as shown, Path("file").open("wb") as stored:
+        write_words(shown, b"\x1b[2J\tO"), write_words(stored, b"\x1b[2J\tO")
+        assert os.read(screen, 99) == b"\\x1b[2J\tO"
+    os.close(screen)
+    assert Path("file").read_bytes() == b"\x1b[2J\tO"

@@ -19,4 +19,12 @@ TextKey = Annotated[str, typer.Option(help="The key of the text in a JSONL recor
 Paragraphs = Annotated[
     bool, typer.Option("--paragraphs", help="In text files a blank line ends a record, not a line.")
 ]
+WholeFiles = Annotated[
+    bool,
+    typer.Option("--whole-files", help="Each text file is one record, with offsets into the file."),
+]
+Patterns = Annotated[
+    list[str] | None,
+    typer.Option("--glob", help="Take only such files from folders, as '*.txt'. May be repeated."),
+]
 Encoding = Annotated[str, typer.Option(help="Encoding of the input.")]

@@ -1,18 +1,16 @@
-"""`spacy nerstack suggest`."""
+"""The options of `spacy nerstack suggest`. Its work is in `tasks.suggest`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from tqdm import tqdm
 
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
-from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.outputs import STDOUT, printable
 from spacy_nerstack.tasks.loading import SavedPipeline
-from spacy_nerstack.tasks.raw_text import STDIN, Problem, RecordReader, find_sources
+from spacy_nerstack.tasks.raw_text import RecordReader
+from spacy_nerstack.tasks.suggest.tools import Tool
 
 
 @user_errors()
@@ -23,9 +21,10 @@ def suggest(
         typer.Argument(help="Text or JSONL as for `tag`, or .spacy and .conll files, or folders."),
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The JSONL to write. Default: stdout.")
+        Path | None, typer.Option("--output", "-o", help="The file to write. Default: stdout.")
     ] = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, help="How many sentences.")] = 200,
+    tool: Annotated[Tool, typer.Option(help="The annotation tool to write for.")] = Tool.prodigy,
     agreed: Annotated[
         bool,
         typer.Option(
@@ -44,44 +43,34 @@ def suggest(
     input_format: shared.Format = None,
     text_key: shared.TextKey = "text",
     paragraphs: shared.Paragraphs = False,
+    whole_files: shared.WholeFiles = False,
+    patterns: shared.Patterns = None,
     encoding: shared.Encoding = "utf-8",
     code: shared.Code = None,
 ) -> None:
     """Choose the sentences to annotate next, and write them with the model's entities.
 
     They are ranked by the members' disagreement or the joint tagger's uncertainty, without
-    near-duplicates. Prodigy imports the output as it is; in doccano set "Column Label" to spans.
+    near-duplicates. Each --tool imports its output with its default settings.
     """
-    from spacy_nerstack.tasks.suggest.pool import choose_tasks, read_pool
-    from spacy_nerstack.tasks.tag.formats import to_json
-    from spacy_nerstack.tasks.training_data import read_training_data
+    from spacy_nerstack.tasks.suggest.run import suggest_to_file
 
-    if output and output.is_file():
-        raise ValueError(f"{output} exists, and may hold corrections. Choose another --output.")
-    sources = find_sources(unlabelled, apart_from=output)
-    reader = RecordReader(input_format, text_key, paragraphs, encoding)
-    nlp = SavedPipeline(model, code).load()
-    paths, known = read_training_data(nlp, annotated or (), ReadOptions())
-    n_problems = 0
-
-    def complain(problem: Problem) -> None:
-        nonlocal n_problems
-        n_problems += 1
-        tqdm.write(str(problem), file=sys.stderr)
-
-    size = sum(path.stat().st_size for path, _ in sources if path != STDIN)
-    with tqdm(total=size or None, unit="B", unit_scale=True, disable=None, leave=False) as progress:
-        pool = read_pool(nlp, sources, reader, complain, progress.update)
-        tasks = choose_tasks(nlp, pool, known, count, agreed=agreed)
-    data = "".join(to_json(task) + "\n" for task in tasks).encode(errors="backslashreplace")
-    if output and output != STDIN:
-        with atomic_output(output, [*paths, *(path for path, _ in sources)]) as draft:
-            draft.write_bytes(data)
-    else:
-        sys.stdout.buffer.write(data)
-    summary = f"Sentences suggested: {len(tasks):,}."
-    if paths:
-        summary += f" Left out: those in {', '.join(map(str, paths))}."
-    typer.echo(summary + (f" Problems: {n_problems:,}." if n_problems else ""), err=True)
-    if n_problems:
+    summary = suggest_to_file(
+        SavedPipeline(model, code),
+        RecordReader(input_format, text_key, paragraphs, encoding, whole_files),
+        unlabelled,
+        output or STDOUT,
+        count=count,
+        tool=tool,
+        agreed=agreed,
+        annotated=annotated or (),
+        patterns=patterns or (),
+    )
+    message = f"Sentences suggested: {summary.n_sentences:,}."
+    if summary.annotated:
+        message += f" Left out: those in {', '.join(map(printable, summary.annotated))}."
+    if summary.n_problems:
+        message += f" Problems: {summary.n_problems:,}."
+    typer.echo(message, err=True)
+    if summary.n_problems:
         raise typer.Exit(1)

@@ -1,4 +1,7 @@
-"""Choose the sentences that are worth annotating, or those that are safe to take as tagged."""
+"""Rank sentences for `suggest`: those worth annotating, or those safe to take as tagged.
+
+It works on words and probabilities alone. `tasks.suggest` gets those from a pipeline.
+"""
 
 import heapq
 import re
@@ -8,8 +11,8 @@ from typing import NamedTuple
 
 REPEAT_DISCOUNT = 0.3  # What is left of the doubt about a name, each time that it is chosen.
 SENTENCE_COST = 5  # In tokens, on top of the sentence's own.
-DUPLICATE_SHARE = 0.6
-SURE = 0.9
+DUPLICATE_SHARE = 0.6  # A sentence is a near-duplicate if this share of its trigrams is known.
+SURE = 0.9  # The least certainty of a sentence that is taken as tagged.
 _NUMBER = re.compile(r"\d+")
 
 
@@ -21,7 +24,10 @@ class Candidate(NamedTuple):
 
 
 def doubt(candidate: Candidate, times_chosen: Counter[str] | None = None) -> float:
-    """The variance of the guesses, for each token that the annotator must read."""
+    """The variance of the guesses, for each token that the annotator must read:
+
+    sum of p (1 - p) REPEAT_DISCOUNT ** (times that name was chosen) / (tokens + SENTENCE_COST)
+    """
     total = sum(
         probability
         * (1 - probability)
@@ -45,7 +51,7 @@ def by_doubt(
 
     Scores only fall, so one is computed again only when it comes to the top of the heap.
     """
-    seen, times_chosen = _Phrases(annotated), Counter[str]()
+    seen, times_chosen = _Trigrams(annotated), Counter[str]()
     heap = sorted((-doubt(candidate), number) for number, candidate in enumerate(candidates))
     while heap:
         stale, number = heapq.heappop(heap)
@@ -60,24 +66,25 @@ def by_doubt(
 def by_certainty(
     candidates: Sequence[Candidate], annotated: Iterable[Sequence[str]] = (), least: float = SURE
 ) -> Iterator[tuple[int, float]]:
-    seen = _Phrases(annotated)
+    """Numbers of candidates with their certainties, surest first, down to `least`."""
+    seen = _Trigrams(annotated)
     for number, score in sorted(enumerate(map(certainty, candidates)), key=lambda pair: -pair[1]):
         if score >= least and seen.admit(candidates[number].words):
             yield number, score
 
 
-class _Phrases:
+class _Trigrams:
     """The runs of three words in some sentences, regardless of case and of numbers' values."""
 
     def __init__(self, sentences: Iterable[Sequence[str]]) -> None:
-        self._known = {phrase for words in sentences for phrase in self._of(words)}
+        self._known = {trigram for words in sentences for trigram in self._of(words)}
 
     def admit(self, words: Sequence[str]) -> bool:
-        """Add the sentence, unless it is a near-duplicate: most of its phrases are known."""
-        phrases = self._of(words)
-        if len(phrases & self._known) >= DUPLICATE_SHARE * len(phrases):
+        """Add the sentence, unless it is a near-duplicate: most of its trigrams are known."""
+        trigrams = self._of(words)
+        if len(trigrams & self._known) >= DUPLICATE_SHARE * len(trigrams):
             return False
-        self._known |= phrases
+        self._known |= trigrams
         return True
 
     @staticmethod

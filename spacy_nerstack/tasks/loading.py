@@ -8,6 +8,8 @@ import spacy
 from spacy.language import Language
 from spacy.util import get_package_path, import_file, is_package
 
+from spacy_nerstack.folders import files_under
+
 
 @dataclass(frozen=True)
 class SavedPipeline:
@@ -15,26 +17,28 @@ class SavedPipeline:
     code: Path | None = None  # A Python file that registers the user's own functions.
 
     def load(self) -> Language:
-        self._folder()
+        self.folder()
         if self.code is not None:
             import_file("python_code", self.code)
         return spacy.load(self.name)
 
     def absolute(self) -> "SavedPipeline":
         """For processes that start in another folder."""
-        name = self.name if is_package(self.name) else str(self._folder().resolve())
+        name = self.name if is_package(self.name) else str(self.folder().resolve())
         return SavedPipeline(name, self.code and self.code.resolve())
 
     def checksum(self) -> str:
+        """Changes with any file of the pipeline, and with the user's code."""
         digest = hashlib.sha256()
-        files = [file for file in self._folder().rglob("*") if file.suffix != ".pyc"]
-        for file in [*sorted(files), self.code]:
+        files = [file for file in files_under(self.folder()) if file.suffix != ".pyc"]
+        for file in [*files, self.code]:
             if file is not None and file.is_file():
                 with file.open("rb") as data:
                     digest.update(hashlib.file_digest(data, "sha256").digest())
         return digest.hexdigest()
 
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
+        """Where the pipeline's files are. Raises ValueError if the name stands for none."""
         if is_package(self.name):
             return get_package_path(self.name)
         if Path(self.name, "config.cfg").is_file() and Path(self.name, "meta.json").is_file():

@@ -9,9 +9,9 @@ from benchmarks import annotation_curves
 from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.reader import read_gold
+from spacy_nerstack.tasks import streaming
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.suggest import pool
-from spacy_nerstack.tasks.tag import stream
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 
@@ -62,7 +62,7 @@ def test_agreed_means_that_every_member_finds_the_same(trained):
 
 
 def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
-    monkeypatch.setattr(stream, "WARM_WORDS", 0)
+    monkeypatch.setattr(streaming, "WARM_WORDS", 0)
     lines = ["", " Idris Okonde  left Oslo.\tShe said 😀 to Dr. Maya Lind in New\u00a0York.", "Hm"]
     Path("pool.txt").write_text("\n".join(lines), encoding="utf-8")
     assert run(trained("ner"), "pool.txt", "--output", "tasks.jsonl").exit_code == 0
@@ -73,8 +73,8 @@ def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
         assert lines[task["meta"]["line"] - 1][task["meta"]["offset"] :].startswith(text)
         assert "".join(token["text"] + " " * token["ws"] for token in tokens) == text
         for span in task["spans"]:
-            assert tokens[span["token_start"]]["start"] == span["start"] == span["start_offset"]
-            assert tokens[span["token_end"]]["end"] == span["end"] == span["end_offset"]
+            assert tokens[span["token_start"]]["start"] == span["start"]
+            assert tokens[span["token_end"]]["end"] == span["end"]
 
     def read_back(records):
         Path("export.jsonl").write_text("\n".join(map(json.dumps, records)))

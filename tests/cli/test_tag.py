@@ -1,21 +1,27 @@
 import gzip
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 import spacy
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
 from spacy_nerstack.pipeline.reader import read_gold
-from spacy_nerstack.tasks import raw_text
+from spacy_nerstack.tasks import raw_text, streaming
 from spacy_nerstack.tasks.loading import SavedPipeline
-from spacy_nerstack.tasks.tag import stream
+from spacy_nerstack.tasks.tag import workers
+from spacy_nerstack.tasks.tag.job import TagJob
+from spacy_nerstack.tasks.tag.run import tag_to_folder
 
-# Notes each load, fails on one word, and has its process killed the first time it sees another.
+# Notes each load and each lone word. Some words make it fail, or end its process.
 CODE = """
 import os, pathlib, signal
 from spacy.language import Language
@@ -28,6 +34,11 @@ def make_tripwire(nlp, name):
         print(os.getpid(), file=loads)
 
     def tripwire(doc):
+        if len(doc) == 1:
+            with (HERE / "seen").open("a") as seen:
+                print(doc.text, file=seen)
+        if doc.text == "DIE":
+            os.kill(os.getpid(), signal.SIGKILL)
         if doc.text == "FAIL":
             raise RuntimeError("no such word")
         if doc.text == "KILL" and not (HERE / "killed").exists():
@@ -88,19 +99,23 @@ def many_lines(count, mark=""):
     return "".join(f"{mark} line {n} from São Paulo\n" for n in range(count))
 
 
-@pytest.mark.parametrize("kind", ["joint", "stack"])
+@pytest.mark.parametrize("kind", ["joint", "stack", "fine"])
 def test_output_equals_the_python_api(trained, sample, kind, monkeypatch):
+    model = "fine" if kind == "fine" else trained(kind)
+    if kind == "fine":
+        config = {"nlp": {"tokenizer": {"@tokenizers": FINE_TOKENIZER}}}
+        spacy.load(trained("ner"), config=config, exclude=["tokenizer"]).to_disk(model)
     texts = [sentence.text for doc in sample["test"] for sentence in doc.sents]
     wanted = [
         [
             (e.start_char, e.end_char, e.label_, e.text, pytest.approx(e._.confidence, abs=1e-4))
             for e in doc.ents
         ]
-        for doc in spacy.load(trained(kind)).pipe(texts)
+        for doc in spacy.load(model).pipe(texts)
     ]
     monkeypatch.setattr(raw_text, "_CHUNK", 2000)
-    monkeypatch.setattr(stream, "WARM_WORDS", 50)
-    found = records(tag(trained(kind), write("in.txt", "\n".join(texts))))
+    monkeypatch.setattr(streaming, "WARM_WORDS", 50)
+    found = records(tag(model, write("in.txt", "\n".join(texts))))
     assert [record["text"] for record in found] == texts
     assert [[tuple(e.values()) for e in record["ents"]] for record in found] == wanted
     assert sum(map(len, wanted)) > 30
@@ -184,11 +199,11 @@ def test_conll_has_the_joint_taggers_parts_of_speech(trained):
 
 def test_the_vocabulary_stops_growing(tmp_path, monkeypatch):
     monkeypatch.setattr(raw_text, "_CHUNK", 5000)
-    monkeypatch.setattr(stream, "WARM_WORDS", 100)
+    monkeypatch.setattr(streaming, "WARM_WORDS", 100)
     pipeline = SavedPipeline(str(save_ruler(tmp_path / "model"))).absolute()
     result = tag(pipeline.name, write("a.txt", many_lines(3000)))
     assert all(len(record["ents"]) == 1 for record in records(result))
-    strings = stream._load(pipeline, pipeline.checksum())[0].nlp.vocab.strings
+    strings = workers.load_pipeline(pipeline, pipeline.checksum())[0].nlp.vocab.strings
     assert "50" in strings and "500" not in strings
 
 
@@ -240,14 +255,23 @@ def test_a_file_cut_short_gives_no_output_and_stops_no_other(ruler, tmp_path):
         ("missing.txt", "does not exist"),
         ("array.json", "JSON array"),
         ("gold.conll", "holds annotation"),
+        ("in/a.txt --output in/a.jsonl", "not as this command wrote it"),
+        ("in/a.txt --output-dir s3://bucket/out", "is a URL"),
+        ("in/a.txt --output-dir s3://bucket/out --dask", "is a URL"),
+        ("in/a.txt --output s3://bucket/out.jsonl", "is a URL"),
+        ("in/a.txt --output MODEL/config.cfg", "part of the pipeline"),
+        ("in/a.txt --output-dir MODEL/out", "pipeline's own folder"),
+        ("in --glob *.md", "no files that match"),
+        ("in/a.txt --paragraphs --whole-files", "not both"),
     ],
 )
 def test_refusals_lose_nothing(ruler, tmp_path, arguments, message):
     write("in/a.jsonl", '{"text": "x"}'), write("in/a.txt", "x"), write("gold.conll", "x O")
     write("array.json", '[\n{"text": "x"}\n]')
-    result = tag(ruler, *arguments.split())
+    result = tag(ruler, *arguments.replace("MODEL", str(ruler)).split())
     assert result.exit_code == 1 and message in result.stderr
     assert (tmp_path / "in/a.jsonl").read_text() == '{"text": "x"}'
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["array.json", "gold.conll", "in"]
 
 
 def test_dask_output_equals_one_process_though_a_worker_is_killed(tripwire, tmp_path):
@@ -274,3 +298,217 @@ def test_dask_starts_a_local_cluster(ruler, tmp_path):
     path = write("a.txt", many_lines(3))
     assert tag(ruler, path, "--output-dir", "out", "--dask", "--n-process", 1).exit_code == 0
     assert (tmp_path / "out/a.jsonl").read_bytes() == tag(ruler, path).stdout_bytes
+
+
+def entities_in(path):
+    lines = Path(path).read_bytes().splitlines()
+    return [entity["text"] for line in lines for entity in json.loads(line)["ents"]]
+
+
+@pytest.mark.parametrize("old", ["", '"ents": [{"ents": "}"}] ,', '"\\u0065nts":1,"ents":2,'])
+def test_carried_fields_come_out_as_they_went_in(ruler, old):
+    fields = ['"big": 1e400', '"long":0.10000000000000000000001', f'"id": {"7" * 5000}']
+    fields += ['"in": {"ents": -0.0, "q\\"": "\\u00e9"}', '"text" : "No"']
+    result = tag(ruler, "-", stdin=f"{{{old}{', '.join(fields)}}}")
+    assert result.stdout == f"""{{{", ".join(fields)}, "ents": []}}\n"""
+
+
+def test_whole_files_have_offsets_into_the_file(ruler):
+    text = '\r\n{"a note"\r\n\r\nSeen in São Paulo\r\n'
+    write("in/a.txt", text), write("in/b.txt", text.encode("utf-8-sig")), write("in/c.txt", "")
+    write("in/a.ann", "T1"), write("in/deep/d.txt.gz", gzip.compress(text.encode()))
+    found = records(tag(ruler, "in", "--whole-files", "--glob", "**/*.txt", "--glob", "deep/*.gz"))
+    assert [record["file"] for record in found] == ["a.txt", "b.txt", "c.txt", "deep/d.txt.gz"]
+    assert [record["text"] for record in found] == [text, text, "", text]
+    assert [e["start"] for record in found for e in record["ents"]] == [text.index("São")] * 3
+
+
+def test_linked_folders_are_tagged_and_namesakes_told_apart(ruler):
+    write("in/a.txt", "one"), write("elsewhere/a.txt", "two")
+    Path("in/link").symlink_to("../elsewhere")
+    assert [record["file"] for record in records(tag(ruler, "in"))] == ["a.txt", "link/a.txt"]
+    found = records(tag(ruler, "in/a.txt", "elsewhere/a.txt"))
+    assert [record["file"] for record in found] == ["in/a.txt", "elsewhere/a.txt"]
+    assert "input folder" in tag(ruler, "in", "--output-dir", "elsewhere/out").stderr
+
+
+def test_records_past_the_limits_are_bad_and_those_within_are_tagged(ruler):
+    def nested(depth):
+        return f'{{"text": "{"[" * 600}", "a": {"[" * (depth - 1)}{"]" * (depth - 1)}}}'
+
+    stalling = ["!" * 8000, "x" + "'s" * 4000, "a:" * 4000, "😀" * 8000 + "." * 2000]
+    harmless = ["-" * 8000, "." * 8000, "(" + "a/b+" * 4000 + ").", "中，" * 4000, "! " * 4000]
+    bad = [nested(501), nested(990), nested(100_000), *(json.dumps({"text": t}) for t in stalling)]
+    good = [nested(500), *(json.dumps({"text": text}) for text in harmless)]
+    result = tag(ruler, write("a.jsonl", "\n".join(bad + good)))
+    errors = [record.get("error", "") for record in records(result)]
+    assert all("Nested over 500" in error for error in errors[:3])
+    assert all("too many symbols" in error for error in errors[3:7])
+    assert errors[7:] == [""] * len(good)
+
+
+def test_a_relabelled_entity_has_no_confidence(trained):
+    nlp, text = spacy.load(trained("ner")), "Idris Okonde opened a shelter in Oslo."
+    first, last = nlp(text).ents
+    ruler = nlp.add_pipe("entity_ruler", config={"overwrite_ents": True})
+    ruler.add_patterns([{"label": "CITY", "pattern": last.text}])
+    nlp.to_disk("ruled")
+    (record,) = records(tag("ruled", "-", stdin=text))
+    assert [(entity["label"], entity["confidence"]) for entity in record["ents"]] == [
+        (first.label_, pytest.approx(first._.confidence, abs=1e-4)),
+        ("CITY", None),
+    ]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.conll"])
+@pytest.mark.parametrize("first_line", [b"Oslo", "São Paulo".encode(), b"\xff"])
+def test_its_own_output_is_replaced_and_stays_private(ruler, name, first_line):
+    tag(ruler, write("a.txt", first_line + b"\nx"), "--output", name)
+    Path(name).chmod(0o600)
+    assert tag(ruler, write("a.txt", "Again"), "--output", name).exit_code == 0
+    assert "Again" in Path(name).read_text() and Path(name).stat().st_mode & 0o777 == 0o600
+
+
+def test_a_redirected_stdout_is_added_to_unless_it_is_the_input(ruler):
+    command = [sys.executable, "-m", "spacy", "nerstack", "tag", ruler, write("a.txt", "x")]
+    with Path(write("log", "before\n")).open("ab") as log:
+        subprocess.run([*command, "-o", "/dev/stdout"], stdout=log, check=True)
+        assert subprocess.run([*command, "log"], stdout=log).returncode == 1
+    assert Path("log").read_bytes() == b"before\n" + tag(ruler, "a.txt").stdout_bytes
+
+
+def test_messages_carry_no_escape_codes(ruler):
+    write("in/\x1b[2J.jsonl", "{")
+    for arguments in (["in"], ["in", "--output-dir", "out"], ["\x1b[2J"]):
+        assert "\\x1b[2J" in tag(ruler, *arguments).stderr
+
+
+@pytest.mark.parametrize("cause", ["foreign", "edited", "other input"])
+def test_the_output_folder_loses_nothing(ruler, cause):
+    write("in/a.txt", "São Paulo"), write("in/b.txt", "x")
+    if cause == "foreign":
+        write("out/a.jsonl", "mine")
+    elif cause == "edited":  # To the same size, and with the same time.
+        tag(ruler, "in/a.txt", "--output-dir", "out")
+        time_written = Path("out/a.jsonl").stat().st_mtime_ns
+        write("out/a.jsonl", Path("out/a.jsonl").read_bytes().replace(b"LOC", b"ORG"))
+        os.utime("out/a.jsonl", ns=(time_written, time_written))
+        write("in/a.txt", "In São Paulo")
+    else:
+        write("other/a.txt", "São Pedro")
+        os.utime("other/a.txt", (0, 0)), os.utime("in/a.txt", (0, 0))
+        tag(ruler, "other", "--output-dir", "out")
+    before = Path("out/a.jsonl").read_bytes()
+    result = tag(ruler, "in", "--output-dir", "out")
+    assert result.exit_code == 1 and "a.txt is not tagged" in result.stderr
+    assert Path("out/a.jsonl").read_bytes() == before and Path("out/b.jsonl").exists()
+    Path("out/a.jsonl").unlink()
+    assert tag(ruler, "in", "--output-dir", "out").exit_code == 0
+    assert entities_in("out/a.jsonl") == ["São Paulo"]
+
+
+def test_a_moved_archive_is_not_tagged_again(ruler):
+    tag(ruler, Path(write("in/a.txt", "x")).parent, "--output-dir", "out")
+    assert "1 of 1 files" in tag(ruler, Path("in").rename("moved"), "--output-dir", "out").stderr
+
+
+def test_a_stop_between_receipt_and_output_is_resumed(ruler, monkeypatch):
+    def replace(path, target, replace=Path.replace):
+        if target.suffix == ".jsonl":
+            raise OSError("The disk is full.")
+        replace(path, target)
+
+    tag(ruler, write("a.txt", "Oslo"), "--output-dir", "out")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace)
+        assert tag(ruler, write("a.txt", "São Paulo"), "--output-dir", "out").exit_code == 1
+    assert tag(ruler, "a.txt", "--output-dir", "out").exit_code == 0
+    assert entities_in("out/a.jsonl") == ["São Paulo"]
+
+
+@pytest.mark.parametrize("end", [-30, 0])
+def test_a_file_that_became_truncated_loses_its_old_output(ruler, end):
+    packed = gzip.compress(many_lines(99).encode())
+    assert tag(ruler, write("a.txt.gz", packed), "--output-dir", "out").exit_code == 0
+    assert tag(ruler, write("a.txt.gz", packed[:end]), "--output-dir", "out").exit_code == 1
+    assert not Path("out/a.jsonl").exists()
+
+
+def test_python_callers_get_the_outputs_from_several_processes(ruler):
+    for number in range(20):
+        write(f"in/{number:02}.txt", many_lines(number))
+    write("in/05.txt.gz", "broken"), Path("in/05.txt").unlink()
+    job = TagJob(SavedPipeline(str(ruler)))
+    summary = tag_to_folder(job, [Path("in")], Path("out"), n_process=2)
+    wanted = [number for number in range(20) if number != 5]
+    assert [len(entities_in(path)) for path in summary.outputs] == wanted
+    assert (summary.n_records, summary.n_problems) == (sum(wanted), 1)
+    assert tag_to_folder(job, [Path("in")], Path("out")) == summary
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_worker_and_sigterm_no_draft(ruler, number):
+    command = [sys.executable, "-m", "spacy", "nerstack", "tag", ruler, "-", "-o", "out/a.jsonl"]
+    with subprocess.Popen([*command, "--n-process", "2"], stdin=subprocess.PIPE) as process:
+        while not any(draft.stat().st_size for draft in Path().glob("out/.partial-*/*")):
+            process.stdin.write(b"x\n" * 3000)
+            process.stdin.flush()
+        children = psutil.Process(process.pid).children()
+        process.send_signal(number)
+        process.wait()
+    assert len(children) >= 2
+    for _ in range(600):
+        if not any(map(is_alive, children)):
+            break
+        time.sleep(0.1)
+    assert not any(map(is_alive, children))
+    if number == signal.SIGTERM:
+        assert process.returncode == 128 + number and not list(Path("out").iterdir())
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_dead_process_is_a_plain_error(tripwire):
+    result = tag(*tripwire, write("a.txt", "DIE"), "--n-process", 2)
+    assert result.exit_code == 1 and "worker process died" in result.stderr
+
+
+def test_dask_repeats_no_finished_file_and_checks_its_inputs_and_folder(tripwire):
+    distributed = pytest.importorskip("distributed")
+    finished = [f"word{number}" for number in range(8)]
+    for word in finished:
+        write(f"in/{word}.txt", word)
+    write("in/b.txt", "KILL"), write("in/gone.txt", "x")
+
+    class OneByOne(distributed.Client):
+        """Loses an input after planning, and has the fatal file wait for all the others."""
+
+        def map(self, function, tasks, **options):
+            Path("in/gone.txt").unlink(missing_ok=True)
+            others = super().map(function, tasks[1:], **options)
+            distributed.wait(others)
+            return super().map(function, tasks[:1], **options) + others
+
+    def hide_the_folder():
+        exists = Path.exists
+        Path.exists = lambda path: "unshared" not in path.parts and exists(path)
+
+    settings = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **settings) as cluster:
+        arguments = [*tripwire, "in", "--scheduler", cluster.scheduler_address, "--output-dir"]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(distributed, "Client", OneByOne)
+            result = tag(*arguments, "out")
+        assert result.exit_code == 1 and "gone.txt: No such file" in result.stderr
+        assert "Records tagged: 9. Problems: 1." in result.stderr and Path("killed").exists()
+        assert sorted(w for w in Path("seen").read_text().split() if "word" in w) == finished
+        with cluster.get_client() as client:
+            client.run(hide_the_folder)
+        result = tag(*arguments, "unshared")
+    assert result.exit_code == 1 and "cannot see the output folder" in result.stderr
+    assert not list(Path("unshared").glob("*.jsonl"))

@@ -1,1 +1,1 @@
-"""The work of `spacy nerstack suggest`."""
+"""The work of `spacy nerstack suggest`, which starts in `run`."""

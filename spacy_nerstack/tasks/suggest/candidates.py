@@ -20,7 +20,7 @@ from spacy_nerstack.tasks.outcomes import entities_key
 
 
 class Sentence(NamedTuple):
-    """Holds no Doc, so it outlives a memory zone."""
+    """A tagged sentence. It holds no Doc, so it outlives a memory zone."""
 
     candidate: Candidate
     doc_number: int
@@ -28,39 +28,10 @@ class Sentence(NamedTuple):
     text: str
     tokens: np.ndarray  # [tokens, 2]: character offsets in `text`, with whitespace tokens.
     entities: list[tuple[int, int, str]]  # Character offsets in `text`, and the label.
+    meta: dict[str, Any]  # For the output: where it comes from, and its score.
 
-    def task(self, meta: dict[str, Any]) -> dict[str, Any]:
-        """Prodigy's form. doccano reads the same list of spans, by its own names for offsets.
-
-        Both tools copy the keys that they do not use into their exports, so a second list would
-        come back uncorrected.
-        """
-        starts, ends = self.tokens.T
-        tokens = [
-            {
-                "text": self.text[start:end],
-                "start": start,
-                "end": end,
-                "id": number,
-                "ws": end < len(self.text) and end != following,
-            }
-            for number, (start, end, following) in enumerate(
-                zip(starts.tolist(), ends.tolist(), [*starts[1:].tolist(), None], strict=True)
-            )
-        ]
-        spans = [
-            {
-                "start": start,
-                "end": end,
-                "label": label,
-                "start_offset": start,
-                "end_offset": end,
-                "token_start": int(ends.searchsorted(start, side="right")),
-                "token_end": int(starts.searchsorted(end)) - 1,
-            }
-            for start, end, label in self.entities
-        ]
-        return {"text": self.text, "spans": spans, "meta": meta, "tokens": tokens}
+    def with_meta(self, **more: Any) -> "Sentence":
+        return self._replace(meta={**self.meta, **more})
 
 
 def ranking_component(nlp: Language) -> str:
@@ -117,6 +88,7 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
                 text[shift : tokens[-1, 1]],
                 tokens - shift,
                 [(start - shift, stop - shift, label) for start, stop, label in entities[low:high]],
+                {},
             )
 
 

@@ -1,1 +1,1 @@
-"""The work of `spacy nerstack tag`."""
+"""The work of `spacy nerstack tag`. Python callers start from `job.TagJob` and `run`."""

@@ -1,127 +1,150 @@
 """One output file for each input file, so that a run can be resumed, or shared out by Dask."""
 
-import hashlib
-import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from spacy_nerstack.outputs import atomic_output
-from spacy_nerstack.tasks.raw_text import STDIN, Problem, Source, UnreadableFile
-from spacy_nerstack.tasks.tag.stream import Job, Workers
+from spacy_nerstack.outputs import DRAFT_PREFIX, atomic_output, check_output, refuse_url
+from spacy_nerstack.tasks.input_files import STDIN, InputFile
+from spacy_nerstack.tasks.raw_text import Chunk, UnreadableFile
+from spacy_nerstack.tasks.tag.job import TagJob
+from spacy_nerstack.tasks.tag.receipts import FileResult, Fingerprint, Receipt
+from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
 
-RECEIPTS = ".nerstack"
+RECEIPTS = ".nerstack"  # A folder inside the output folder.
 MAX_PROBLEMS_KEPT = 1000  # For each file.
 
+Advance = Callable[[int], object]  # Is told how many more bytes of input are done.
 
-class Receipt(NamedTuple):
-    """What came of one input file."""
 
-    n_records: int
-    n_problems: int
-    problems: list[str]
+class _EndOfFile(NamedTuple):
+    """Follows a file's chunks, with its fingerprint or else the reason that it was cut short."""
+
+    outcome: Fingerprint | UnreadableFile
 
 
 @dataclass(frozen=True)
 class FileTask:
-    job: Job
-    source: Source
+    job: TagJob
+    source: InputFile
     output: Path
     receipt_path: Path
 
-    def run(
-        self, workers: Workers | None = None, advance: Callable[[int], object] = int
-    ) -> Receipt:
-        n_records, n_problems = 0, 0
-        problems: list[Problem] = []
-        origin = self._origin()
-        self.receipt_path.unlink(missing_ok=True)
-        try:
-            with atomic_output(self.output, (), Path.exists) as draft, draft.open("wb") as file:
-                for tagged in (workers or Workers()).tag(
-                    self.job, self.job.reader.chunks(self.source)
-                ):
-                    file.write(tagged.data)
-                    n_records += tagged.n_records
-                    n_problems += len(tagged.problems)
-                    problems += tagged.problems[: MAX_PROBLEMS_KEPT - len(problems)]
-                    advance(tagged.n_bytes)
-        except UnreadableFile as error:
-            return Receipt(0, 1, [str(error)])
-        receipt = Receipt(n_records, n_problems, list(map(str, problems)))
-        with atomic_output(self.receipt_path) as draft:
-            draft.write_text(json.dumps([origin, self.output.stat().st_size, receipt]))
-        return receipt
-
-    def finished(self) -> Receipt | None:
-        """The receipt of an earlier run with the same input, model and settings."""
-        try:
-            origin, size, receipt = json.loads(self.receipt_path.read_text())
-            is_current = origin == self._origin() and size == self.output.stat().st_size
-            return Receipt(*receipt) if is_current else None
-        except (OSError, ValueError, TypeError):
+    def settled(self) -> FileResult | None:
+        """The result if there is nothing to do: the output is up to date, or is not ours."""
+        if not self.output.exists():
             return None
+        receipt = Receipt.load(self.receipt_path)
+        if receipt is not None:
+            is_same_path = receipt.input_path == str(self.source.path)
+            if receipt.input.fits(self.source.path, trust_time=is_same_path):
+                is_intact = receipt.output.fits(self.output, trust_time=True)
+                if is_intact and receipt.settings == self._settings():
+                    return receipt.result
+            elif not is_same_path:
+                return FileResult.failure(
+                    f"{self.source.path} is not tagged: {self.output} holds the output of "
+                    f"{receipt.input_path}. Move it, or write elsewhere."
+                )
+        try:
+            check_output(self.output, is_ours=self._is_ours)
+        except ValueError as error:
+            return FileResult.failure(f"{self.source.path} is not tagged: {error}")
+        return None
 
-    def _origin(self) -> str:
-        job, stat = self.job, self.source.path.stat()
-        facts = (job.checksum, job.reader, self.source.name, stat.st_size, stat.st_mtime_ns)
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+    def read(self) -> Iterator[Chunk | _EndOfFile]:
+        try:
+            # Taken first, so that a file that changes meanwhile is tagged again by the next run.
+            fingerprint = Fingerprint.of(self.source.path)
+            yield from self.job.reader.chunks(self.source)
+        except OSError as error:
+            yield _EndOfFile(UnreadableFile(f"Cannot read {self.source.path}: {error.strerror}."))
+        except UnreadableFile as error:
+            yield _EndOfFile(error)
+        else:
+            yield _EndOfFile(fingerprint)
+
+    def write(self, items: Iterator[TaggedChunk | _EndOfFile], advance: Advance) -> FileResult:
+        """Take the items up to the end of this task's file, and write the output and receipt."""
+        n_records, n_problems = 0, 0
+        problems: list[str] = []
+        try:
+            with atomic_output(self.output, is_ours=self._is_ours) as draft:
+                with draft.open("wb") as file:
+                    while isinstance(item := next(items), TaggedChunk):
+                        file.write(item.output)
+                        n_records += item.n_records
+                        n_problems += len(item.bad_records)
+                        problems += map(str, item.bad_records[: MAX_PROBLEMS_KEPT - len(problems)])
+                        advance(item.n_input_bytes)
+                if isinstance(item.outcome, UnreadableFile):
+                    raise item.outcome
+                result = FileResult(n_records, n_problems, problems)
+                self._save_receipt(item.outcome, Fingerprint.of(draft), result)
+        except UnreadableFile as error:
+            # An earlier output would pass for this input's. It stays if the input is gone.
+            if self.source.path.exists() and self._is_ours(self.output):
+                self.output.unlink()
+            return FileResult.failure(error)
+        return result
+
+    def _save_receipt(self, source: Fingerprint, output: Fingerprint, result: FileResult) -> None:
+        replaced = Fingerprint.of(self.output) if self._is_ours(self.output) else None
+        receipt = Receipt(str(self.source.path), source, self._settings(), output, replaced, result)
+        receipt.save(self.receipt_path)
+
+    def _is_ours(self, output: Path) -> bool:
+        receipt = Receipt.load(self.receipt_path)
+        written = filter(None, (receipt.output, receipt.replaced) if receipt else ())
+        return any(fingerprint.fits(output, trust_time=False) for fingerprint in written)
+
+    def _settings(self) -> str:
+        return f"{self.job.checksum} {self.job.reader!r} {self.source.name}"
 
 
-def plan_tasks(job: Job, sources: Sequence[Source], folder: Path) -> list[FileTask]:
+def plan_tasks(job: TagJob, sources: Sequence[InputFile], folder: Path) -> list[FileTask]:
     """Paths are made absolute, since workers may start in another folder."""
-    tasks: dict[Path, FileTask] = {}
+    refuse_url(folder)
     folder, inputs = folder.resolve(), {source.path.resolve() for source in sources}
+    if folder.is_relative_to(job.pipeline.folder().resolve()):
+        raise ValueError(f"{folder} lies in the pipeline's own folder. Write elsewhere.")
+    tasks: dict[Path, FileTask] = {}
     for path, name in sources:
-        if path == STDIN or not path.is_file():
+        if path == STDIN or (path.exists() and not path.is_file()):
             raise ValueError(f"--output-dir needs files, and {path} is none. Use --output.")
-        target = Path(name.removesuffix(".gz")).with_suffix(".conll" if job.is_conll else ".jsonl")
+        target = Path(name.removesuffix(".gz")).with_suffix(f".{job.output_format}")
         output = folder / target
-        if output in inputs:
+        if output.resolve() in inputs:
             raise ValueError(f"The output {output} is an input. Use a folder apart from the input.")
         if output in tasks:
             raise ValueError(
                 f"{tasks[output].source.path} and {path} would both be written to {output}. "
-                "Give a folder that holds both in different subfolders, or rename one."
+                "Choose one with --glob, give a folder that holds them in different subfolders, "
+                "or rename one."
             )
-        receipt = folder / RECEIPTS / f"{target}.json"
-        tasks[output] = FileTask(job, Source(path.resolve(), name), output, receipt)
+        # The file's own name is kept, since a link's target may have another suffix.
+        source = InputFile(path.parent.resolve() / path.name, name)
+        tasks[output] = FileTask(job, source, output, folder / RECEIPTS / f"{target}.json")
     return list(tasks.values())
 
 
-def run_on_dask(
-    tasks: Sequence[FileTask], scheduler: str | None, n_workers: int | None
-) -> Iterator[tuple[FileTask, Receipt]]:
-    """Yield tasks as they finish. Dask gives the file of a worker that dies to another."""
-    try:
-        from distributed import Client, KilledWorker, LocalCluster, as_completed
-    except ImportError:
-        raise ValueError("Dask is missing. Install spacy-nerstack with its [dask] extra.") from None
-    if not tasks:
-        return
-    with ExitStack() as stack:
-        cluster = scheduler or stack.enter_context(
-            LocalCluster(
-                n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-            )
-        )
-        client = stack.enter_context(Client(cluster))
-        futures = dict(zip(client.map(FileTask.run, tasks, pure=False), tasks, strict=True))
-        for future in as_completed(futures):
-            try:
-                yield futures[future], future.result()
-            except KilledWorker:
-                message = f"{futures[future].source.path}: every worker that tried it died."
-                yield futures[future], Receipt(0, 1, [message])
+def run_tasks(
+    tasks: Sequence[FileTask], n_process: int, advance: Advance
+) -> Iterator[tuple[FileTask, FileResult]]:
+    """Run one job's tasks in order. Workers read ahead across files, which may all be short."""
+    if tasks:
+        with Workers(n_process) as workers:
+            items = workers.tag(tasks[0].job, (item for task in tasks for item in task.read()))
+            for task in tasks:
+                yield task, task.write(items, advance)
 
 
-def remove_drafts(tasks: Sequence[FileTask]) -> None:
+def remove_drafts(tasks: Iterable[FileTask]) -> None:
     """Remove what killed processes left of these outputs. Other runs may share the folder."""
-    outputs = {task.output for task in tasks}
-    for folder in {output.parent for output in outputs}:
-        for draft in list(folder.glob(".partial-*/*")):
-            if folder / draft.name in outputs:
+    paths = {path for task in tasks for path in (task.output, task.receipt_path)}
+    for folder in {path.parent for path in paths}:
+        for draft in list(folder.glob(f"{DRAFT_PREFIX}*/*")):
+            if folder / draft.name in paths:
                 shutil.rmtree(draft.parent, ignore_errors=True)

@@ -1,39 +1,76 @@
-"""Tagged Docs as JSON lines or CoNLL columns."""
+"""The output formats of `tag`: JSON lines and CoNLL columns.
+
+In both, the entities are in the span group `key`, or in `doc.ents` if that is None.
+"""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from spacy import attrs
 from spacy.tokens import Doc
 
 from spacy_nerstack.doc_io import confidence, doc_reader
+from spacy_nerstack.tasks.raw_text import JSON_DECODER, MAX_RECORD, BadRecord, RawRecord
 
-to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_BEFORE_VALUE = re.compile(r"\s*:\s*")
+_OUTPUT_LINE = re.compile(
+    rb"""(?x)
+    \{ .* (?: "ents":\ \[\] | "confidence":\ [\w.]+ \}\] ) \} \n
+    | \{"file":\ .* ,\ "line":\ \d+ ,\ "error":\ .* \} \n
+    | [^\t]+ \t (?: [^\t]+ \t )? (?: O | B-[^\t]+ ) \n
+    """
+)
 
 
-def json_line(doc: Doc, key: str | None, text: str, fields: dict[str, Any]) -> str:
-    """The record with its entities, which are in the span group `key` or else in `doc.ents`."""
-    entities, values = [], doc.user_data
-    for place, span in enumerate(doc.ents if key is None else doc.spans[key]):
-        start, end = span.start_char, span.end_char
-        # `span._` builds an object on every use, which would cost more than the tagging.
-        if key is None:
-            value = values.get(("._.", confidence.NAME, start, end))  # type: ignore[call-overload]
+def looks_like_output(path: Path) -> bool:
+    """Whether a file starts with a line of the kind that this module writes."""
+    with path.open("rb") as file:
+        return bool(_OUTPUT_LINE.fullmatch(file.readline(10 * MAX_RECORD)))
+
+
+def json_lines(
+    file: str, records: Iterable[RawRecord | BadRecord], docs: Mapping[int, Doc], key: str | None
+) -> str:
+    """One line for each record. `docs` has the Doc of each good one, by its line."""
+    lines, name = [], _to_json(file)
+    for record in records:
+        if isinstance(record, BadRecord):
+            lines.append(_to_json(record._asdict()) + "\n")
+            continue
+        # A JSON record's fields are copied as text, so that no number or escape changes.
+        if record.json_object is None:
+            fields = f'"file": {name}, "line": {record.line}, "text": {_to_json(record.text)}'
+        elif "ents" in record.keys:
+            fields = ", ".join(field for k, field in _fields(record.json_object) if k != "ents")
         else:
-            value = doc.spans[key].attrs["scores"][place]
+            fields = record.json_object.strip()[1:-1]
+        lines.append(f'{{{fields}, "ents": [{_entities(docs[record.line], key, record.text)}]}}\n')
+    return "".join(lines)
+
+
+def _fields(json_object: str) -> Iterator[tuple[str, str]]:
+    """The key and the whole text of each field of a valid JSON object."""
+    end = 0
+    while (start := json_object.find('"', end)) >= 0:
+        key, end = JSON_DECODER.raw_decode(json_object, start)
+        _, end = JSON_DECODER.raw_decode(json_object, _BEFORE_VALUE.match(json_object, end).end())  # type: ignore[union-attr]
+        yield key, json_object[start:end]
+
+
+def _entities(doc: Doc, key: str | None, text: str) -> str:
+    entities = []
+    for span in doc.ents if key is None else doc.spans[key]:
+        start, end, value = span.start_char, span.end_char, confidence.of_span(span)
+        rounded = "null" if value is None else int(value * 10_000 + 0.5) / 10_000
         entities.append(
-            {
-                "start": start,
-                "end": end,
-                "label": span.label_,
-                "text": text[start:end],
-                "confidence": value and int(value * 10_000 + 0.5) / 10_000,
-            }
+            f'{{"start": {start}, "end": {end}, "label": {_to_json(span.label_)}, '
+            f'"text": {_to_json(text[start:end])}, "confidence": {rounded}}}'
         )
-    fields["ents"] = entities
-    return to_json(fields) + "\n"
+    return ", ".join(entities)
 
 
 def conll_lines(docs: Sequence[Doc], key: str | None, *, with_pos: bool) -> str:

@@ -1,0 +1,117 @@
+"""Set a pipeline up for a long stream of raw text: fast, in bounded memory, and never stalled."""
+
+import re
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ClassVar
+
+from spacy import attrs
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc
+
+from spacy_nerstack.pipeline.reader import without_lexical_attributes
+from spacy_nerstack.tasks.raw_text import MAX_RECORD, BadRecord, Chunk, RawRecord, RecordReader
+
+WARM_WORDS = 200_000
+WARM_CHARACTERS = 50_000_000
+# Limits on a stretch of more than LONG_STRETCH characters without whitespace.
+LONG_STRETCH = 1000
+MAX_AFFIXES = 100
+MAX_COLONS = 1000
+_LONG_STRETCHES = re.compile(rf"(?<!\S)\S{{{LONG_STRETCH + 1},}}")
+# What the tokenizer and our components set, as opposed to what the Vocab's getters compute.
+_NOT_LEXICAL = {attrs.ORTH, attrs.IDX, attrs.LENGTH, attrs.SPACY, attrs.SENT_START, attrs.TAG}
+_NOT_LEXICAL |= {attrs.POS, attrs.ENT_IOB, attrs.ENT_TYPE, attrs.ENT_ID, attrs.ENT_KB_ID}
+
+
+class StreamingPipeline:
+    """Takes over a pipeline that nothing else uses, and changes none of its answers.
+
+    The Vocab keeps the first words of the stream, and forgets those that come later by means of
+    memory zones. Inside a zone the tokenizer adds nothing to its cache, and without the cache it
+    is far slower than the tagger. So the zones begin only once the common words are in it.
+    """
+
+    def __init__(self, nlp: Language) -> None:
+        self.nlp = nlp
+        self._max_words = len(nlp.vocab) + WARM_WORDS
+        self._characters_left = WARM_CHARACTERS
+        if isinstance(nlp.tokenizer, Tokenizer):
+            nlp.tokenizer.max_cache_size = 2 * WARM_WORDS
+        if all(_is_ours(component) for _, component in nlp.pipeline):
+            nlp.max_length = MAX_RECORD  # spaCy's limit guards against its own models' memory.
+            if not _needs_lexical_attributes(nlp):
+                without_lexical_attributes(nlp)
+
+    def zone(self, chunk: Chunk) -> AbstractContextManager:
+        """Make a chunk's Docs inside this, and do not use them afterwards."""
+        self._characters_left -= sum(len(content) for _, content in chunk.records)
+        if self._characters_left < 0 or len(self.nlp.vocab) >= self._max_words:
+            return self.nlp.memory_zone()
+        return nullcontext()
+
+    def records(self, reader: RecordReader, chunk: Chunk) -> list[RawRecord | BadRecord]:
+        """The chunk's records. One that would stall the tokenizer is bad."""
+        records = reader.parse(chunk)
+        if not isinstance(self.nlp.tokenizer, Tokenizer):
+            return records
+        for number, record in enumerate(records):
+            is_long = isinstance(record, RawRecord) and len(record.text) > LONG_STRETCH
+            if is_long and (error := _stall(self.nlp.tokenizer, record.text)):  # type: ignore[union-attr]
+                records[number] = BadRecord(chunk.file, record.line, error)
+        return records
+
+
+def _stall(tokenizer: Tokenizer, text: str) -> str | None:
+    """Why spaCy's tokenizer would take quadratic time over this text, if it would.
+
+    It searches a whole stretch again for each affix that it splits off, and its URL pattern does
+    so for each colon.
+    """
+    for match in _LONG_STRETCHES.finditer(text):
+        stretch = match[0]
+        if stretch.count(":") > MAX_COLONS or _count_affixes(tokenizer, stretch) > MAX_AFFIXES:
+            return (
+                f"The {len(stretch):,} characters from offset {match.start():,} hold no whitespace "
+                "and too many symbols to tokenize. Remove them, or break them up."
+            )
+    return None
+
+
+def _count_affixes(tokenizer: Tokenizer, stretch: str) -> int:
+    """Counted up to just over the limit, and by looking only at the stretch's ends."""
+    start, end, count = 0, len(stretch), 0
+    while start < end and count <= MAX_AFFIXES:
+        prefix = tokenizer.find_prefix(stretch[start : min(end, start + LONG_STRETCH)])
+        start += prefix
+        suffix = tokenizer.find_suffix(stretch[max(start, end - LONG_STRETCH) : end])
+        end -= suffix
+        if not prefix and not suffix:
+            break
+        count += bool(prefix) + bool(suffix)
+    return count
+
+
+def _is_ours(part: object) -> bool:
+    return type(part).__module__.startswith("spacy_nerstack.")
+
+
+def _needs_lexical_attributes(nlp: Language) -> bool:
+    """Whether a pipeline of our components reads what the Vocab computes, such as SHAPE or NORM.
+
+    A model's `upstream` features can name any attribute. Our components read Docs only through
+    `to_array`, and ask for the same attributes whatever the text, so one Doc shows them all.
+    """
+    if type(nlp.tokenizer) is not Tokenizer and not _is_ours(nlp.tokenizer):
+        return True
+
+    class WatchedDoc(Doc):
+        asked: ClassVar[set[int]] = set()
+
+        def to_array(self, py_attr_ids: Any) -> Any:
+            wanted = [py_attr_ids] if isinstance(py_attr_ids, int | str) else py_attr_ids
+            self.asked.update(attrs.IDS[a.upper()] if isinstance(a, str) else a for a in wanted)
+            return super().to_array(py_attr_ids)
+
+    nlp(WatchedDoc(nlp.vocab, words=["a"]))
+    return not WatchedDoc.asked <= _NOT_LEXICAL

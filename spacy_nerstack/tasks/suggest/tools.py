@@ -1,0 +1,103 @@
+"""The files that annotation tools import: one task for each suggested sentence.
+
+Each tool copies the keys that it does not use into its exports. So a task holds its entities only
+once, or an uncorrected list would come back beside the corrected one.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+from spacy_nerstack.corpus.suggestions import MARK_KEY, suggestion_mark
+
+if TYPE_CHECKING:  # The command line imports this module, which must stay light.
+    from spacy_nerstack.tasks.suggest.candidates import Sentence
+
+Task = dict[str, Any]
+
+
+class Tool(StrEnum):
+    prodigy = "prodigy"
+    doccano = "doccano"
+    label_studio = "label-studio"
+
+
+def serialize_tasks(tool: Tool, sentences: Iterable["Sentence"], *, agreed: bool) -> bytes:
+    """JSONL, or for Label Studio one JSON array."""
+    make_task = {Tool.prodigy: _prodigy, Tool.doccano: _doccano, Tool.label_studio: _label_studio}
+    lines = [json.dumps(make_task[tool](s, agreed), ensure_ascii=False) for s in sentences]
+    if tool == Tool.label_studio:
+        text = "[\n" + ",\n".join(lines) + "\n]\n"
+    else:
+        text = "".join(f"{line}\n" for line in lines)
+    return text.encode(errors="backslashreplace")
+
+
+def _prodigy(sentence: "Sentence", agreed: bool) -> Task:
+    """doccano can import these spans too, by `start_offset` and `end_offset`."""
+    text, (starts, ends) = sentence.text, sentence.tokens.T
+    bounds = zip_longest(starts.tolist(), ends.tolist(), starts[1:].tolist())
+    tokens = [
+        {
+            "text": text[start:end],
+            "start": start,
+            "end": end,
+            "id": number,
+            "ws": end < len(text) and end != next_start,
+        }
+        for number, (start, end, next_start) in enumerate(bounds)
+    ]
+    spans = [
+        {
+            "start": start,
+            "end": end,
+            "label": label,
+            "start_offset": _utf16_offset(text, start),
+            "end_offset": _utf16_offset(text, end),
+            "token_start": int(ends.searchsorted(start, side="right")),
+            "token_end": int(starts.searchsorted(end)) - 1,
+        }
+        for start, end, label in sentence.entities
+    ]
+    meta = _meta(sentence, sentence.entities, agreed)
+    return {"text": text, "spans": spans, "meta": meta, "tokens": tokens}
+
+
+def _doccano(sentence: "Sentence", agreed: bool) -> Task:
+    text = sentence.text
+    spans = [
+        (_utf16_offset(text, start), _utf16_offset(text, end), label)
+        for start, end, label in sentence.entities
+    ]
+    return {"text": text, "label": spans, "meta": _meta(sentence, spans, agreed)}
+
+
+def _label_studio(sentence: "Sentence", agreed: bool) -> Task:
+    """`label` and `text` are the names of the tags in Label Studio's template for entities."""
+    text = sentence.text
+    regions = [
+        {
+            "id": f"entity{number}",
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
+            "value": {"start": start, "end": end, "text": text[start:end], "labels": [label]},
+        }
+        for number, (start, end, label) in enumerate(sentence.entities)
+    ]
+    return {
+        "data": {"text": text, "meta": _meta(sentence, sentence.entities, agreed)},
+        "predictions": [{"model_version": "spacy-nerstack", "result": regions}],
+    }
+
+
+def _meta(sentence: "Sentence", spans: Sequence[tuple[int, int, str]], agreed: bool) -> Task:
+    """Agreed sentences are meant to be trained on as they are. Others are marked as unchecked."""
+    return {**sentence.meta, **({"agreed": True} if agreed else {MARK_KEY: suggestion_mark(spans)})}
+
+
+def _utf16_offset(text: str, offset: int) -> int:
+    """doccano counts as JavaScript does, where an emoji has a length of 2."""
+    return offset if text.isascii() else len(text[:offset].encode("utf-16-le")) // 2

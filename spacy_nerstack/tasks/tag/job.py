@@ -1,0 +1,32 @@
+"""What a run of `tag` is to do. It is sent to every worker, and is light to import."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from spacy_nerstack.tasks.loading import SavedPipeline
+from spacy_nerstack.tasks.raw_text import RecordReader
+
+
+class OutputFormat(StrEnum):
+    jsonl = "jsonl"
+    conll = "conll"
+
+    @classmethod
+    def for_file(cls, path: Path | None) -> "OutputFormat":
+        return cls.conll if path and path.suffix.lower() == ".conll" else cls.jsonl
+
+
+@dataclass
+class TagJob:
+    """Everything that decides the output."""
+
+    pipeline: SavedPipeline
+    reader: RecordReader = field(default_factory=RecordReader)
+    output_format: OutputFormat = OutputFormat.jsonl
+    # Of the pipeline's files. A long-lived worker must not use a model that was since retrained.
+    checksum: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.pipeline = self.pipeline.absolute()
+        self.checksum = self.pipeline.checksum()

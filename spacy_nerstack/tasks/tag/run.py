@@ -1,0 +1,130 @@
+"""Tag files with any saved pipeline, into one file or into a folder of files.
+
+    job = TagJob(SavedPipeline("model-best"), RecordReader(whole_files=True))
+    summary = tag_to_folder(job, [Path("notes")], Path("tagged"), n_process=4)
+
+Bad records and unreadable files are named on stderr, and counted in the summary.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spacy_nerstack.outputs import STDOUT, open_output, write_words
+from spacy_nerstack.tasks.input_files import InputFile, find_input_files, with_distinct_names
+from spacy_nerstack.tasks.progress import Progress, show_progress
+from spacy_nerstack.tasks.tag.archive import FileTask, plan_tasks, remove_drafts, run_tasks
+from spacy_nerstack.tasks.tag.cluster import run_on_dask
+from spacy_nerstack.tasks.tag.formats import looks_like_output
+from spacy_nerstack.tasks.tag.job import TagJob
+from spacy_nerstack.tasks.tag.receipts import FileResult
+from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
+
+
+@dataclass
+class TagSummary:
+    n_records: int = 0
+    n_problems: int = 0
+    outputs: list[Path] = field(default_factory=list)  # Whole and up to date, in order of input.
+
+
+def tag_to_file(
+    job: TagJob,
+    inputs: Sequence[Path],
+    output: Path = STDOUT,
+    *,
+    patterns: Sequence[str] = (),
+    n_process: int = 1,
+) -> TagSummary:
+    """Write all records in order. A file that cannot be read is an error, and nothing is kept."""
+    if output.is_dir() or output.suffix == ".gz":
+        raise ValueError(
+            f"--output {output}: name a plain file. Use --output-dir, or pipe to gzip."
+        )
+    sources, n_records = with_distinct_names(_find_text(job, inputs, patterns, output)), 0
+    with (
+        Workers(n_process) as workers,
+        open_output(output, [source.path for source in sources], looks_like_output) as file,
+        show_progress(sources) as progress,
+    ):
+        tagged: TaggedChunk
+        for tagged in workers.tag(
+            job, (c for source in sources for c in job.reader.chunks(source))
+        ):
+            write_words(file, tagged.output)
+            n_records += tagged.n_records
+            progress.report(tagged.bad_records)
+            progress.advance(tagged.n_input_bytes)
+    return TagSummary(n_records, progress.n_problems, [output])
+
+
+def tag_to_folder(
+    job: TagJob,
+    inputs: Sequence[Path],
+    folder: Path,
+    *,
+    patterns: Sequence[str] = (),
+    n_process: int | None = None,
+    dask: bool = False,
+    scheduler: str | None = None,
+) -> TagSummary:
+    """Write one output for each input file, and skip those that an earlier run finished.
+
+    `dask` starts a local cluster of `n_process` workers; `scheduler` names a running one.
+    """
+    sources = _find_text(job, inputs, patterns, folder)
+    tasks, on_dask = plan_tasks(job, sources, folder), dask or scheduler is not None
+    results: dict[Path, FileResult] = {}
+    with show_progress(sources) as progress:
+        pending = _take_settled(tasks, results, progress)
+        if on_dask:
+            running = run_on_dask(pending, folder, scheduler, n_process)
+        else:
+            running = run_tasks(pending, n_process or 1, progress.advance)
+        try:
+            with closing(running):  # type: ignore[type-var]
+                for task, result in running:
+                    results[task.output] = result
+                    _report(result, progress)
+                    progress.advance(task.source.size() if on_dask else 0)
+        finally:
+            remove_drafts(tasks)
+    return TagSummary(
+        sum(result.n_records for result in results.values()),
+        sum(result.n_problems for result in results.values()),
+        [task.output for task in tasks if results[task.output].has_output],
+    )
+
+
+def _find_text(
+    job: TagJob, inputs: Sequence[Path], patterns: Sequence[str], output: Path
+) -> list[InputFile]:
+    sources = find_input_files(inputs, patterns, output=output)
+    for source in sources:
+        if source.is_annotation and job.reader.input_format is None:
+            raise ValueError(
+                f"{source.path} holds annotation, not text or JSONL. `report` scores it, and "
+                "--glob chooses other files in its folder."
+            )
+    return sources
+
+
+def _take_settled(
+    tasks: Sequence[FileTask], results: dict[Path, FileResult], progress: Progress
+) -> list[FileTask]:
+    """Add the tasks that need no work to `results`, and return the others."""
+    for task in tasks:
+        if result := task.settled():
+            results[task.output] = result
+            _report(result, progress)
+            progress.advance(task.source.size())
+    if n_skipped := sum(result.has_output for result in results.values()):
+        progress.say(f"Finished before, and skipped: {n_skipped} of {len(tasks)} files.")
+    return [task for task in tasks if task.output not in results]
+
+
+def _report(result: FileResult, progress: Progress) -> None:
+    progress.report(result.problems)
+    if unlisted := result.n_problems - len(result.problems):
+        progress.say(f"... and {unlisted:,} more in that file.")
