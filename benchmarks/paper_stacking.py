@@ -58,8 +58,11 @@ class Task:
             train = read_gold([folder / "train", folder / "test"], nlp, options)
             return cls(train, read_gold([folder / "dev"], nlp, options))
 
-    def fit(self, config_name, *, hmm=None, stacker=None, arff=None):
+    def fit(self, config_name, *, hmm=None, stacker=None, arff=None, as_shipped=False):
+        """The paper's systems keep every affix, as Brants's TnT does, unless `as_shipped`."""
         config = spacy.util.load_config(CONFIGS / f"{config_name}.cfg")
+        if config_name in PAPER_CONFIGS.values() and not as_shipped:
+            config["initialize"]["components"]["nerstack_hmm"]["min_sentences"] = 1
         config["components"]["nerstack_hmm"].update(hmm or {})
         config["components"]["nerstack_stacker"].update(stacker or {})
         config["initialize"]["components"]["nerstack_stacker"] = {"arff": arff}
@@ -108,6 +111,7 @@ def run_task(task, config, percentages=PERCENTAGES):
         "paper_config": task.f1(task.fit(config)),
         "out_of_fold": task.f1(out_of_fold),
         "back_off": task.f1(task.fit(config, hmm=whole, stacker=improved)),
+        "as_shipped": task.f1(task.fit(config, as_shipped=True)),
         "default_members": task.member_scores(default),
         "default": task.f1(default),
     }
@@ -127,9 +131,10 @@ def tables(results):
             [f"Ours: stack-{rows}, best share", *(f"{f1:.2f} at {share}%" for share, f1 in bests)],
         ]
     systems = {
-        "paper_config": "The paper's configs: stack-known at 85%",
+        "paper_config": "Stack-known at 85%",
         "out_of_fold": "The same with out-of-fold rows",
         "back_off": "The same with back-off and legal paths too",
+        "as_shipped": "The paper's configs: stack-known at 85%, without rare affixes",
         "default": "`stack.cfg`",
     }
     stacks += [[name, *_numbers(task[key] for task in tasks)] for key, name in systems.items()]

@@ -46,12 +46,13 @@ def compare_with_nltk(task, nlp):
 
 def compare_with_weka(task, nlp, jar, train_file):
     """Weka gets the exported database, and the members' votes on the test set."""
-    stacker = nlp.get_pipe("nerstack_stacker").fit.stacker
+    pipe = nlp.get_pipe("nerstack_stacker")
+    stacker, voters = pipe.fit.stacker, pipe.members.voters(pipe.fit.members)
     batch, gold = read_examples(Task(task.test, []).examples, labels=stacker.labels)
     votes = nlp.get_pipe("nerstack_hmm").ensemble.vote(batch)
     classes = stacker.config.classes(certain_tags(batch, gold))
     test_file, names = train_file.with_stem("test"), stacker.config.class_names(stacker.labels)
-    write_arff(test_file, stacker.voters, votes, batch.sentences, classes, names)
+    write_arff(test_file, voters, votes, batch.sentences, classes, names)
     rules = stacker.table.rules(gather(votes, batch.sentences, stacker.columns))
     ours = stacker.table.counts.probabilities(rules).argmax(axis=1)
 
@@ -61,7 +62,7 @@ def compare_with_weka(task, nlp, jar, train_file):
     listed = subprocess.check_output([*weka, "-l", model, "-T", test_file, "-p", "0"])
     theirs = np.array(re.findall(rb"(?m)^ *\d+ +\d+:\S+ +(\d+):", listed), int) - 1
     chosen = np.array(re.search(rb"Feature set: (\S+)", fitted)[1].split(b","), int)[:-1] - 1
-    columns = name_columns(stacker.voters)
+    columns = name_columns(voters)
     for who, own, answers in (("Weka's", chosen, theirs), ("Our", stacker.columns, ours)):
         print(f"  {who} table: accuracy {np.mean(answers == classes):.2%} with", end=" ")
         print(", ".join(columns[column].name for column in sorted(own)))

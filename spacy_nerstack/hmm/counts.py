@@ -1,4 +1,4 @@
-"""What a TnT tagger counts in its training corpus."""
+"""What a TnT tagger counts in its training corpus. `tnt` turns the counts into probabilities."""
 
 from typing import NamedTuple
 
@@ -6,53 +6,73 @@ import numpy as np
 
 from spacy_nerstack.hmm.transformation import Transformation
 from spacy_nerstack.hmm.transitions import MAX_STATES, N_RESERVED, UNKNOWN, count_trigrams
-from spacy_nerstack.kernels.bounds import check_table
+from spacy_nerstack.hmm.word_paths import PathConfig, SpeltWords
 from spacy_nerstack.kernels.count_tree import Tree
 from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.tagsets import next_to_entity
 
-# What a word's occurrences teach: its own entry, the model of unknown words, or both.
+# What a word's occurrences count towards: its own entry, the model of unknown words, or both.
 OWN, POOLED = 1, 2
+FIRST_TRIGGER = 2  # A state's variant is 0 or 1 for the word's case, or this + a trigger's rank.
 
 
 class TnTCounts(NamedTuple):
-    """All that is saved of a tagger. A state is a tag, a case and perhaps a trigger word."""
+    """All that a tagger learns. A state is a tag with a variant. A leaf is a word's tree node."""
 
-    states: np.ndarray  # int32 rows of (tag, 0 or 1 for the case, or 2 + the trigger's rank)
-    emissions: np.ndarray  # int32 rows of (observation, state, count, OWN | POOLED)
+    states: np.ndarray  # int32 rows of (tag, variant); the first N_RESERVED are not real.
+    emissions: np.ndarray  # int32 rows of (leaf, state, count, OWN | POOLED)
     trigrams: np.ndarray  # int32 rows of (state, state, state, count)
 
-    def check(self, n_observations: int, n_tags: int) -> None:
-        n_states, top = len(self.states), np.iinfo(np.int32).max
-        check_table(self.states, [0, 0], [n_tags, top])
-        check_table(self.emissions, [0, N_RESERVED, 1, 1], [n_observations, n_states, top, 4])
-        check_table(self.trigrams, [0, 0, 0, 1], [n_states, n_states, n_states, top])
-        if n_states > MAX_STATES:
-            raise ValueError("it has too many states")
+    def sorted(self) -> "TnTCounts":
+        """The same counts, in an order that tells nothing of the order of the text."""
+        states, emissions, trigrams = (table.copy() for table in self)
+        order = np.append(np.arange(N_RESERVED), N_RESERVED + np.lexsort(states[N_RESERVED:].T))
+        numbers = order.argsort()
+        emissions[:, 1], trigrams[:, :3] = numbers[emissions[:, 1]], numbers[trigrams[:, :3]]
+        return TnTCounts(
+            states[order], *(table[np.lexsort(table.T[::-1])] for table in (emissions, trigrams))
+        )
 
 
 class MemberCorpus(NamedTuple):
-    """A training corpus as one member sees it."""
+    """The words of a training corpus as one member sees them."""
 
     tree: Tree
-    observations: np.ndarray  # Each token's path in the tree.
+    leaves: np.ndarray  # For each path, its node in the tree.
     capitalised: np.ndarray  # bool, for each path.
-    sentences: np.ndarray
+    path_ids: np.ndarray  # For each token.
     near_entity: np.ndarray  # bool, for each token: in an entity, or next to one.
+    sentences: np.ndarray
+
+    @classmethod
+    def of(
+        cls, batch: Batch, gold_tags: np.ndarray, words: SpeltWords, config: PathConfig, tree: Tree
+    ) -> "MemberCorpus":
+        return cls(
+            tree,
+            tree.deepest(words.paths(config)),
+            words.capitalised(config),
+            config.path_ids(batch),
+            (gold_tags > bilou.OUTSIDE) | (next_to_entity(gold_tags, batch.sentences) > 0),
+            batch.sentences,
+        )
 
 
-def count(text: MemberCorpus, tags: np.ndarray, transformation: Transformation) -> TnTCounts:
-    """Count the tokens whose tag is not -1."""
+def count(corpus: MemberCorpus, tags: np.ndarray, transformation: Transformation) -> TnTCounts:
+    """Count the tokens whose tag is not -1. Each distinct (path, tag) gives one emission row."""
     known, n_tags = tags >= 0, int(tags.max()) + 1
-    pairs = KeyIndex(capacity=2 * len(text.capitalised))
-    pair_ids = pairs.add(known * (1 + text.observations.astype(np.int64) * n_tags + tags))
+    pairs = KeyIndex(capacity=2 * len(corpus.leaves))
+    pair_ids = pairs.add(known * (1 + corpus.path_ids.astype(np.int64) * n_tags + tags))
     counts = np.bincount(pair_ids + 1)[1:]
-    observations, pair_tags = np.divmod(pairs.keys - 1, n_tags)
-    leaves, capitalised = text.tree.leaves[observations], text.capitalised[observations]
+    path_ids, pair_tags = np.divmod(pairs.keys - 1, n_tags)
+    leaves, capitalised = corpus.leaves[path_ids], corpus.capitalised[path_ids]
 
     ranks = np.full(len(leaves), np.inf)
     if transformation.lexicalised or transformation.triggers:
-        nearness = np.bincount(pair_ids[known & text.near_entity], minlength=len(leaves))
-        ranks = _rank(leaves, nearness * ~capitalised)
+        n_near = np.bincount(pair_ids[known & corpus.near_entity], minlength=len(leaves))
+        ranks = _trigger_ranks(leaves, n_near * ~capitalised)
     if transformation.triggers is not None:
         own = ranks < transformation.triggers
         pooled = ~own
@@ -62,7 +82,7 @@ def count(text: MemberCorpus, tags: np.ndarray, transformation: Transformation) 
     lexicalised = ranks < transformation.lexicalised
     uses = np.where(lexicalised, OWN, own * OWN + pooled * POOLED)
 
-    variants = np.where(lexicalised, 2 + ranks, capitalised).astype(np.int64)
+    variants = np.where(lexicalised, FIRST_TRIGGER + ranks, capitalised).astype(np.int64)
     states = KeyIndex(capacity=256)
     pair_states = N_RESERVED + states.add(1 + variants * n_tags + pair_tags)
     if N_RESERVED + states.size > MAX_STATES:
@@ -74,13 +94,13 @@ def count(text: MemberCorpus, tags: np.ndarray, transformation: Transformation) 
     variants, state_tags = np.divmod(np.append([0] * N_RESERVED, states.keys - 1), n_tags)
     return TnTCounts(
         np.stack([state_tags, variants], axis=1).astype(np.int32),
-        np.stack([observations, pair_states, counts, uses], axis=1).astype(np.int32),
-        count_trigrams(token_states, text.sentences, transformation.backwards),
+        np.stack([leaves, pair_states, counts, uses], axis=1).astype(np.int32),
+        count_trigrams(token_states, corpus.sentences, transformation.backwards),
     )
 
 
-def _rank(leaves: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The place of each row's leaf by its summed score, or infinity if that is under 2."""
+def _trigger_ranks(leaves: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The rank of each row's leaf by its summed score, or infinity if that is under 2."""
     totals = np.bincount(leaves, scores)
     found = np.flatnonzero(totals >= 2)
     ranks = np.full(len(totals), np.inf)

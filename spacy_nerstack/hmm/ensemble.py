@@ -1,25 +1,29 @@
-"""Several TnT taggers, each trained on its own transformation of one corpus."""
+"""Several TnT taggers, each trained on its own transformation of one corpus.
 
+The stacker combines their votes. `storage.ensemble` saves them.
+"""
+
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spacy_nerstack.hmm.annotation import certain_tags
-from spacy_nerstack.hmm.counts import MemberCorpus, TnTCounts, count
+from spacy_nerstack.hmm.counts import MemberCorpus, count
 from spacy_nerstack.hmm.tnt import TnT
 from spacy_nerstack.hmm.transformation import Transformation
-from spacy_nerstack.hmm.word_paths import PathConfig, SpeltWords, WordLookups
-from spacy_nerstack.kernels.bounds import check_table
+from spacy_nerstack.hmm.truecaser import Truecaser
+from spacy_nerstack.hmm.word_paths import PathConfig, SpeltWords, WordLookups, build_tree
 from spacy_nerstack.kernels.count_tree import Tree
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.folds import split_evenly
-from spacy_nerstack.sequences.tagsets import NO_ENTITY, MemberTags, TagSet, next_to_entity, retag
+from spacy_nerstack.sequences.folds import count_sentences, select_sentences, split_folds
+from spacy_nerstack.sequences.tagsets import MemberTags, TagSet, retag
 
 MAX_TAGS = 4094
+MIN_SENTENCES = 3  # By default, no affix or tag name from fewer sentences can be read in a model.
 
 
 class Member(NamedTuple):
@@ -31,7 +35,12 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class EnsembleConfig:
-    """The settings of an ensemble."""
+    """The settings of an ensemble.
+
+    members: Each member's transformation, by name.
+    beam: Paths that are this many times less likely than the best are dropped.
+    train_share: The members learn from this first share of the sentences.
+    """
 
     members: Mapping[str, Transformation]
     beam: float = 1000.0
@@ -43,8 +52,13 @@ class EnsembleConfig:
         if not 0 < self.train_share <= 1:
             raise ValueError(f"train_share is {self.train_share}. Give a share above 0, up to 1.")
 
+    @property
+    def path_configs(self) -> list[PathConfig]:
+        """One for each tree of words, in the order of the first members that use them."""
+        return list(dict.fromkeys(map(PathConfig.of, self.members.values())))
+
     def expand(self, labels: Sequence[str]) -> Iterator[tuple[str, Transformation, str | None]]:
-        """Each member's name and transformation, and the one label that it tells apart, if so."""
+        """Each member's name and transformation and, with `per_label`, its one label."""
         for name, transformation in self.members.items():
             if transformation.per_label:
                 yield from ((f"{name}:{label}", transformation, label) for label in labels)
@@ -52,27 +66,19 @@ class EnsembleConfig:
                 yield name, transformation, None
 
     def first_unseen(self, batch: Batch) -> int:
-        """The token at which the training corpus passes from train-T to train-S."""
+        """The first token that `train_share` keeps from the members (the paper's train-S)."""
         return int(batch.sentences[max(1, round(self.train_share * (len(batch.sentences) - 1)))])
 
 
+@dataclass
 class Ensemble:
-    def __init__(
-        self,
-        config: EnsembleConfig,
-        labels: Sequence[str],
-        words: Sequence[str],
-        word_lists: Mapping[str, Sequence[str]],
-    ) -> None:
-        """An ensemble without members yet; see `fit` and `from_state`."""
-        self.config, self.labels, self.words = config, tuple(labels), list(words)
-        self.word_lists = {name: list(entries) for name, entries in word_lists.items()}
-        self.members: list[Member] = []
-        self._lookups = WordLookups.of(words, word_lists)
-        spelt = SpeltWords(words, self._lookups)
-        self._capitalised = spelt.capitalised()
-        path_configs = dict.fromkeys(map(PathConfig.of, config.members.values()))
-        self._trees = {path_config: Tree(spelt.paths(path_config)) for path_config in path_configs}
+    config: EnsembleConfig
+    labels: tuple[str, ...]
+    min_sentences: int
+    lookups: WordLookups
+    trees: dict[PathConfig, Tree]
+    members: list[Member]
+    truecaser: Truecaser | None
 
     @classmethod
     def fit(
@@ -81,129 +87,105 @@ class Ensemble:
         batch: Batch,
         gold: Gold,
         word_lists: Mapping[str, Sequence[str]],
+        *,
+        min_sentences: int = MIN_SENTENCES,
+        restore_case: bool = False,
     ) -> "Ensemble":
-        ensemble = cls(config, gold.labels, batch.words, word_lists)
-        first_unseen = config.first_unseen(batch)
-        for name, transformation, text, tagged in ensemble._corpora(batch, gold):
-            tagger = _fit_without(slice(first_unseen, None), text, tagged, transformation)
-            if tagger is None:
-                raise ValueError(
-                    f"With train_share = {config.train_share} the members get no annotated token. "
-                    "Raise it."
-                )
-            ensemble.members.append(
-                Member(name, tagged.tagset, PathConfig.of(transformation), tagger)
+        if min_sentences < 1:
+            raise ValueError(f"min_sentences is {min_sentences}. Give 1 or more.")
+        words = SpeltWords(batch.words, WordLookups.of(batch.words, word_lists))
+        gold_tags, unseen = certain_tags(batch, gold), slice(config.first_unseen(batch), None)
+        if gold_tags[: unseen.start].max() < 0:
+            raise ValueError(
+                f"With train_share = {config.train_share} the members get no annotated token. "
+                "Raise it."
             )
+        ensemble = cls(config, gold.labels, min_sentences, words.lookups, {}, [], None)
+        for path_config in config.path_configs:
+            paths = words.paths(path_config)
+            n_sentences = count_sentences(batch, path_config.path_ids(batch), len(paths))
+            ensemble.trees[path_config] = build_tree(paths, n_sentences, min_sentences)
+        for name, transformation, corpus, own in ensemble._corpora(batch, gold_tags, words):
+            counts = count(corpus, _without(own.tags, unseen), transformation).sorted()
+            tagger = TnT(counts, corpus.tree, own.tagset.labels, transformation)
+            ensemble.members.append(Member(name, own.tagset, PathConfig.of(transformation), tagger))
+        if restore_case:
+            tags = _without(gold_tags, unseen)
+            ensemble.truecaser = Truecaser.fit(batch, tags, words, min_sentences)
         return ensemble
 
     def vote(self, batch: Batch) -> np.ndarray:
         """Each member's tag for each token, as int16 [members, tokens]."""
-        words = SpeltWords(batch.words, self._lookups)
-        seen = {
-            path_config: (tree.deepest(words.paths(path_config)), path_config.observe(batch))
-            for path_config, tree in self._trees.items()
+        words = SpeltWords(batch.words, self.lookups)
+        if self.truecaser and (restored := self.truecaser.restore(batch, words)) is not batch:
+            batch, words = restored, SpeltWords(restored.words, self.lookups)
+        inputs = {
+            config: (tree.deepest(words.paths(config)), config.path_ids(batch), batch.sentences)
+            for config, tree in self.trees.items()
         }
-        votes = np.empty((len(self.members), len(batch)), np.int16)
-        for member, out in zip(self.members, votes, strict=True):
-            member.tagger.tag(*seen[member.path_config], batch.sentences, self.config.beam, out)
-        return votes
+        beam = self.config.beam
+        return np.array([tagger.tag(*inputs[config], beam) for *_, config, tagger in self.members])
 
     def vote_out_of_fold(self, batch: Batch, gold: Gold, n_folds: int) -> np.ndarray:
-        """As `vote` on the training corpus, by members refitted without each stretch of it.
+        """As `vote` on the training corpus, by members refitted without each fold of it.
 
-        Folds are contiguous, since a name that recurs within a text must be as new to the members
-        as it will be in use.
+        The entities of a label that only one fold has get the votes of the full members. Otherwise
+        no member would ever be right about that label, and a stacker could not give it.
         """
         votes = np.empty((len(self.members), len(batch)), np.int16)
-        corpora = self._corpora(batch, gold)
-        for member, (_, transformation, text, tagged), out in zip(
+        folds = [select_sentences(batch.sentences, mask) for mask in split_folds(batch, n_folds)]
+        words = SpeltWords(batch.words, self.lookups)
+        gold_tags = certain_tags(batch, gold)
+        corpora = self._corpora(batch, gold_tags, words)
+        for member, (_, transformation, corpus, own), out in zip(
             self.members, corpora, votes, strict=True
         ):
-            for first, last in pairwise(split_evenly(batch.sentences, n_folds)):
-                sentences = batch.sentences[first : last + 1]
-                fold = slice(sentences[0], sentences[-1])
-                # A corpus of one annotated sentence has no other fold to learn from.
-                tagger = _fit_without(fold, text, tagged, transformation) or member.tagger
-                tagger.tag(text.tree.leaves, text.observations, sentences, self.config.beam, out)
+            for tokens, sentences in folds:
+                tags, tagger = _without(own.tags, tokens), member.tagger
+                if tags.max() >= 0:  # One annotated sentence has no other fold to learn from.
+                    counts = count(corpus, tags, transformation)
+                    tagger = TnT(counts, corpus.tree, own.tagset.labels, transformation)
+                path_ids = corpus.path_ids[tokens]
+                out[tokens] = tagger.tag(corpus.leaves, path_ids, sentences, self.config.beam)
+        labels = bilou.label_of(gold_tags)
+        folds_by_label = Counter(
+            k for tokens, _ in folds for k in np.unique(labels[tokens]) if k >= 0
+        )
+        if confined := [label for label, n in folds_by_label.items() if n == 1]:
+            np.copyto(votes, self.vote(batch), where=np.isin(labels, confined))
         return votes
 
     def _corpora(
-        self, batch: Batch, gold: Gold
+        self, batch: Batch, gold_tags: np.ndarray, words: SpeltWords
     ) -> Iterator[tuple[str, Transformation, MemberCorpus, MemberTags]]:
-        gold_tags = certain_tags(batch, gold)
-        near_entity = (gold_tags > 0) | (next_to_entity(gold_tags, batch.sentences) > 0)
-        tagged: dict[tuple[Any, ...], MemberTags] = {}
+        """Each member's name, transformation, words and tags. Members that agree share the work."""
+        corpora = {
+            config: MemberCorpus.of(batch, gold_tags, words, config, tree)
+            for config, tree in self.trees.items()
+        }
+        tags: dict[tuple[Any, ...], MemberTags] = {}
         for name, transformation, focus in self.config.expand(self.labels):
-            path_config = PathConfig.of(transformation)
-            capitalised = self._capitalised & (path_config.word_class != "caseless")
-            text = MemberCorpus(
-                self._trees[path_config],
-                path_config.observe(batch),
-                np.tile(capitalised, path_config.n_forms),
-                batch.sentences,
-                near_entity,
-            )
-            scheme, rewrite = transformation.scheme, transformation.tags
-            key = scheme, rewrite, focus
-            if key not in tagged:
-                tagged[key] = retag(
-                    batch, gold_tags, self.labels, scheme=scheme, focus=focus, rewrite=rewrite
+            key = transformation.scheme, transformation.tags, focus
+            if key not in tags:
+                tags[key] = retag(
+                    batch,
+                    gold_tags,
+                    self.labels,
+                    scheme=transformation.scheme,
+                    focus=focus,
+                    rewrite=transformation.tags,
+                    min_sentences=self.min_sentences,
                 )
-            if len(tagged[key].tagset.names) > MAX_TAGS:
+            if len(tags[key].tagset.names) > MAX_TAGS:
                 raise ValueError(
-                    f"The member {name!r} has {len(tagged[key].tagset.names)} tags, and the limit "
+                    f"The member {name!r} has {len(tags[key].tagset.names)} tags, and the limit "
                     f"is {MAX_TAGS}. Use a transformation with fewer."
                 )
-            yield name, transformation, text, tagged[key]
-
-    def get_state(self) -> dict[str, Any]:
-        members = [
-            {
-                "name": name,
-                "tags": tagset.names,
-                "meanings": np.stack([tagset.labels, tagset.opens], axis=1).astype(np.int32),
-                **tagger.counts._asdict(),
-            }
-            for name, tagset, _, tagger in self.members
-        ]
-        return {
-            "labels": list(self.labels),
-            "words": self.words,
-            "word_lists": self.word_lists,
-            "members": members,
-        }
-
-    @classmethod
-    def from_state(cls, config: EnsembleConfig, state: Mapping[str, Any]) -> "Ensemble":
-        labels, words = state["labels"], state["words"]
-        bilou.count_tags(len(labels))
-        if not words or not all(words):
-            raise ValueError("it has an empty word")
-        expected = list(config.expand(labels))
-        names = [saved["name"] for saved in state["members"]]
-        if names != [name for name, _, _ in expected]:
-            raise ValueError(f"it was trained with the members {names}, which the config has not")
-        ensemble = cls(config, labels, words, state["word_lists"])
-        for (name, transformation, _), saved in zip(expected, state["members"], strict=True):
-            path_config, meanings = PathConfig.of(transformation), saved["meanings"]
-            tree = ensemble._trees[path_config]
-            check_table(meanings, [NO_ENTITY, 0], [len(labels), 2])
-            if not len(saved["tags"]) == len(meanings) <= MAX_TAGS:
-                raise ValueError(f"the tags of {name!r} do not match their meanings")
-            counts = TnTCounts(*(saved[field] for field in TnTCounts._fields))
-            counts.check(len(tree.leaves), len(meanings))
-            tagset = TagSet(saved["tags"], meanings[:, 0].astype(np.int64), meanings[:, 1] == 1)
-            ensemble.members.append(
-                Member(name, tagset, path_config, TnT(counts, tree, tagset, transformation))
-            )
-        return ensemble
+            yield name, transformation, corpora[PathConfig.of(transformation)], tags[key]
 
 
-def _fit_without(
-    left_out: slice, text: MemberCorpus, tagged: MemberTags, transformation: Transformation
-) -> TnT | None:
-    tags = tagged.tags.copy()
-    tags[left_out] = -1
-    if tags.max() < 0:
-        return None
-    return TnT(count(text, tags, transformation), text.tree, tagged.tagset, transformation)
+def _without(tags: np.ndarray, tokens: np.ndarray | slice) -> np.ndarray:
+    """A copy in which these tokens' tags are unknown."""
+    tags = tags.copy()
+    tags[tokens] = -1
+    return tags

@@ -1,4 +1,4 @@
-"""Trigram transitions, smoothed by deleted interpolation (Brants 2000)."""
+"""A TnT's trigram transitions, smoothed by deleted interpolation (Brants 2000)."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from spacy_nerstack.kernels.index import KeyIndex
 
 EDGE, UNKNOWN = 0, 1  # The state beyond either end of a sentence, and that of an unknown token.
 N_RESERVED = 2
-MAX_STATES = 4096
-MAX_CELLS = 1 << 26
+MAX_STATES = 4096  # A state takes 12 bits of a trigram's key.
+MAX_CELLS = 1 << 26  # Of `Transitions.odds`.
 
 
 class Transitions(NamedTuple):
@@ -44,13 +44,13 @@ def interpolate(trigrams: np.ndarray, n_states: int) -> Transitions:
         )
     pair_totals, totals = np.bincount(pair_ids, counts)[pair_ids], bigrams.sum(axis=1)
 
-    # Each trigram backs the order that would have predicted it best had it been left out.
+    # Each trigram's count goes to the n-gram order that predicts it best when it is left out.
     seen = np.stack([unigrams[c], bigrams[b, c], counts])
     out_of = np.stack([np.full(len(c), unigrams.sum()), totals[b], pair_totals])
     orders = ((seen - 1) / np.maximum(out_of - 1, 1)).argmax(axis=0)
-    backing = np.bincount(orders, counts, 3)
-    backing[0] = max(backing[0], 1)  # So that some path always has a chance.
-    weights = backing / backing.sum()
+    order_counts = np.bincount(orders, counts, 3)
+    order_counts[0] = max(order_counts[0], 1)  # So that no path has probability 0.
+    weights = order_counts / order_counts.sum()
 
     priors = np.maximum(unigrams, 1) / max(unigrams.sum(), 1)
     lower = weights[0] + weights[1] * bigrams / np.maximum(totals, 1)[:, None] / priors

@@ -1,4 +1,8 @@
-"""How a member sees words: as paths from case through class and affixes to the word itself."""
+"""How a member sees a word: as a path of keys from its case through its class and affixes to it.
+
+The paths of the training words make the tree that `lexicon` counts in. The keys are hashes, and
+part of the saved format.
+"""
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -7,23 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spacy_nerstack.features.shapes import hash_codes, write_shape
 from spacy_nerstack.hmm.transformation import WORD_CLASSES, Transformation
-from spacy_nerstack.kernels.count_tree import ROOT_KEY
+from spacy_nerstack.kernels.count_tree import ROOT_KEY, Tree
 from spacy_nerstack.kernels.index import KeyIndex, lookup, mix
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.unicode import LOWER, MARK, UPPER, spell_out
+from spacy_nerstack.kernels.unicode import LOWER, UPPER, Letters, spell_out
 from spacy_nerstack.sequences.batch import Batch
 
-CASE_DEPTH = 1  # The places in a path are: root, case, class, each affix length, word.
-_CASE, _PATTERN, _SHAPE, _CASELESS = range(4)
-_CAPITALISED, _UNCAPITALISED = 2, 3
+CASE_DEPTH, CLASS_DEPTH = 1, 2  # A path is: root, case, class, each affix length, word.
+_CASE, _PATTERN, _SHAPE, _CASELESS = range(4)  # Places in WORD_CLASSES.
+_CAPITALISED, _UNCAPITALISED = 2, 3  # The keys at CASE_DEPTH.
+# The word patterns of Troyano et al.
 _ABBREVIATION, _ALL_UPPER, _FIRST_WORD, _STARTS_UPPER, _ALL_LOWER, _STARTS_LOWER = range(1, 7)
 _FULL_STOP = ord(".")
-_MAX_SHAPE = 6  # Runs of one kind of character. Longer shapes are too rare to learn from.
+_MAX_SHAPE = 6  # Longer shapes are too rare to learn from.
 
 
 class PathConfig(NamedTuple):
-    """The settings of a Transformation that decide the paths. Members that agree share them."""
+    """The settings of a Transformation that decide the paths. Members that agree share a tree."""
 
     words: Callable[[str], str] | None
     word_class: str
@@ -40,56 +46,55 @@ class PathConfig(NamedTuple):
         """With 2, every word has a second path, for when it opens a sentence."""
         return 2 if self.word_class == "pattern" else 1
 
-    def observe(self, batch: Batch) -> np.ndarray:
-        """The number of each token's path."""
+    def path_ids(self, batch: Batch) -> np.ndarray:
+        """Each token's row in `SpeltWords.paths`."""
         if self.n_forms == 1:
             return batch.word_ids
-        observations = batch.word_ids.copy()
-        observations[batch.sentences[:-1]] += len(batch.words)
-        return observations
+        ids = batch.word_ids.copy()
+        ids[batch.sentences[:-1]] += len(batch.words)
+        return ids
 
 
-class WordLookups(NamedTuple):
-    """What is known of words apart from their tags."""
+class WordLookups:
+    """What decides a word's class besides its letters: the corpus and the user's word lists."""
 
-    lower_case_words: KeyIndex
-    list_marks: dict[str, int]
+    def __init__(self, lower_case_keys: np.ndarray, word_lists: Mapping[str, Sequence[str]]):
+        self.lower_case_words = KeyIndex(lower_case_keys)
+        self.word_lists = {name: list(entries) for name, entries in word_lists.items()}
+        self.list_codes = _list_codes(word_lists)
 
     @classmethod
     def of(cls, words: Sequence[str], word_lists: Mapping[str, Sequence[str]]) -> "WordLookups":
-        letters, keys = spell_out(words), np.empty(len(words), np.int64)
-        _word_keys(letters.offsets, letters.lower, keys)
-        is_lower = np.fromiter(map(str.islower, words), np.bool_)
-        return cls(KeyIndex(keys[is_lower]), _mark_listed_words(word_lists))
+        letters = spell_out(list(filter(str.islower, words)))
+        keys = np.empty(len(letters.offsets) - 1, np.int64)
+        _lower_case_keys(letters, keys)
+        return cls(np.unique(keys), word_lists)
 
 
 class SpeltWords:
-    """Some word types, spelt out once for all members."""
+    """A batch's word types, spelt out once for all members."""
 
     def __init__(self, words: Sequence[str], lookups: WordLookups) -> None:
-        self.words, self._lookups = words, lookups
-        self.letters = spell_out(words)
-        self._unmarked = self._marks = np.zeros(len(words), np.int64)
-        if lookups.list_marks:
-            marks = map(lookups.list_marks.get, map(str.lower, words), repeat(0))
-            self._marks = np.fromiter(marks, np.int64, len(words))
+        self.words, self.lookups, self.letters = words, lookups, spell_out(words)
+        self._unlisted = self._list_codes = np.zeros(len(words), np.int64)
+        if lookups.list_codes:
+            codes = map(lookups.list_codes.get, map(str.lower, words), repeat(0))
+            self._list_codes = np.fromiter(codes, np.int64, len(words))
 
-    def capitalised(self) -> np.ndarray:
-        return self.letters.classes[self.letters.offsets[:-1]] == UPPER
+    def capitalised(self, config: PathConfig) -> np.ndarray:
+        """For each row of `paths`, whether the member sees a capital first."""
+        is_upper = self.letters.classes[self.letters.offsets[:-1]] == UPPER
+        return np.tile(is_upper & (config.word_class != "caseless"), config.n_forms)
 
-    def paths(self, path_config: PathConfig) -> np.ndarray:
+    def paths(self, config: PathConfig) -> np.ndarray:
         """int64 keys [forms * words, depth]."""
-        rewrite, word_class, listed, affix_length, prefixes = path_config
-        shown = self.letters if rewrite is None else spell_out(list(map(rewrite, self.words)))
-        paths = np.empty((path_config.n_forms * len(self.words), affix_length + 4), np.int64)
-        _paths(
-            self.letters.offsets,
-            self.letters.classes,
-            self.letters.lower,
-            self._lookups.lower_case_words.slots,
-            shown.offsets,
-            shown.lower if word_class == "caseless" else shown.codes,
-            self._marks if listed else self._unmarked,
+        rewrite, word_class, listed, affix_length, prefixes = config
+        paths = np.empty((config.n_forms * len(self.words), affix_length + 4), np.int64)
+        _write_paths(
+            self.letters,
+            self.letters if rewrite is None else spell_out(list(map(rewrite, self.words))),
+            self.lookups.lower_case_words.slots,
+            self._list_codes if listed else self._unlisted,
             WORD_CLASSES.index(word_class),
             prefixes,
             paths,
@@ -97,9 +102,21 @@ class SpeltWords:
         return paths
 
 
-def _mark_listed_words(word_lists: Mapping[str, Sequence[str]]) -> dict[str, int]:
+def build_tree(paths: np.ndarray, n_sentences: np.ndarray, min_sentences: int) -> Tree:
+    """The tree of the training words, without the affixes of fewer than `min_sentences`.
+
+    Whoever has the tree can follow an affix letter by letter, hashed or not, so a rare one would
+    spell out its word. `n_sentences` says in how many sentences each path occurs.
+    """
+    tree, leaves = Tree.from_paths(paths)
+    is_rare = (tree.depths > CLASS_DEPTH) & (tree.sums(leaves, n_sentences) < min_sentences)
+    is_rare[leaves] = False
+    return tree.without(is_rare)
+
+
+def _list_codes(word_lists: Mapping[str, Sequence[str]]) -> dict[str, int]:
     """For each word in lower case, a code for its lists and its places in their entries."""
-    marks: dict[str, int] = {}
+    codes: dict[str, int] = {}
     for name, entries in word_lists.items():
         split = [words for entry in entries if (words := entry.lower().split())]
         places = {
@@ -110,62 +127,58 @@ def _mark_listed_words(word_lists: Mapping[str, Sequence[str]]) -> dict[str, int
         for place, members in places.items():
             code = zlib.crc32(f"{name} {place}".encode())
             for word in members:
-                marks[word] = marks.get(word, 0) + code
-    return marks
+                codes[word] = codes.get(word, 0) + code
+    return codes
 
 
 @inlined
-def _hash(key: int, codes: np.ndarray, start: int, end: int) -> int:
-    for i in range(start, end):
-        key = key * 0x100000001B3 ^ codes[np.uint64(i)]  # FNV-1
-    return mix(key)
+def _word_key(seed: int, codes: np.ndarray, start: int, end: int) -> int:
+    """Only 32 bits of the hash, since all 64 could be solved for the letters of a short word."""
+    return mix(seed + hash_codes(codes, start, end)) & 0xFFFFFFFF | 1 << 32
 
 
 @kernel
-def _word_keys(offsets: np.ndarray, codes: np.ndarray, keys: np.ndarray) -> None:
+def _lower_case_keys(letters: Letters, keys: np.ndarray) -> None:
     for word in range(len(keys)):
-        keys[word] = _hash(ROOT_KEY, codes, offsets[word], offsets[word + 1])
+        keys[word] = _word_key(0, letters.lower, letters.offsets[word], letters.offsets[word + 1])
 
 
 @kernel
-def _paths(
-    offsets: np.ndarray,
-    classes: np.ndarray,
-    lower: np.ndarray,
+def _write_paths(
+    original: Letters,
+    rewritten: Letters,
     lower_case_words: np.ndarray,
-    shown_offsets: np.ndarray,
-    shown: np.ndarray,
-    marks: np.ndarray,
+    list_codes: np.ndarray,
     word_class: int,
     prefixes: bool,
     paths: np.ndarray,
 ) -> None:
-    n_words, affix_length = len(marks), paths.shape[1] - 4
+    """Case and class come from the `original` word, and the rest from the `rewritten` one."""
+    offsets, _, lower, classes = original
+    codes = rewritten.lower if word_class == _CASELESS else rewritten.codes
+    capitals_as = LOWER if word_class == _CASELESS else UPPER
+    n_words, affix_length = len(list_codes), paths.shape[1] - 4
+    shape = np.empty(_MAX_SHAPE, np.int32)
     for row in range(len(paths)):
         word = row if row < n_words else row - n_words
         start, end = offsets[word], offsets[word + 1]
         capitalised = word_class != _CASELESS and classes[start] == UPPER
-        shape, n_runs, last = 0, 0, 0
-        if word_class != _CASE:
-            for i in range(start, end):
-                kind = LOWER if word_class == _CASELESS and classes[i] == UPPER else classes[i]
-                if kind != last and kind != MARK:
-                    n_runs, last = n_runs + 1, kind
-                    shape = mix(shape + kind) if n_runs <= _MAX_SHAPE else shape
+        size = 0 if word_class == _CASE else write_shape(classes, start, end, capitals_as, 1, shape)
+        kind = hash_codes(shape, 0, size)
         if word_class == _PATTERN and classes[start] == LOWER:
-            shape = _ALL_LOWER if n_runs == 1 else _STARTS_LOWER
+            kind = _ALL_LOWER if size == 1 else _STARTS_LOWER
         elif word_class == _PATTERN and capitalised:
-            shape = _STARTS_UPPER if row < n_words else _FIRST_WORD
-            if n_runs == 1 or (n_runs == 2 and last == _FULL_STOP):
-                shape = _ALL_UPPER if n_runs == 1 else _ABBREVIATION
+            kind = _STARTS_UPPER if row < n_words else _FIRST_WORD
+            if size == 1 or (size == 2 and shape[1] == _FULL_STOP):
+                kind = _ALL_UPPER if size == 1 else _ABBREVIATION
         elif word_class == _SHAPE and capitalised:
-            shape += lookup(lower_case_words, _hash(ROOT_KEY, lower, start, end)) >= 0
+            kind += lookup(lower_case_words, _word_key(0, lower, start, end)) >= 0
         case = _CAPITALISED if capitalised else _UNCAPITALISED
-        key = class_key = mix(mix(shape + marks[word]) + case)
-        paths[row, 0], paths[row, 1], paths[row, 2] = ROOT_KEY, case, key
-        start, end = shown_offsets[word], shown_offsets[word + 1]
+        key = class_key = mix(mix(kind + list_codes[word]) + case)
+        paths[row, 0], paths[row, CASE_DEPTH], paths[row, CLASS_DEPTH] = ROOT_KEY, case, key
+        start, end = rewritten.offsets[word], rewritten.offsets[word + 1]
         for k in range(affix_length):
             if k < end - start:
-                key = mix(key + shown[np.uint64(start + k if prefixes else end - 1 - k)])
-            paths[row, 3 + k] = key
-        paths[row, 3 + affix_length] = _hash(~class_key, shown, start, end)
+                key = mix(key + codes[np.uint64(start + k if prefixes else end - 1 - k)])
+            paths[row, CLASS_DEPTH + 1 + k] = key
+        paths[row, CLASS_DEPTH + 1 + affix_length] = _word_key(class_key, codes, start, end)

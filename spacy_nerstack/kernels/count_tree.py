@@ -17,18 +17,45 @@ _ENTRY = np.dtype([("next", "i4"), ("label", "i4"), ("count", "f4")])
 
 
 class Tree:
-    """The contexts alone, from int64 keys [paths, depth]. A short path repeats a key."""
+    """The contexts alone. Node 0 is the root, and every node comes after its parent."""
 
-    def __init__(self, paths: np.ndarray) -> None:
-        self.index = KeyIndex(capacity=paths.size // 3)
-        ids = self.index.add(paths)
-        self.leaves = ids[:, -1].copy()
-        self.parents = np.full(self.index.size, -1, np.int32)
-        self.depths = np.zeros(self.index.size, np.int32)
+    def __init__(self, index: KeyIndex, parents: np.ndarray) -> None:
+        """`index` numbers the nodes' keys. `parents` is int32, with -1 for the root."""
+        self.index, self.parents, self.depths = index, parents, _depths(parents)
+
+    @classmethod
+    def from_paths(cls, paths: np.ndarray) -> tuple["Tree", np.ndarray]:
+        """The tree of int64 keys [paths, depth], and each path's leaf. A short one repeats keys."""
+        index = KeyIndex(capacity=paths.size // 3)
+        ids = index.add(paths)
+        parents = np.full(index.size, -1, np.int32)
         for depth in range(1, paths.shape[1]):
-            is_new = ids[:, depth] != ids[:, depth - 1]
-            nodes = ids[is_new, depth]
-            self.parents[nodes], self.depths[nodes] = ids[is_new, depth - 1], depth
+            # Older nodes only, so that no collision of keys can make a loop.
+            is_new = ids[:, depth] > ids[:, depth - 1]
+            parents[ids[is_new, depth]] = ids[is_new, depth - 1]
+        return cls(index, parents), ids[:, -1].copy()
+
+    def sums(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For every node, the sum of the values of those `nodes` that are it or lie below it."""
+        sums = np.bincount(nodes, values, len(self.parents))
+        for depth in range(self.depths.max(), 0, -1):
+            level = self.depths == depth
+            sums += np.bincount(self.parents[level], sums[level], len(sums))
+        return sums
+
+    def without(self, dropped: np.ndarray) -> "Tree":
+        """The tree without the nodes of a mask, whose children pass to the nearest ancestor left.
+
+        Its nodes are sorted by depth and key, which tells nothing of the order of the paths.
+        """
+        parents = self.parents.copy()
+        while (orphans := dropped[parents] & (parents >= 0)).any():
+            parents[orphans] = self.parents[parents[orphans]]
+        kept = np.flatnonzero(~dropped)
+        kept = kept[np.lexsort((self.index.keys[kept], _depths(parents)[kept]))]
+        numbers = np.full(len(parents) + 1, -1, np.int32)  # The last is for the root's parent.
+        numbers[kept] = np.arange(len(kept))
+        return Tree(KeyIndex(self.index.keys[kept]), numbers[parents[kept]])
 
     def deepest(self, paths: np.ndarray) -> np.ndarray:
         """The last node of each path that the tree has."""
@@ -77,22 +104,34 @@ class CountTree:
     def priors(self) -> np.ndarray:
         return self._nodes["prior"]
 
-    def shares(self, nodes: np.ndarray, floor: float = 0.0) -> Distributions:
+    def distributions(self, nodes: np.ndarray, floor: float = 0.0) -> Distributions:
         """P(class | node), without the ancestors and classes that weigh under `floor`."""
         room, floor = 12 * len(nodes) + 8 * self.n_classes, max(floor, 1e-30)  # No underflow.
         while True:
-            shares = Distributions(
+            found = Distributions(
                 np.empty(len(nodes) + 1, np.int32), np.empty(room, np.int32), np.empty(room, "f")
             )
-            if _blend(self._nodes, self._entries, self.n_classes, nodes, floor, *shares):
-                return shares
+            if _blend(self._nodes, self._entries, self.n_classes, nodes, floor, *found):
+                return found
             room *= 4
 
     def probabilities(self, nodes: np.ndarray) -> np.ndarray:
         """P(class | node) as float32 [nodes, classes]."""
         dense = np.zeros((len(nodes), self.n_classes), np.float32)
-        _scatter(*self.shares(nodes), dense)
+        _scatter(*self.distributions(nodes), dense)
         return dense
+
+
+def _depths(parents: np.ndarray) -> np.ndarray:
+    depths = np.zeros(len(parents), np.int32)
+    _write_depths(parents, depths)
+    return depths
+
+
+@kernel
+def _write_depths(parents: np.ndarray, depths: np.ndarray) -> None:
+    for node in range(1, len(parents)):
+        depths[node] = depths[parents[node]] + 1
 
 
 @kernel

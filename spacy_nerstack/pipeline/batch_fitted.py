@@ -1,21 +1,31 @@
-"""`update` for the components that are fitted by counting a whole corpus."""
+"""spaCy's training methods for the components that are fitted by counting a whole corpus.
+
+`initialize` fits. `update` only collects examples that are new, since counting again after every
+minibatch would take quadratic time. `refit` counts them, when the pipeline next runs or is saved.
+"""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH
+from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.training import Example
 
+from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.sequences.batch import Batch, Gold
+
+FitFunction = Callable[[list[Example], Batch, Gold], None]
 
 
 @dataclass
-class _Corpus:
+class _TrainingCorpus:
     examples: list[Example]
-    refit: Callable[[list[Example]], None]
-    keys: set[int]
+    keys: set[int]  # One for each example, to tell the new from those seen in an earlier epoch.
+    fit: FitFunction
     is_stale: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -24,14 +34,70 @@ class _Corpus:
 
 
 class BatchFittedPipe(Component):
-    """Keeps its corpus. Examples that `update` adds are counted with it before the next use."""
+    """A subclass gives `fitted_labels`, and calls `fit_corpus` from its `initialize`."""
 
-    _corpus: _Corpus | None = None
+    _corpus: _TrainingCorpus | None = None
+    _added_labels: tuple[str, ...] = ()
 
-    def remember(self, examples: list[Example], refit: Callable[[list[Example]], None]) -> None:
-        self._corpus = _Corpus(examples, refit, set(map(_key, examples)))
+    @property
+    def fitted_labels(self) -> tuple[str, ...]:
+        raise NotImplementedError
 
-    def update(self, examples: Iterable[Example], **unused: Any) -> None:
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those of the last fit, and any added since."""
+        return tuple(dict.fromkeys([*self.fitted_labels, *self._added_labels]))
+
+    def add_label(self, label: str) -> int:
+        """Returns 1 if the label is new, else 0. It is predicted once examples have it."""
+        if not isinstance(label, str) or not label:
+            raise ValueError(f"A label must be a string with some text, not {label!r}.")
+        if label in self.labels:
+            return 0
+        if self._corpus is not None:
+            self._corpus.is_stale = True
+        elif self.is_fitted:
+            raise ValueError(
+                f"'{self.name}' was loaded without its corpus, so it cannot take the new label "
+                f"{label!r}. Initialize it again with all the examples."
+            )
+        self._added_labels += (label,)
+        return 1
+
+    def fit_corpus(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        nlp: Language | None,
+        labels: Sequence[str] | None,
+        fit: FitFunction,
+    ) -> None:
+        """Run `fit` on the examples, and keep both for `refit`."""
+        if labels is not None and not isinstance(labels, list | tuple):
+            raise ValueError(f"labels is {labels!r}. Give a list of entity labels.")
+        examples = list(get_examples())
+        corpus = self.read_corpus(examples, nlp)
+        if corpus is None:  # spaCy's dummy example must not replace a fit.
+            for label in labels or ():
+                self.add_label(label)
+            return
+        self._added_labels = tuple(dict.fromkeys([*self._added_labels, *(labels or ())]))
+        self._fit_with_added_labels(fit, examples, *corpus)
+        self._corpus = _TrainingCorpus(examples, set(map(_key, examples)), fit)
+
+    def _fit_with_added_labels(
+        self, fit: FitFunction, examples: list[Example], batch: Batch, gold: Gold
+    ) -> None:
+        # They come last, so that an ensemble and its stacker number the corpus's labels alike.
+        if unseen := [label for label in self._added_labels if label not in gold.labels]:
+            batch, gold = read_examples(examples, labels=[*gold.labels, *unseen])
+        fit(examples, batch, gold)
+
+    def update(
+        self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **unused: Any
+    ) -> dict[str, float]:
+        """Keep the new examples for `refit`. Counting has no loss, so this component's is 0."""
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
         if self._corpus is None:
             self.require_fit()
             warnings.warn(
@@ -39,18 +105,39 @@ class BatchFittedPipe(Component):
                 "train it, initialize it with all the examples; otherwise freeze it.",
                 stacklevel=2,
             )
-            return
+            return losses
         for example in examples:
             if (key := _key(example)) not in self._corpus.keys:
                 self._corpus.keys.add(key)
                 self._corpus.examples.append(example)
                 self._corpus.is_stale = True
+        return losses
 
-    def require_fit(self) -> None:
-        if self._corpus is not None and self._corpus.is_stale:
-            self._corpus.is_stale = False
-            self._corpus.refit(self._corpus.examples)
-        super().require_fit()
+    def refit(self) -> None:
+        """Fit again if `update` or `add_label` brought anything new. `predict` never calls this."""
+        if (corpus := self._corpus) is not None and corpus.is_stale:
+            self._fit_with_added_labels(
+                corpus.fit, corpus.examples, *read_examples(corpus.examples)
+            )
+            corpus.is_stale = False
+
+    def __call__(self, doc: Doc) -> Doc:
+        self.refit()
+        return super().__call__(doc)
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+        self.refit()
+        return super().pipe(stream, batch_size=batch_size)
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        self.refit()
+        return super().to_bytes(exclude=exclude)
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        super().from_bytes(data, exclude=exclude)
+        # The corpus of an earlier fit must not be counted over the loaded model.
+        self._corpus, self._added_labels = None, ()
+        return self
 
 
 def _key(example: Example) -> int:

@@ -1,6 +1,5 @@
-"""The component `nerstack_hmm`."""
+"""The component `nerstack_hmm`: a `hmm.ensemble.Ensemble` in a spaCy pipeline."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,11 +12,13 @@ from spacy_nerstack.corpus.word_lists import read_word_lists
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.hmm.annotation import digest
-from spacy_nerstack.hmm.ensemble import Ensemble, EnsembleConfig
+from spacy_nerstack.hmm.ensemble import MIN_SENTENCES, Ensemble, EnsembleConfig
 from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.storage.ensemble import SavedEnsemble, dump_ensemble, load_ensemble
 
 TAGS_EXTENSION = "member_tags"
 
@@ -45,52 +46,65 @@ class HmmEnsemble(BatchFittedPipe):
         if entities_from and not entities_from.startswith(tuple(config.members)):
             raise _no_such_member(entities_from, list(config.members))
         self.config, self.entities_from, self.store_tags = config, entities_from, store_tags
-        self._ensemble: Ensemble | None = None
-        self.corpus_digest = 0  # Tells a stacker whether its corpus is the one that we learnt.
-        self.fingerprint = 0  # Tells a stacker whether we are the ensemble that it learnt from.
+        self._fit: SavedEnsemble | None = None
 
     @property
     def is_fitted(self) -> bool:
-        return self._ensemble is not None
+        return self._fit is not None
+
+    @property
+    def fit(self) -> SavedEnsemble:
+        self.require_fit()
+        assert self._fit is not None
+        return self._fit
 
     @property
     def ensemble(self) -> Ensemble:
-        self.require_fit()
-        assert self._ensemble is not None
-        return self._ensemble
+        return self.fit.ensemble
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        return self.ensemble.labels if self._ensemble else ()
+    def fitted_labels(self) -> tuple[str, ...]:
+        return self.ensemble.labels if self._fit else ()
 
     def initialize(
         self,
         get_examples: Callable[[], Iterable[Example]],
         *,
         nlp: Language | None = None,
+        labels: Sequence[str] | None = None,
         word_lists: list[str] | None = None,
+        restore_case: bool = True,
+        min_sentences: int = MIN_SENTENCES,
     ) -> None:
-        """Fit every member. Counting takes one pass."""
+        """Fit every member. Counting takes one pass.
+
+        `restore_case` adds a truecaser for Docs in one case. Affixes and tag names from fewer than
+        `min_sentences` sentences are left out of the model, since they could spell rare words.
+        """
         lists = read_word_lists(word_lists)
         if lists and not any(member.listed for member in self.config.members.values()):
             raise ValueError(
                 f"No member of '{self.name}' would use the word lists. Add \"+ word_lists\" to one."
             )
-        examples = list(get_examples())
-        corpus = self.read_corpus(examples, nlp)
-        if corpus is None:
-            return
-        self.remember(examples, lambda more: self.initialize(lambda: more, word_lists=word_lists))
-        self._adopt(Ensemble.fit(self.config, *corpus, lists))
-        self.corpus_digest = digest(*corpus)
-        members = [(member.name, member.tagset.names) for member in self.ensemble.members]
-        self.fingerprint = zlib.crc32(ascii((self.corpus_digest, members, lists)).encode())
 
-    def _adopt(self, ensemble: Ensemble) -> None:
-        names = [member.name for member in ensemble.members]
+        def fit(examples: list[Example], batch: Batch, gold: Gold) -> None:
+            ensemble = Ensemble.fit(
+                self.config,
+                batch,
+                gold,
+                lists,
+                min_sentences=min_sentences,
+                restore_case=restore_case,
+            )
+            self._set_fit(SavedEnsemble.of(ensemble, digest(batch, gold)))
+
+        self.fit_corpus(get_examples, nlp, labels, fit)
+
+    def _set_fit(self, fit: SavedEnsemble) -> None:
+        names = [member.name for member in fit.ensemble.members]
         if self.entities_from and self.entities_from not in names:
             raise _no_such_member(self.entities_from, names)
-        self._ensemble = ensemble
+        self._fit = fit
 
     def __call__(self, doc: Doc) -> Doc:
         return doc if self._is_idle() and self.is_fitted else super().__call__(doc)
@@ -100,13 +114,14 @@ class HmmEnsemble(BatchFittedPipe):
         return iter(stream) if self._is_idle() else super().pipe(stream, batch_size=batch_size)
 
     def _is_idle(self) -> bool:
+        """Whether there is nothing to write to a Doc."""
         return not (self.entities_from or self.store_tags)
 
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         keep = self.writer.keeps_entities
         reading = read_docs(docs, keep_entities=keep)
         if not self.entities_from:
-            return Prediction(reading, self.labels, None, None)
+            return Prediction(reading, self.fitted_labels, None, None)
         members, batch = self.ensemble.members, reading.batch
         place = [member.name for member in members].index(self.entities_from)
         bounds = members[place].tagset.entities(self.ensemble.vote(batch)[place], batch.sentences)
@@ -115,7 +130,7 @@ class HmmEnsemble(BatchFittedPipe):
             tokens, owners = bilou.span_tokens(bounds[:, 0], bounds[:, 1])
             wanted[owners[reading.preset[reading.places[tokens]]]] = False
         return Prediction(
-            reading, self.labels, Spans(bounds, np.ones(len(bounds))).only(wanted), None
+            reading, self.fitted_labels, Spans(bounds, np.ones(len(bounds))).only(wanted), None
         )
 
     def set_annotations(self, docs: Sequence[Doc], prediction: Prediction) -> None:
@@ -126,6 +141,7 @@ class HmmEnsemble(BatchFittedPipe):
 
     def member_tags(self, doc: Doc) -> dict[str, list[str]]:
         """Each member's tag for each token. Whitespace tokens get the empty string."""
+        self.refit()
         reading = read_docs([doc], keep_entities=self.writer.keeps_entities)
         places = np.full((len(self.ensemble.members), len(doc)), -1)
         places[:, reading.places] = self.ensemble.vote(reading.batch)
@@ -135,13 +151,10 @@ class HmmEnsemble(BatchFittedPipe):
         }
 
     def get_state(self) -> dict[str, Any]:
-        state = self.ensemble.get_state()
-        return state | {"corpus_digest": self.corpus_digest, "fingerprint": self.fingerprint}
+        return dump_ensemble(self.fit)
 
     def set_state(self, state: dict[str, Any], version: int) -> None:
-        marks = state["corpus_digest"], state["fingerprint"]
-        self._adopt(Ensemble.from_state(self.config, state))
-        self.corpus_digest, self.fingerprint = marks
+        self._set_fit(load_ensemble(state, version, self.config))
 
 
 def _no_such_member(name: str, names: Sequence[str]) -> ValueError:

@@ -110,13 +110,13 @@ def make_stacker(
 ) -> Any:
     from spacy_nerstack.doc_io.doc_writer import DocWriter
     from spacy_nerstack.pipeline.stacker import TableStacker
-    from spacy_nerstack.pipeline.stacker_members import Members
+    from spacy_nerstack.pipeline.stacker_members import MemberPipes
     from spacy_nerstack.stacking.stacker import StackerConfig
 
     return TableStacker(
         name,
-        Members(nlp, name, ensemble, fixed_members, rows, folds),
-        StackerConfig(back_off, legal_paths),
+        MemberPipes(nlp, name, ensemble, fixed_members),
+        StackerConfig(back_off, legal_paths, rows, folds),
         writer=DocWriter(overwrite, threshold, spans_key, alternatives_key),
         scorer=scorer,
     )

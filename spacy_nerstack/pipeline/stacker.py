@@ -1,4 +1,4 @@
-"""The component `nerstack_stacker`."""
+"""The component `nerstack_stacker`: a `stacking.stacker.Stacker` in a spaCy pipeline."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -16,23 +16,20 @@ from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.explanation import Explanation
 from spacy_nerstack.pipeline.stacker_explanation import explain_entities
-from spacy_nerstack.pipeline.stacker_members import FittedMembers, Members
+from spacy_nerstack.pipeline.stacker_members import MemberPipes
 from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.folds import hide_gold, is_repeat, sentence_keys
 from spacy_nerstack.stacking.arff import write_arff
 from spacy_nerstack.stacking.description import describe_table
 from spacy_nerstack.stacking.stacker import Stacker, StackerConfig
+from spacy_nerstack.storage.stacker import FittedMembers, SavedStacker, dump_stacker, load_stacker
 
 
 class MemberEntity(NamedTuple):
     start: int
     end: int
     label: str | None  # None if the member finds an entity but cannot say of which type.
-
-
-class _Fit(NamedTuple):
-    stacker: Stacker
-    fitted_members: FittedMembers
-    calibration: Calibration
 
 
 class TableStacker(BatchFittedPipe):
@@ -43,7 +40,7 @@ class TableStacker(BatchFittedPipe):
     def __init__(
         self,
         name: str,
-        members: Members,
+        members: MemberPipes,
         config: StackerConfig,
         *,
         writer: DocWriter,
@@ -51,20 +48,20 @@ class TableStacker(BatchFittedPipe):
     ) -> None:
         super().__init__(name, writer=writer, scorer=scorer)
         self.members, self.config = members, config
-        self._fit: _Fit | None = None
+        self._fit: SavedStacker | None = None
 
     @property
     def is_fitted(self) -> bool:
         return self._fit is not None
 
     @property
-    def fit(self) -> _Fit:
+    def fit(self) -> SavedStacker:
         self.require_fit()
         assert self._fit is not None
         return self._fit
 
     @property
-    def labels(self) -> tuple[str, ...]:
+    def fitted_labels(self) -> tuple[str, ...]:
         return self.fit.stacker.labels if self._fit else ()
 
     def initialize(
@@ -72,6 +69,7 @@ class TableStacker(BatchFittedPipe):
         get_examples: Callable[[], Iterable[Example]],
         *,
         nlp: Language | None = None,
+        labels: Sequence[str] | None = None,
         held_out: Callable[[Language], Iterable[Example]] | None = None,
         arff: str | None = None,
     ) -> None:
@@ -79,72 +77,86 @@ class TableStacker(BatchFittedPipe):
 
         `arff` names a file to which the stacking database is written.
         """
-        examples = list(get_examples())
-        corpus = self.read_corpus(examples, nlp)
-        if corpus is None:
-            return
-        self.remember(examples, lambda more: self.initialize(lambda: more, held_out=held_out))
-        batch, gold = corpus
-        self.members.nlp = nlp or self.members.nlp
-        fitted_members, voters, votes, tags = self.members.training_votes(examples, batch, gold)
-        if arff is not None:
-            classes, names = self.config.classes(tags), self.config.class_names(gold.labels)
-            write_arff(Path(arff), voters, votes, batch.sentences, classes, names)
-        stacker = Stacker.fit(self.config, gold.labels, voters, votes, batch.sentences, tags)
-        examples = list(held_out(self.members.nlp)) if held_out else []
+
+        def fit(examples: list[Example], batch: Batch, gold: Gold) -> None:
+            self.members.nlp = nlp or self.members.nlp
+            fitted, votes, tags = self.members.training_votes(self.config, examples, batch, gold)
+            voters = self.members.voters(fitted)
+            if arff is not None:
+                classes, names = self.config.classes(tags), self.config.class_names(gold.labels)
+                write_arff(Path(arff), voters, votes, batch.sentences, classes, names)
+            sizes = [len(voter.tags) for voter in voters]
+            stacker = Stacker.fit(self.config, gold.labels, sizes, votes, batch.sentences, tags)
+            dev = list(held_out(self.members.nlp)) if held_out else []
+            calibration = self._calibrate_held_out(stacker, fitted, dev, batch)
+            if calibration is None:
+                spans = stacker.spans_out_of_fold(votes, batch, tags)
+                calibration = fit_calibration(spans, batch, hide_gold(gold, is_repeat(batch, tags)))
+            if not self.config.legal_paths:  # The paper's system keeps every entity.
+                calibration = calibration._replace(cutoff=0.0)
+            self._fit = SavedStacker(stacker, fitted, calibration)
+
+        self.fit_corpus(get_examples, nlp, labels, fit)
+
+    def _calibrate_held_out(
+        self, stacker: Stacker, fitted: FittedMembers, examples: list[Example], training: Batch
+    ) -> Calibration | None:
+        """Calibrate on the sentences that `training` lacks. None if it has most of the entities."""
         if not examples:
-            spans = stacker.spans_out_of_fold(votes, batch, tags)
-        else:
-            batch, gold = read_examples(examples, labels=gold.labels)
-            votes = self.members.vote(
-                fitted_members, [example.predicted for example in examples], batch
-            )
-            allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
-            spans = stacker.spans(votes, batch, allowed)
-        calibration = fit_calibration(spans, batch, gold)
-        if not self.config.legal_paths:  # The paper's system keeps every entity.
-            calibration = calibration._replace(cutoff=0.0)
-        self._fit = _Fit(stacker, fitted_members, calibration)
+            return None
+        batch, gold = read_examples(examples, labels=stacker.labels)
+        was_learnt = np.isin(sentence_keys(batch), sentence_keys(training))
+        unseen = hide_gold(gold, was_learnt.repeat(np.diff(batch.sentences)))
+        if 2 * len(unseen.spans) < len(gold.spans):
+            return None
+        votes = self.members.vote(fitted, [example.predicted for example in examples], batch)
+        allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
+        return fit_calibration(stacker.spans(votes, batch, allowed), batch, unseen)
 
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         return self._predict(docs)[0]
 
     def _predict(self, docs: Sequence[Doc]) -> tuple[Prediction, np.ndarray]:
-        stacker, fitted_members, calibration = self.fit
+        stacker, fitted, calibration = self.fit
         reading, allowed = self.read(docs, stacker.labels)
-        votes = self.members.vote(fitted_members, docs, reading.batch)
+        votes = self.members.vote(fitted, docs, reading.batch)
         spans = stacker.spans(votes, reading.batch, allowed)
         return Prediction(reading, stacker.labels, spans, calibration), votes
 
     def explain(self, doc: Doc) -> list[Explanation]:
         """The reasons for each entity that this component would set on the Doc."""
-        return explain_entities(self.fit.stacker, self.writer, *self._predict([doc]))
+        self.refit()
+        voters = self.members.voters(self.fit.members)
+        return explain_entities(self.fit.stacker, voters, self.writer, *self._predict([doc]))
 
     def describe(self, n_rules: int = 30) -> str:
         """The table's columns and its commonest rules."""
-        return describe_table(self.fit.stacker, n_rules)
+        self.refit()
+        return describe_table(self.fit.stacker, self.members.voters(self.fit.members), n_rules)
 
     @property
     def member_labels(self) -> dict[str, tuple[str, ...]]:
         """The labels that each member can name. A fixed member has its own."""
+        self.refit()
         return {
             name: tuple(labels[k] for k in np.unique(tagset.labels) if k >= 0)
-            for name, tagset, labels in self.members.tagsets(self.fit.fitted_members)
+            for name, tagset, labels in self.members.tagsets(self.fit.members)
         }
 
     def member_entities(self, docs: Sequence[Doc]) -> dict[str, list[list[MemberEntity]]]:
         """What each member finds in each Doc, in token offsets."""
-        tagsets = self.members.tagsets(self.fit.fitted_members)
+        self.refit()
+        tagsets = self.members.tagsets(self.fit.members)
         found: dict[str, list[list[MemberEntity]]] = {
             name: [[] for _ in docs] for name, _, _ in tagsets
         }
         if not docs:
             return found
         reading = read_docs(docs, keep_entities=self.writer.keeps_entities)
-        votes = self.members.vote(self.fit.fitted_members, docs, reading.batch)
+        votes = self.members.vote(self.fit.members, docs, reading.batch)
         for (name, tagset, labels), tags in zip(tagsets, votes, strict=True):
             # Only a TnT member starts afresh at each sentence.
-            is_fixed = name in self.fit.fitted_members.fixed_labels
+            is_fixed = name in self.fit.members.fixed_labels
             breaks = reading.batch.docs if is_fixed else reading.batch.sentences
             starts, ends, numbers = tagset.entities(tags, breaks).T
             owners = reading.batch.docs.searchsorted(starts, side="right") - 1
@@ -156,12 +168,7 @@ class TableStacker(BatchFittedPipe):
         return found
 
     def get_state(self) -> dict[str, Any]:
-        stacker, fitted_members, calibration = self.fit
-        return (
-            stacker.get_state() | fitted_members._asdict() | {"calibration": calibration._asdict()}
-        )
+        return dump_stacker(self.fit)
 
     def set_state(self, state: dict[str, Any], version: int) -> None:
-        stacker = Stacker.from_state(state)
-        fitted_members = FittedMembers(state["fingerprint"], state["fixed_labels"])
-        self._fit = _Fit(stacker, fitted_members, Calibration.from_state(state["calibration"]))
+        self._fit = load_stacker(state, version, self.config, self.members.fixed_names)

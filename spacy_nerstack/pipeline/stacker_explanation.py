@@ -1,16 +1,22 @@
 """Why the stacker chose each entity: the members' votes, and the rules that they fired."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
 from spacy_nerstack.stacking.description import describe_rule
-from spacy_nerstack.stacking.rows import gather
+from spacy_nerstack.stacking.rows import Voter, gather
 from spacy_nerstack.stacking.stacker import Stacker
 
 
 def explain_entities(
-    stacker: Stacker, writer: DocWriter, prediction: Prediction, votes: np.ndarray
+    stacker: Stacker,
+    voters: Sequence[Voter],
+    writer: DocWriter,
+    prediction: Prediction,
+    votes: np.ndarray,
 ) -> list[Explanation]:
     """`prediction` is for one Doc."""
     batch, explanations = prediction.reading.batch, []
@@ -18,11 +24,10 @@ def explain_entities(
     for (start, end, _), _, explanation in contests(prediction, writer):
         explanation.evidence = [
             Evidence(f"{name} votes {' '.join(tags[vote] for vote in own[start:end])}")
-            for (name, tags), own in zip(stacker.voters, votes, strict=True)
+            for (name, tags), own in zip(voters, votes, strict=True)
         ]
-        explanation.evidence += [
-            Evidence(f"{batch.words[batch.word_ids[t]]}: {describe_rule(stacker, rows[t])}")
-            for t in range(start, end)
-        ]
+        for token in range(start, end):
+            word, rule = batch.words[batch.word_ids[token]], rows[token]
+            explanation.evidence.append(Evidence(f"{word}: {describe_rule(stacker, voters, rule)}"))
         explanations.append(explanation)
     return explanations

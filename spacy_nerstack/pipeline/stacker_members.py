@@ -14,47 +14,34 @@ from spacy_nerstack.hmm.annotation import certain_tags, digest
 from spacy_nerstack.pipeline.hmm import HmmEnsemble
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.folds import is_repeat
 from spacy_nerstack.sequences.tagsets import TagSet, bilou_tagset
 from spacy_nerstack.stacking.rows import Voter
-
-ROWS = ("out_of_fold", "new", "known")
-
-
-class FittedMembers(NamedTuple):
-    """The members that a table was fitted to."""
-
-    fingerprint: int  # The ensemble's.
-    fixed_labels: dict[str, list[str]]
+from spacy_nerstack.stacking.stacker import StackerConfig
+from spacy_nerstack.storage.stacker import FittedMembers
 
 
 class TrainingVotes(NamedTuple):
     """What a table learns from."""
 
-    fitted_members: FittedMembers
-    voters: list[Voter]
+    fitted: FittedMembers
     votes: np.ndarray  # int16 [members, tokens]
     tags: np.ndarray  # The true BILOU tags, or -1 for tokens that give no row.
 
 
 @dataclass
-class Members:
+class MemberPipes:
+    """Finds the members of the stacker `owner` in its pipeline, and has them vote."""
+
     nlp: Language
     owner: str
     ensemble_name: str
     fixed_names: Sequence[str]
-    rows: str
-    folds: int
-
-    def __post_init__(self) -> None:
-        if self.rows not in ROWS:
-            raise ValueError(f"rows is {self.rows!r}. Choose from {', '.join(ROWS)}.")
-        if self.folds < 2:
-            raise ValueError(f"folds is {self.folds}. Give 2 or more.")
 
     def training_votes(
-        self, examples: Sequence[Example], batch: Batch, gold: Gold
+        self, config: StackerConfig, examples: Sequence[Example], batch: Batch, gold: Gold
     ) -> TrainingVotes:
-        """Have the members vote on the training corpus, in the way that `rows` says."""
+        """Have the members vote on the training corpus, in the way that `config.rows` says."""
         component = dict(self.nlp.components).get(self.ensemble_name)
         if not isinstance(component, HmmEnsemble) or not component.is_fitted:
             raise ValueError(
@@ -62,20 +49,24 @@ class Members:
                 f"'{self.ensemble_name}', earlier in the pipeline. Add one, or set `ensemble` to "
                 "its name."
             )
+        component.refit()
         ensemble, tags = component.ensemble, certain_tags(batch, gold)
-        is_own_corpus = component.corpus_digest == digest(batch, gold)
-        if is_own_corpus and self.rows == "out_of_fold":
-            votes = ensemble.vote_out_of_fold(batch, gold, self.folds)
+        is_own_corpus = component.fit.corpus_digest == digest(batch, gold)
+        if is_own_corpus and config.rows == "out_of_fold":
+            votes = ensemble.vote_out_of_fold(batch, gold, config.folds)
         else:
             votes = ensemble.vote(batch)
-        if is_own_corpus and self.rows == "new":
+        if config.rows == "out_of_fold":
+            # A copy is no new evidence, and it would vouch for its twin in leave-one-out merit.
+            tags[is_repeat(batch, tags)] = -1
+        if is_own_corpus and config.rows == "new":
             tags[: ensemble.config.first_unseen(batch)] = -1
             if tags.max() < 0:
                 raise ValueError(
                     'With rows = "new" the table learns from sentences that the members have not '
                     f"seen, and there are none. Lower train_share of '{self.ensemble_name}'."
                 )
-        fitted_members = FittedMembers(component.fingerprint, {})
+        fitted = FittedMembers(component.fit.fingerprints[0], {})
         for name in self.fixed_names:
             copies = self._run_fixed(name, [example.predicted for example in examples])
             _, found = read_examples(Example(copy, copy) for copy in copies)
@@ -84,40 +75,41 @@ class Members:
                     f"The fixed member '{name}' sets no `doc.ents` on the training corpus, so the "
                     "table cannot learn what its votes mean. Check it, or leave it out."
                 )
-            fitted_members.fixed_labels[name] = list(found.labels)
+            fitted.fixed_labels[name] = list(found.labels)
             votes = np.vstack([votes, bilou.encode(found.spans, len(batch))], dtype=np.int16)
-        voters = [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(fitted_members)]
+        voters = self.voters(fitted)
         if len({voter.name for voter in voters}) < len(voters):
             raise ValueError(f"A fixed member of '{self.owner}' has the name of a TnT member.")
-        return TrainingVotes(fitted_members, voters, votes, tags)
+        return TrainingVotes(fitted, votes, tags)
 
-    def vote(self, fitted_members: FittedMembers, docs: Sequence[Doc], batch: Batch) -> np.ndarray:
+    def vote(self, fitted: FittedMembers, docs: Sequence[Doc], batch: Batch) -> np.ndarray:
         """int16 [members, tokens]: the ensemble's votes, then the fixed members'."""
-        votes = self._ensemble(fitted_members).ensemble.vote(batch)
-        for name, labels in fitted_members.fixed_labels.items():
+        votes = self._ensemble(fitted).ensemble.vote(batch)
+        for name, labels in fitted.fixed_labels.items():
             spans = read_docs(self._run_fixed(name, docs)).entities(labels)
             # A label that the member never gave in training is no evidence.
             tags = bilou.encode(spans[spans[:, 2] >= 0], len(batch))
             votes = np.vstack([votes, tags], dtype=np.int16)
         return votes
 
-    def tagsets(self, fitted_members: FittedMembers) -> list[tuple[str, TagSet, Sequence[str]]]:
+    def tagsets(self, fitted: FittedMembers) -> list[tuple[str, TagSet, Sequence[str]]]:
         """Each member's name, its tags, and the labels that those refer to."""
-        ensemble = self._ensemble(fitted_members).ensemble
+        ensemble = self._ensemble(fitted).ensemble
         return [
             *((member.name, member.tagset, ensemble.labels) for member in ensemble.members),
-            *(
-                (name, bilou_tagset(labels), labels)
-                for name, labels in fitted_members.fixed_labels.items()
-            ),
+            *((name, bilou_tagset(labels), labels) for name, labels in fitted.fixed_labels.items()),
         ]
 
-    def _ensemble(self, fitted_members: FittedMembers) -> HmmEnsemble:
+    def voters(self, fitted: FittedMembers) -> list[Voter]:
+        return [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(fitted)]
+
+    def _ensemble(self, fitted: FittedMembers) -> HmmEnsemble:
         """Found by what it learnt, so that it may be renamed, disabled or sourced."""
         for _, component in self.nlp.components:
             if (
                 isinstance(component, HmmEnsemble)
-                and component.fingerprint == fitted_members.fingerprint
+                and component.is_fitted
+                and fitted.fingerprint in component.fit.fingerprints
             ):
                 return component
         raise ValueError(

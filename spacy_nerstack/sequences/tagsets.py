@@ -1,5 +1,6 @@
 """The members' tag sets: from entities to tags, and from any sequence of tags back to entities."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,11 +10,13 @@ import numpy as np
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.folds import count_sentences
 
-NO_ENTITY, UNTYPED = -2, -1
+NO_ENTITY, UNTYPED = -2, -1  # In place of a label's number. An UNTYPED tag has several labels.
 _OTHER_LABEL = "XXX"
+# Each scheme's names for the positions B, I, L and U.
 _PREFIXES = {"iob": "BIIB", "bilou": "BILU", "positions": ("B", "I", "E", "BE")}
-_NEIGHBOURS = ("BEF", "AFT", "BET")
+_NEIGHBOURS = ("BEF", "AFT", "BET")  # Before an entity, after one, and between two.
 
 
 class TagSet(NamedTuple):
@@ -49,6 +52,8 @@ def _scheme(labels: Sequence[str], positions: str, opening: str) -> TagSet:
 
 
 class MemberTags(NamedTuple):
+    """A training corpus in one member's tags."""
+
     tags: np.ndarray  # For each token, a place in `tagset`, or -1 if unknown.
     tagset: TagSet
 
@@ -71,23 +76,50 @@ def retag(
     scheme: str = "iob",
     focus: str | None = None,
     rewrite: Callable[[list[str], list[str]], Sequence[str]] | None = None,
+    min_sentences: int = 1,
 ) -> MemberTags:
-    """Turn BILOU tags, with -1 for unknown, into a member's. No sentence affects another."""
+    """Turn BILOU tags, with -1 for unknown, into a member's. No sentence affects another.
+
+    With a `focus`, all other labels become XXX. A name that `rewrite` gives in fewer than
+    `min_sentences` is replaced by its hash.
+    """
     shown = [label if focus in (None, label) else _OTHER_LABEL for label in labels]
-    names = ["O", *(f"{prefix}-{label}" for label in shown for prefix in _PREFIXES[scheme])]
+    names = _tag_names(shown, scheme)
     tags = np.maximum(gold_tags, bilou.OUTSIDE)
     if scheme == "positions":
         sides = next_to_entity(gold_tags, batch.sentences)
         tags = np.where((tags == bilou.OUTSIDE) & (sides > 0), len(names) - 1 + sides, tags)
         names += _NEIGHBOURS
     if rewrite is not None:
-        names = _rewritten(batch, np.array(names, object)[tags].tolist(), rewrite)
-        tags = np.arange(len(tags))
+        rewritten = _rewritten(batch, np.array(names, object)[tags].tolist(), rewrite)
+        names = list(dict.fromkeys(rewritten))
+        tags = _places(rewritten, names)
+        is_rare = count_sentences(batch, tags, len(names)) < min_sentences
+        names = hide_rare_tags(names, is_rare, labels)
     distinct = sorted(set(names), key=lambda name: (name != "O", name))
-    numbers = {name: number for number, name in enumerate(distinct)}
-    tags = np.fromiter(map(numbers.__getitem__, names), np.int32)[tags]
+    tags = _places(names, distinct)[tags]
     tags[gold_tags < 0] = -1
     return MemberTags(tags, _learn_meanings(distinct, tags, gold_tags))
+
+
+def hide_rare_tags(names: Sequence[str], is_rare: np.ndarray, labels: Sequence[str]) -> list[str]:
+    """Replace the rare names by hashes: a user's transformation may have put words in them."""
+    shown = [*labels, _OTHER_LABEL]
+    standard = {*_NEIGHBOURS, *(name for scheme in _PREFIXES for name in _tag_names(shown, scheme))}
+    return [
+        f"#{zlib.crc32(ascii(name).encode()):08x}" if rare and name not in standard else name
+        for name, rare in zip(names, is_rare, strict=True)
+    ]
+
+
+def _tag_names(labels: Sequence[str], scheme: str) -> list[str]:
+    """The scheme's name for each BILOU tag."""
+    return ["O", *(f"{prefix}-{label}" for label in labels for prefix in _PREFIXES[scheme])]
+
+
+def _places(names: Sequence[str], distinct: Sequence[str]) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(distinct)}
+    return np.fromiter(map(numbers.__getitem__, names), np.int32)
 
 
 def _rewritten(
@@ -112,8 +144,7 @@ def _learn_meanings(names: list[str], tags: np.ndarray, gold_tags: np.ndarray) -
     counts = np.bincount(index.add(1 + tags[known].astype(np.int64) * width + gold_tags[known]))
     own, gold = np.divmod(index.keys - 1, width)
     inside = gold != bilou.OUTSIDE
-    label, position = np.divmod(gold - 1, 4)
-    first = inside & ((position == bilou.BEGIN) | (position == bilou.UNIT))
+    label, first = bilou.label_of(gold), inside & bilou.opens(gold)
     total, n_inside, n_first = (
         np.bincount(own, counts * m, len(names)) for m in (1, inside, first)
     )

@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from spacy_nerstack.kernels.jit import kernel
+from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.bilou import continued_label, open_label
 from spacy_nerstack.stacking.table import FLOOR
 
-_DOUBT = 0.01  # Keeps a token that is surely outside from being carried along inside an entity.
+# Added to each gap's estimate, so that a token that is surely O is not carried along in an entity.
+_GAP_SMOOTHING = 0.01
 
 
-def chain_scores(chances: np.ndarray) -> np.ndarray:
+def chain_scores(probabilities: np.ndarray) -> np.ndarray:
     """Log scores whose sum along a legal path approximates the path's log probability.
 
     Neighbours both tell which label, if any, is open between them, so a plain product would count
@@ -21,19 +23,21 @@ def chain_scores(chances: np.ndarray) -> np.ndarray:
 
     Each of the two tokens at a gap divides by the root of its own estimate.
     """
-    scores = np.empty_like(chances)
-    _chain_scores(chances, np.empty((2, 1 + chances.shape[1] // 4)), scores)
+    scores = np.empty_like(probabilities)
+    n_labels = 1 + bilou.label_of(probabilities.shape[1] - 1)
+    _chain_scores(probabilities, np.empty((2, 1 + n_labels)), scores)
     return scores
 
 
 @kernel
-def _chain_scores(chances: np.ndarray, gaps: np.ndarray, scores: np.ndarray) -> None:
-    for i in range(len(chances)):
+def _chain_scores(probabilities: np.ndarray, gaps: np.ndarray, scores: np.ndarray) -> None:
+    """`gaps` is room for P(no label or each label is open) before and after one token."""
+    for i in range(len(probabilities)):
         for state in range(gaps.shape[1]):
-            gaps[0, state] = gaps[1, state] = _DOUBT
-        for tag in range(chances.shape[1]):
-            gaps[0, 1 + continued_label(tag)] += chances[i, tag]
-            gaps[1, 1 + open_label(tag)] += chances[i, tag]
-        for tag in range(chances.shape[1]):
+            gaps[0, state] = gaps[1, state] = _GAP_SMOOTHING
+        for tag in range(probabilities.shape[1]):
+            gaps[0, 1 + continued_label(tag)] += probabilities[i, tag]
+            gaps[1, 1 + open_label(tag)] += probabilities[i, tag]
+        for tag in range(probabilities.shape[1]):
             both = gaps[0, 1 + continued_label(tag)] * gaps[1, 1 + open_label(tag)]
-            scores[i, tag] = math.log((chances[i, tag] + FLOOR) / math.sqrt(both))
+            scores[i, tag] = math.log((probabilities[i, tag] + FLOOR) / math.sqrt(both))

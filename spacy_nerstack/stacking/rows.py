@@ -14,6 +14,8 @@ BEYOND = "(none)"  # Value 0 of a column: no token is there. Value v is the memb
 
 
 class Voter(NamedTuple):
+    """A member's name and the names of its tags, for showing the table."""
+
     name: str
     tags: list[str]
 
@@ -24,6 +26,7 @@ class Column(NamedTuple):
 
 
 def name_columns(voters: Sequence[Voter]) -> list[Column]:
+    """All the columns of the database, in order."""
     return [
         Column(f"{name}[{offset:+}]" if offset else name, [BEYOND, *tags])
         for name, tags in voters
@@ -39,14 +42,14 @@ def gather(votes: np.ndarray, sentences: np.ndarray, columns: np.ndarray) -> np.
 
 
 def paths(rows: np.ndarray) -> np.ndarray:
-    """For each row, a key for each of its beginnings, from the empty one to the whole."""
+    """For each row, a key for each of its prefixes, from the empty one to the whole."""
     keys = np.empty((len(rows), rows.shape[1] + 1), np.int64)
     _paths(rows, keys)
     return keys
 
 
 class Database(NamedTuple):
-    """Each distinct pair of a row and a class, with its count."""
+    """Each distinct pair of a row and a class, with its count. `rows` is int16."""
 
     rows: np.ndarray
     classes: np.ndarray
@@ -63,6 +66,11 @@ class Database(NamedTuple):
         examples = np.empty(index.size + 1, np.int64)
         examples[ids] = np.arange(len(ids))
         return cls(rows[examples[1:]], classes[examples[1:]], np.bincount(ids)[1:])
+
+    def sorted(self) -> "Database":
+        """The same rows, in an order that tells nothing of the order of the text."""
+        order = np.lexsort((self.classes, *self.rows.T[::-1]))
+        return Database(self.rows[order], self.classes[order], self.counts[order])
 
 
 @kernel

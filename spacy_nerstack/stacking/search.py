@@ -17,18 +17,20 @@ class Partition(NamedTuple):
     """How some columns divide the database."""
 
     ids: np.ndarray  # Each row's cell.
-    chances: np.ndarray  # The chance that the table gets the row's class when it is left out.
+    probabilities: np.ndarray  # That the table gives the row's class when the row is left out.
     merit: float
     n_columns: int
 
 
 class Merit(Protocol):
-    min_gain: float
+    """A leave-one-out measure of how well some columns predict the class."""
+
+    min_gain: float  # A smaller gain is no improvement.
 
     def start(self) -> Partition:
         """The table without columns."""
 
-    def refine(self, cells: Partition, column: int) -> Partition:
+    def refine(self, partition: Partition, column: int) -> Partition:
         """The table with one more column."""
 
 
@@ -57,15 +59,19 @@ def best_columns(measure: Merit, n_columns: int) -> list[int]:
     return list(best)
 
 
-class _Counting:
+class _LeaveOneOut:
+    """The counting that both merits share."""
+
     def __init__(self, database: Database) -> None:
         self.columns = np.ascontiguousarray(database.rows.T)
         self.classes, self.counts = database.classes, database.counts.astype(np.float64)
         self.class_counts = np.bincount(self.classes, self.counts)
 
-    def divide(self, cells: Partition, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def divide(
+        self, partition: Partition, column: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's new cell, and how many others that has: in all, and of the row's class."""
-        ids = _number(cells.ids, self.columns[column])
+        ids = _number(partition.ids, self.columns[column])
         pairs = _number(ids, self.classes)
         return (
             ids,
@@ -77,7 +83,7 @@ class _Counting:
         return float((values * self.counts).sum() / self.class_counts.sum())
 
 
-class Accuracy(_Counting):
+class Accuracy(_LeaveOneOut):
     """For the plain table: a cell's commonest class wins, and ties go to the lowest class.
 
     A row that is alone in its cell gets the commonest class of the whole database.
@@ -90,10 +96,10 @@ class Accuracy(_Counting):
         self._fallback = self._wins(ids, self.class_counts[self.classes] - 1)
         return Partition(ids, self._fallback, self.mean(self._fallback), 0)
 
-    def refine(self, cells: Partition, column: int) -> Partition:
-        ids, others, alike = self.divide(cells, column)
+    def refine(self, partition: Partition, column: int) -> Partition:
+        ids, others, alike = self.divide(partition, column)
         right = np.where(others > 0, self._wins(ids, alike), self._fallback)
-        return Partition(ids, right, self.mean(right), cells.n_columns + 1)
+        return Partition(ids, right, self.mean(right), partition.n_columns + 1)
 
     def _wins(self, ids: np.ndarray, alike: np.ndarray) -> np.ndarray:
         """Only a cell's leading class can win, and only if it still leads with one row fewer."""
@@ -105,7 +111,7 @@ class Accuracy(_Counting):
         return leads & (strengths - _WIDTH > second[ids])
 
 
-class Likelihood(_Counting):
+class Likelihood(_LeaveOneOut):
     """For the table that backs off: the mean log probability of the true class."""
 
     min_gain = 2e-4
@@ -116,18 +122,21 @@ class Likelihood(_Counting):
         self.priors, self.floor = priors, floor
 
     def start(self) -> Partition:
-        chances = (self.class_counts[self.classes] - 1) / max(self.class_counts.sum() - 1, 1)
-        return self._scored(np.zeros(len(chances), np.int32), chances, 0)
+        probabilities = (self.class_counts[self.classes] - 1) / max(self.class_counts.sum() - 1, 1)
+        return self._scored(np.zeros(len(probabilities), np.int32), probabilities, 0)
 
-    def refine(self, cells: Partition, column: int) -> Partition:
-        ids, others, alike = self.divide(cells, column)
-        prior = self.priors[cells.n_columns + 1]
-        chances = (alike + prior * cells.chances) / (others + prior)
-        return self._scored(ids, chances, cells.n_columns + 1)
+    def refine(self, partition: Partition, column: int) -> Partition:
+        ids, others, alike = self.divide(partition, column)
+        prior = self.priors[partition.n_columns + 1]
+        probabilities = (alike + prior * partition.probabilities) / (others + prior)
+        return self._scored(ids, probabilities, partition.n_columns + 1)
 
-    def _scored(self, ids: np.ndarray, chances: np.ndarray, n_columns: int) -> Partition:
-        return Partition(ids, chances, self.mean(np.log(chances + self.floor)), n_columns)
+    def _scored(self, ids: np.ndarray, probabilities: np.ndarray, n_columns: int) -> Partition:
+        return Partition(
+            ids, probabilities, self.mean(np.log(probabilities + self.floor)), n_columns
+        )
 
 
 def _number(ids: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A number from 0 up for each distinct pair of an id and a value."""
     return KeyIndex(capacity=len(ids) // 4).add(1 + ids.astype(np.int64) * _WIDTH + values)

@@ -1,13 +1,10 @@
-"""From the members' votes to entities."""
+"""From the members' votes to entities, by a decision table. `storage.stacker` saves it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from spacy_nerstack.kernels.bounds import check_table
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice.build import build
 from spacy_nerstack.lattice.candidates import Candidates, prune
@@ -15,15 +12,15 @@ from spacy_nerstack.lattice.paths import posterior
 from spacy_nerstack.lattice.spans import Spans, likely_spans
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch
-from spacy_nerstack.sequences.folds import split_evenly
+from spacy_nerstack.sequences.folds import select_sentences, split_folds
 from spacy_nerstack.sequences.tagsets import iob_tagset
 from spacy_nerstack.stacking.chain import chain_scores
-from spacy_nerstack.stacking.rows import Database, Voter, gather, name_columns
-from spacy_nerstack.stacking.search import MAX_COLUMNS
+from spacy_nerstack.stacking.rows import OFFSETS, Database, gather
 from spacy_nerstack.stacking.table import DecisionTable, choose_columns
 
 _MARGIN, _MAX_CANDIDATES = 6.0, 10  # Which of a token's tags enter the lattice.
 _CALIBRATION_FOLDS = 4
+ROWS = ("out_of_fold", "new", "known")
 
 
 @dataclass(frozen=True)
@@ -33,14 +30,22 @@ class StackerConfig:
     back_off: See DecisionTable.
     legal_paths: The classes are BILOU tags, weighed over all legal sequences. Otherwise they are
         IOB tags, and each token takes its likeliest.
+    rows: One of ROWS. The table learns from members refitted without each of `folds` folds, from
+        the sentences that are new to the members, or from all sentences.
     """
 
     back_off: float
     legal_paths: bool
+    rows: str
+    folds: int
 
     def __post_init__(self) -> None:
         if not 0 <= self.back_off < np.inf:
             raise ValueError(f"back_off is {self.back_off}. Give a number of rows, or 0 for none.")
+        if self.rows not in ROWS:
+            raise ValueError(f"rows is {self.rows!r}. Choose from {', '.join(ROWS)}.")
+        if self.folds < 2:
+            raise ValueError(f"folds is {self.folds}. Give 2 or more.")
 
     def class_names(self, labels: Sequence[str]) -> list[str]:
         return bilou.tag_names(labels) if self.legal_paths else iob_tagset(labels).names
@@ -49,45 +54,47 @@ class StackerConfig:
         """The class for each BILOU tag. -1 stays."""
         if self.legal_paths:
             return tags
-        labels, positions = np.divmod(tags - 1, 4)
-        inside = (positions == bilou.INSIDE) | (positions == bilou.LAST)
-        return np.where(tags > bilou.OUTSIDE, 1 + 2 * labels + inside, tags)
+        iob = 1 + 2 * bilou.label_of(tags) + ~bilou.opens(tags)
+        return np.where(tags > bilou.OUTSIDE, iob, tags)
 
 
 class Stacker:
+    """A table over the chosen `columns` of the votes. Member m has member_sizes[m] tags."""
+
     def __init__(
         self,
         config: StackerConfig,
         labels: Sequence[str],
-        voters: Sequence[Voter],
+        member_sizes: Sequence[int],
         columns: np.ndarray,
         database: Database,
     ) -> None:
-        self.config, self.labels, self.voters = config, tuple(labels), list(voters)
-        self.columns = columns
-        self.table = DecisionTable(database, len(config.class_names(labels)), config.back_off)
+        self.config, self.labels = config, tuple(labels)
+        self.member_sizes, self.columns = list(member_sizes), columns
+        n_classes = len(config.class_names(labels))
+        self.table = DecisionTable(database.sorted(), n_classes, config.back_off)
 
     @classmethod
     def fit(
         cls,
         config: StackerConfig,
         labels: Sequence[str],
-        voters: Sequence[Voter],
+        member_sizes: Sequence[int],
         votes: np.ndarray,
         sentences: np.ndarray,
         tags: np.ndarray,
     ) -> "Stacker":
         """Learn from the tokens whose BILOU tag is not -1."""
-        rows = gather(votes, sentences, np.arange(3 * len(voters), dtype=np.int32))
+        rows = gather(votes, sentences, np.arange(len(OFFSETS) * len(votes), dtype=np.int32))
         classes = config.classes(tags)
         columns = choose_columns(Database.of(rows, classes), config.back_off)
         database = Database.of(gather(votes, sentences, columns), classes)
-        return cls(config, labels, voters, columns, database)
+        return cls(config, labels, member_sizes, columns, database)
 
     def spans(self, votes: np.ndarray, batch: Batch, allowed: bilou.Allowed) -> Spans:
-        """The likely entities."""
-        if len(votes) != len(self.voters):
-            raise ValueError(f"The table has {len(self.voters)} members, but {len(votes)} voted.")
+        """The likely entities, from int16 votes [members, tokens]."""
+        if len(votes) != (n_members := len(self.member_sizes)):
+            raise ValueError(f"The table has {n_members} members, but {len(votes)} voted.")
         rules = self.table.rules(gather(votes, batch.sentences, self.columns))
         # Few rules fire, so each is weighed once for each set of allowed tags that it meets.
         n_sets = len(allowed.bonus)
@@ -116,45 +123,21 @@ class Stacker:
         return Spans(bounds, probabilities)
 
     def spans_out_of_fold(self, votes: np.ndarray, batch: Batch, tags: np.ndarray) -> Spans:
-        """As `spans` on the training corpus, by tables filled without each stretch of it."""
+        """As `spans` on the training corpus, by tables filled without each fold of it."""
         rows, found = gather(votes, batch.sentences, self.columns), []
         n_tags = bilou.count_tags(len(self.labels))
-        for first, last in pairwise(split_evenly(batch.sentences, _CALIBRATION_FOLDS)):
-            start, end = batch.sentences[first], batch.sentences[last]
+        for mask in split_folds(batch, _CALIBRATION_FOLDS):
+            tokens, offsets = select_sentences(batch.sentences, mask)
             classes = self.config.classes(tags).copy()
-            classes[start:end] = -1
+            classes[tokens] = -1
             stacker = self
             if classes.max() >= 0:
-                database = Database.of(rows, classes)
-                stacker = Stacker(self.config, self.labels, self.voters, self.columns, database)
-            bounds = batch.sentences[first : last + 1] - start
-            fold = Batch(batch.words, batch.word_ids[start:end], bounds, bounds, bounds)
+                rest = Database.of(rows, classes)
+                stacker = Stacker(self.config, self.labels, self.member_sizes, self.columns, rest)
+            fold = Batch(batch.words, batch.word_ids[tokens], offsets, offsets, offsets)
             allowed = bilou.allow_any(len(fold), n_tags)
-            spans = stacker.spans(votes[:, start:end].copy(), fold, allowed)
-            found.append(Spans(spans.bounds + np.array([start, start, 0]), spans.probabilities))
+            spans = stacker.spans(votes.take(tokens, axis=1), fold, allowed)
+            starts, ends, labels = spans.bounds.T
+            bounds = np.stack([tokens[starts], tokens[ends - 1] + 1, labels], axis=1)
+            found.append(Spans(bounds, spans.probabilities))
         return Spans(*map(np.concatenate, zip(*found, strict=True)))
-
-    def get_state(self) -> dict[str, Any]:
-        return {
-            "back_off": float(self.config.back_off),
-            "legal_paths": self.config.legal_paths,
-            "labels": list(self.labels),
-            "voters": [voter._asdict() for voter in self.voters],
-            "columns": self.columns.tolist(),
-            "rules": np.column_stack(self.table.database).astype(np.int32),
-        }
-
-    @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> "Stacker":
-        config = StackerConfig(state["back_off"], state["legal_paths"])
-        labels, rules = state["labels"], state["rules"]
-        bilou.count_tags(len(labels))
-        voters = [Voter(**voter) for voter in state["voters"]]
-        named, columns = name_columns(voters), state["columns"]
-        if len(columns) > MAX_COLUMNS or not all(0 <= column < len(named) for column in columns):
-            raise ValueError("its table has columns that no member fills")
-        sizes = [len(named[column].values) for column in columns]
-        highs = [*sizes, len(config.class_names(labels)), np.iinfo(np.int32).max]
-        check_table(rules, [0] * len(columns) + [0, 1], highs)
-        database = Database(rules[:, :-2].astype(np.int16, order="C"), rules[:, -2], rules[:, -1])
-        return cls(config, labels, voters, np.array(columns, np.int32), database)

@@ -11,14 +11,15 @@ FLOOR = 1e-6  # Added to every probability, so that no legal path is impossible.
 
 
 def priors(back_off: float) -> np.ndarray:
-    """For rules of each length, how many rows' worth of trust goes to the next shorter rule.
+    """For rules of each length, the pseudo-count that is shared out as by the next shorter rule.
 
-    The rule without columns only says that most tokens are O, so a single vote owes it little.
+    The rule without columns only says that most tokens are O, so it gets at most 1.
     """
     return np.array([0, min(back_off, 1), *[back_off] * (MAX_COLUMNS - 1)])
 
 
 def choose_columns(database: Database, back_off: float) -> np.ndarray:
+    """The best columns, in the order chosen, by the merit that suits the kind of table."""
     measure = Likelihood(database, priors(back_off), FLOOR) if back_off else Accuracy(database)
     return np.array(best_columns(measure, database.rows.shape[1]), np.int32)
 
@@ -34,9 +35,9 @@ class DecisionTable:
     def __init__(self, database: Database, n_classes: int, back_off: float) -> None:
         """`database` holds the chosen columns only."""
         self.database, self.back_off = database, back_off
-        self.tree = Tree(self._paths(database.rows))
+        self.tree, self.leaves = Tree.from_paths(self._paths(database.rows))
         counts = database.counts[:, None].repeat(3, axis=1)
-        self.counts = CountTree(self.tree, n_classes, self.tree.leaves, database.classes, counts)
+        self.counts = CountTree(self.tree, n_classes, self.leaves, database.classes, counts)
         self.counts.priors[:] = priors(back_off)[self.tree.depths]
 
     def rules(self, rows: np.ndarray) -> np.ndarray:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -7,8 +8,9 @@ from spacy_nerstack.hmm.annotation import certain_tags
 from spacy_nerstack.hmm.ensemble import Ensemble, EnsembleConfig
 from spacy_nerstack.hmm.transformation import Transformation, parse_members
 from spacy_nerstack.hmm.word_paths import PathConfig, SpeltWords, WordLookups
-from spacy_nerstack.sequences.folds import split_evenly
+from spacy_nerstack.sequences.folds import split_folds
 from spacy_nerstack.sequences.tagsets import UNTYPED, retag
+from spacy_nerstack.storage.ensemble import SavedEnsemble, dump_ensemble, load_ensemble
 from tests.hmm.corpora import LABELS, corpus, random_sentences, text
 
 MEMBERS = {
@@ -74,35 +76,43 @@ def test_word_patterns_follow_unicode():
     assert [word for word in words if first[word] != inside[word]] == groups[0]
 
 
-def test_out_of_fold_votes_equal_those_of_an_ensemble_that_never_saw_the_fold():
-    sentences = random_sentences(1, 120)
+def fit_keeping_all(batch, gold, **settings):
+    """Which affixes are rare is judged on all the text, whichever part of it is counted."""
+    return Ensemble.fit(EnsembleConfig(MEMBERS, **settings), batch, gold, {}, min_sentences=1)
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+def test_out_of_fold_votes_equal_those_of_an_ensemble_that_never_saw_the_fold(n_copies):
+    sentences = random_sentences(1, 120) * n_copies
     batch, gold = corpus(sentences)
-    ensemble = Ensemble.fit(EnsembleConfig(MEMBERS), batch, gold, {})
+    ensemble = fit_keeping_all(batch, gold)
     votes = ensemble.vote_out_of_fold(batch, gold, 3)
-    first = split_evenly(batch.sentences, 3)[-2]
-    naive = Ensemble.fit(EnsembleConfig(MEMBERS), *corpus(sentences[:first]), {})
-    expected = named_votes(naive, naive.vote(corpus(sentences[first:])[0]))
-    assert named_votes(ensemble, votes[:, batch.sentences[first] :]) == expected
+    fold = split_folds(batch, 3)[-1]
+    inside, outside = (list(compress(sentences, mask)) for mask in (fold, ~fold))
+    assert not set(inside) & set(outside)
+    naive = fit_keeping_all(*corpus(outside))
+    expected = named_votes(naive, naive.vote(corpus(inside)[0]))
+    assert named_votes(ensemble, votes[:, fold.repeat(np.diff(batch.sentences))]) == expected
     assert (votes != ensemble.vote(batch)).any()
 
 
 def test_a_folds_labels_never_reach_its_own_votes():
     batch, gold = corpus(random_sentences(2, 120))
-    start, end = batch.sentences[split_evenly(batch.sentences, 4)[1:3]]
-    elsewhere = gold.spans[(gold.spans[:, 0] < start) | (gold.spans[:, 0] >= end)]
+    in_fold = split_folds(batch, 4)[1].repeat(np.diff(batch.sentences))
+    elsewhere = gold.spans[~in_fold[gold.spans[:, 0]]]
     before, after = (
         Ensemble.fit(EnsembleConfig(MEMBERS), batch, own, {}).vote_out_of_fold(batch, own, 4)
         for own in (gold, replace(gold, spans=elsewhere))
     )
-    assert (before == after)[:, start:end].all()
-    assert (before != after)[:, :start].any(axis=1).all()
+    assert (before == after)[:, in_fold].all()
+    assert (before != after)[:, ~in_fold].any(axis=1).all()
 
 
 def test_train_share_keeps_the_last_sentences_from_the_members():
     sentences = random_sentences(3, 100)
-    shared = Ensemble.fit(EnsembleConfig(MEMBERS, train_share=0.6), *corpus(sentences), {})
-    naive = Ensemble.fit(EnsembleConfig(MEMBERS), *corpus(sentences[:60]), {})
-    batch, _ = corpus(sentences)
+    batch, gold = corpus(sentences)
+    shared = fit_keeping_all(batch, gold, train_share=0.6)
+    naive = fit_keeping_all(*corpus(sentences[:60]))
     assert named_votes(shared, shared.vote(batch)) == named_votes(naive, naive.vote(batch))
 
 
@@ -110,7 +120,7 @@ def test_a_word_list_types_names_that_the_corpus_lacks():
     batch, gold = corpus(["Oslo/B-LOC", "Ann/B-PER", "Bo/B-PER"])
     config = EnsembleConfig({"listed": Transformation(listed=True, affix_length=0)})
     ensemble = Ensemble.fit(config, batch, gold, {"towns": ["oslo", "Lima"]})
-    restored = Ensemble.from_state(config, ensemble.get_state())
+    restored = load_ensemble(dump_ensemble(SavedEnsemble.of(ensemble, 0)), 2, config).ensemble
     assert named_votes(restored, restored.vote(text("Lima", "Cy"))) == [["B-LOC", "B-PER"]]
 
 

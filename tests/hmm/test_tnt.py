@@ -17,7 +17,10 @@ EDGE = ("edge", None)
 
 
 class NaiveTnT:
-    def __init__(self, sentences):
+    def __init__(self, sentences, min_sentences):
+        distinct = {tuple(word for word, _ in sentence) for sentence in sentences}
+        self.n_sentences = Counter(word for words in distinct for word in set(words))
+        self.min_sentences = min_sentences
         self.grams, self.emissions = Counter(), Counter()
         for sentence in sentences:
             states = [EDGE, EDGE, *((tag, word[0].isupper()) for word, tag in sentence), EDGE]
@@ -49,12 +52,12 @@ class NaiveTnT:
             return self.emissions[word, state] / self.grams[state,]
         chance = None
         for length in range(min(len(word), 10) + 1):
-            alike = Counter()
+            suffix, alike = word[len(word) - length :], Counter()
+            matches = {o for o in self.words if o[0].isupper() == state[1] and o.endswith(suffix)}
             for (other, its_state), count in self.emissions.items():
-                is_rare = self.words[other] <= 10 and its_state[1] == state[1]
-                if is_rare and other.endswith(word[len(word) - length :]):
+                if other in matches and self.words[other] <= 10:
                     alike[its_state] += count
-            if alike:
+            if alike and sum(map(self.n_sentences.get, matches)) >= self.min_sentences:
                 seen = alike[state] / alike.total()
                 chance = seen if chance is None else (seen + self.theta * chance) / (1 + self.theta)
         return chance / self.grams[state,]
@@ -72,18 +75,20 @@ def tags_of(ensemble, *sentences):
     return [names[tag] for tag in ensemble.vote(text(*sentences))[0]]
 
 
-def fit(sentences, beam=1000.0, **settings):
-    return Ensemble.fit(
-        EnsembleConfig({"only": Transformation(**settings)}, beam), *corpus(sentences), {}
-    )
+def fit(sentences, beam=1000.0, min_sentences=1, **settings):
+    config = EnsembleConfig({"only": Transformation(**settings)}, beam)
+    return Ensemble.fit(config, *corpus(sentences), {}, min_sentences=min_sentences)
 
 
+@pytest.mark.parametrize("min_sentences", [1, 3])
 @pytest.mark.parametrize("backwards", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_path_is_the_likeliest_of_all(seed, backwards):
+def test_the_path_is_the_likeliest_of_all(seed, backwards, min_sentences):
     sentences, step = random_sentences(seed, 80), -1 if backwards else 1
-    ensemble = fit(sentences, beam=math.inf, backwards=backwards)
-    naive = NaiveTnT([[token.split("/") for token in s.split()][::step] for s in sentences])
+    ensemble = fit(sentences, math.inf, min_sentences, backwards=backwards)
+    naive = NaiveTnT(
+        [[token.split("/") for token in s.split()][::step] for s in sentences], min_sentences
+    )
     for sentence in random_sentences(seed + 100, 25, longest=4):
         words = [token.split("/")[0] for token in sentence.split()]
         paths = itertools.product(naive.tags, repeat=len(words))

@@ -6,8 +6,10 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.hmm.transformation import Transformation
 from spacy_nerstack.storage import container
+from tests.pipeline.stacks import respelt
 
 TEXT = "Mira Holt flew  to New York."
+KNOWN = "Marta Velden flew  to New York."  # The sample has these names.
 
 
 def fit(sample, initialize=None, **config):
@@ -60,6 +62,25 @@ def test_a_registered_transformation_of_words_and_tags(sample, tmp_path):
     assert "New York" in [ent.text for ent in nlp(TEXT).ents]
 
 
+@pytest.mark.parametrize("rewrite", [str.lower, str.upper])
+def test_a_doc_in_one_case_is_tagged_as_in_its_usual_case(sample, rewrite):
+    nlp = fit(sample, entities_from="suffixes")
+    mixed = "Marta Velden flew to new york."
+    texts = ["", KNOWN, rewrite(KNOWN), mixed, "42", rewrite(KNOWN)]
+    found = [[(e.start, e.end, e.label_) for e in doc.ents] for doc in nlp.pipe(texts)]
+    assert found[1] == found[2] == found[5] == [(0, 2, "PER"), (5, 7, "LOC")]
+    plain = fit(sample, {"restore_case": False}, entities_from="suffixes")
+    assert found[3] == [(e.start, e.end, e.label_) for e in plain(mixed).ents] == [(0, 2, "PER")]
+    assert [(e.start, e.end, e.label_) for e in plain(rewrite(KNOWN)).ents] != found[1]
+
+
+def test_a_corpus_in_lower_case_reads_capitals_and_leaves_lower_case_alone(sample):
+    docs = [respelt(doc, str.lower) for doc in sample["train"]]
+    nlp = fit({"train": docs}, entities_from="suffixes")
+    assert not nlp.get_pipe("nerstack_hmm").ensemble.truecaser.lower_case
+    assert [ent.text for ent in nlp(KNOWN.upper()).ents] == ["MARTA VELDEN", "NEW YORK"]
+
+
 def test_word_lists_are_saved_with_the_model(sample, tmp_path):
     towns = [ent.text for doc in sample["train"] for ent in doc.ents if ent.label_ == "LOC"]
     file = tmp_path / "towns.txt"
@@ -91,12 +112,24 @@ def test_bad_settings(sample, config, message):
         fit(sample, **config)
 
 
+def make_chain(parents):
+    parents[:] = range(-1, len(parents) - 1)
+
+
 def test_counts_that_do_not_fit_are_refused(trained):
     pipe = spacy.load(trained("hmm")).get_pipe("nerstack_hmm")
     saved = pipe.to_bytes()
     for damage in (
-        lambda state, member: state["words"].pop(),
-        lambda state, member: state["words"].append(""),
+        lambda state, member: state["trees"].pop(),
+        lambda state, member: state["trees"][0]["keys"].fill(1),
+        lambda state, member: state["trees"][0]["parents"].fill(0),
+        lambda state, member: state["trees"][0]["parents"].fill(-1),
+        lambda state, member: state["trees"][0].update(keys=None),
+        lambda state, member: make_chain(state["trees"][0]["parents"]),
+        lambda state, member: state["truecaser"]["states"].fill(20),
+        lambda state, member: state["fingerprints"].clear(),
+        lambda state, member: state.update(lower_case_keys=["the"]),
+        lambda state, member: member["emissions"][:, 0].fill(len(state["trees"][0]["keys"])),
         lambda state, member: state["labels"].pop(),
         lambda state, member: state["members"].append(member),
         lambda state, member: member["tags"].pop(),

@@ -1,4 +1,5 @@
 import pickle
+import random
 
 import pytest
 import spacy
@@ -9,6 +10,7 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.storage import container
 from tests.conftest import ROOT, SPLITS
+from tests.pipeline.stacks import examples_of, f1, fit, respelt
 
 TEXT = "Mira Holt flew  to New York."
 FOUND = [("Mira Holt", "PER"), ("New York", "LOC")]
@@ -16,23 +18,6 @@ FOUND = [("Mira Holt", "PER"), ("New York", "LOC")]
 
 def entities(doc):
     return [(ent.text, ent.label_) for ent in doc.ents]
-
-
-def examples_of(docs):
-    return [Example(without_annotation(doc), doc) for doc in docs]
-
-
-def fit(docs, nlp=None, hmm=None, **config):
-    nlp = nlp or spacy.blank("en")
-    nlp.add_pipe("nerstack_hmm", config=hmm or {})
-    nlp.add_pipe("nerstack_stacker", config=config)
-    nlp.initialize(lambda: examples_of(docs))
-    nlp.update(examples_of(docs))
-    return nlp
-
-
-def f1(nlp, docs):
-    return nlp.evaluate(examples_of(docs))["ents_f"]
 
 
 def test_factory_defaults_are_the_shipped_config_and_training_repeats(sample, trained):
@@ -50,6 +35,62 @@ def test_the_papers_configs(sample, trained, config):
     doc = nlp.make_doc(TEXT)
     doc.set_ents([Span(doc, 6, 7, "X")], blocked=[doc[1:2]], default="unmodified")
     assert [ent.text for ent in nlp(doc).ents] == ["Mira", "New", "York"]
+
+
+@pytest.mark.parametrize("config", ["paper_stack", "paper_stack_boundaries"])
+def test_the_papers_configs_restore_no_case(trained, config):
+    assert spacy.load(trained(config)).get_pipe("nerstack_hmm").ensemble.truecaser is None
+
+
+@pytest.mark.parametrize("rewrite", [str.lower, str.upper])
+def test_docs_in_one_case_keep_most_of_the_f1(sample, trained, rewrite):
+    nlp = spacy.load(trained("stack"))
+    assert f1(nlp, [respelt(doc, rewrite) for doc in sample["test"]]) > 0.7 * f1(
+        nlp, sample["test"]
+    )
+
+
+def overconfidence(nlp, docs):
+    """The mean confidence of the entities that are found, less the share that is right."""
+    gaps = [
+        ent._.confidence
+        - any((ent.start, ent.end, ent.label) == (g.start, g.end, g.label) for g in doc.ents)
+        for doc in docs
+        for ent in nlp(without_annotation(doc)).ents
+    ]
+    return sum(gaps) / len(gaps)
+
+
+def noisy_docs(vocab, seed):
+    """Made-up names, of which three in ten have the label that their context does not suggest."""
+    rng, docs = random.Random(seed), []
+    for _ in range(400):
+        cue = rng.randrange(2)
+        name = "".join(rng.choices("abcdefgh", k=6)).title()
+        label = ["B-LOC", "B-PER"][cue ^ (rng.random() < 0.3)]
+        docs.append(Doc(vocab, ["seen", ["in", "with"][cue], name], ents=["O", "O", label]))
+    return docs
+
+
+def test_repeated_texts_do_not_inflate_confidence():
+    vocab = spacy.blank("en").vocab
+    once, thrice = (fit(noisy_docs(vocab, 0) * n) for n in (1, 3))
+    assert abs(overconfidence(thrice, noisy_docs(vocab, 1))) < 0.08
+    rows = [nlp.get_pipe("nerstack_stacker").fit.stacker.table.database for nlp in (once, thrice)]
+    assert rows[0].counts.sum() == rows[1].counts.sum()
+
+
+def test_training_texts_in_the_dev_set_do_not_calibrate(sample):
+    stacker = fit(sample["train"]).get_pipe("nerstack_stacker")
+
+    def calibration(dev):
+        stacker.initialize(
+            lambda: examples_of(sample["train"]), held_out=lambda _: examples_of(dev)
+        )
+        return stacker.fit.calibration
+
+    assert calibration(sample["train"]) == calibration([]) != calibration(sample["dev"])
+    assert calibration(sample["dev"] + sample["train"][:3]) == calibration(sample["dev"])
 
 
 def test_each_kind_of_rows_takes_its_own_tokens(sample, tmp_path):
@@ -210,7 +251,7 @@ def test_tables_that_do_not_fit_are_refused(trained):
     saved = pipe.to_bytes()
     for damage in (
         lambda state: state["labels"].pop(),
-        lambda state: state["voters"].clear(),
+        lambda state: state["member_sizes"].clear(),
         lambda state: state["columns"].append(0),
         lambda state: state.update(columns=[99] * len(state["columns"])),
         lambda state: state["rules"].fill(999),
