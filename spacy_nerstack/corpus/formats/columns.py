@@ -5,8 +5,8 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from spacy_nerstack.corpus.formats.layout import PLACEHOLDERS, Layout, find_layout
-from spacy_nerstack.corpus.formats.table import DOCUMENT_MARK, Table
+from spacy_nerstack.corpus.formats.column_roles import PLACEHOLDERS, ColumnRoles, find_roles
+from spacy_nerstack.corpus.formats.table import DOCUMENT_MARK, TokenTable
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.record import Findings, Record
 from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, decode_tags
@@ -19,19 +19,19 @@ _MISC_ENTITY = re.compile(
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 
 
-def read_columns(table: Table, options: ReadOptions, findings: Findings) -> Record:
+def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) -> Record:
     if not table.rows:
         return Record()
-    layout = find_layout(table, options, findings)
-    words = table.column(layout.token)
-    entity_tags = _entity_tags(table, layout, options, findings)
-    documents = _number_runs(table, table.document_starts, layout.named.get("document"))
-    sentences = _number_sentences(table, layout)
+    roles = find_roles(table, options, findings)
+    words = table.column(roles.token)
+    entity_tags = _entity_tags(table, roles, options, findings)
+    documents = _number_runs(table, table.document_starts, roles.named.get("document"))
+    sentences = _number_sentences(table, roles)
 
     keep = ~np.isin(sentences, sentences[table.ragged])
-    spaces = _spaces(table, layout)
-    if "id" in layout.named:
-        _drop_ranges_and_empty_nodes(table.column(layout.named["id"]), keep, spaces)
+    spaces = _spaces(table, roles)
+    if "id" in roles.named:
+        _drop_ranges_and_empty_nodes(table.column(roles.named["id"]), keep, spaces)
     if "" in words or DOCUMENT_MARK in words:
         marks = np.array([word == DOCUMENT_MARK for word in words])
         documents += np.cumsum(marks)
@@ -58,9 +58,9 @@ def read_columns(table: Table, options: ReadOptions, findings: Findings) -> Reco
     )
     if len(starts) == 1 and len(lines) > LONGEST_LIKELY_SENTENCE:
         findings.note(lines[0], "no empty rows or sentence ids, so the file is one sentence")
-    if layout.pos is not None:
-        universal = layout.pos == layout.named.get("upos")
-        record.tags = _pos_tags(tokens_of(table.column(layout.pos)), universal, lines, findings)
+    if roles.pos is not None:
+        universal = roles.pos == roles.named.get("upos")
+        record.tags = _pos_tags(tokens_of(table.column(roles.pos)), universal, lines, findings)
     if entity_tags is None:
         record.unknown = list(range(len(lines)))
         return record
@@ -76,19 +76,19 @@ def read_columns(table: Table, options: ReadOptions, findings: Findings) -> Reco
     return record
 
 
-def _number_sentences(table: Table, layout: Layout) -> np.ndarray:
-    starts, column = table.sentence_starts, layout.named.get("sentence")
-    if column is None and "id" in layout.named and not any(0 < i < len(table.rows) for i in starts):
+def _number_sentences(table: TokenTable, roles: ColumnRoles) -> np.ndarray:
+    starts, column = table.sentence_starts, roles.named.get("sentence")
+    if column is None and "id" in roles.named and not any(0 < i < len(table.rows) for i in starts):
         # With no empty rows, an id that repeats names the sentence; one that counts starts anew.
-        ids = table.column(layout.named["id"])
+        ids = table.column(roles.named["id"])
         if 2 * sum(a == b or not b for a, b in pairwise(ids)) >= len(ids):
-            column = layout.named["id"]
+            column = roles.named["id"]
         else:
             starts = [i for i, name in enumerate(ids) if name == ids[0]]
     return _number_runs(table, starts, column)
 
 
-def _number_runs(table: Table, starts: list[int], column: int | None) -> np.ndarray:
+def _number_runs(table: TokenTable, starts: list[int], column: int | None) -> np.ndarray:
     """A rising number for each row's sentence or document, by its id column or else by marks."""
     if column is not None and any(ids := table.column(column)):
         filled = [i for i, name in enumerate(ids) if name]  # an id may stand on its first row only
@@ -103,11 +103,11 @@ def _run_starts(numbers: np.ndarray) -> list[int]:
 
 
 def _entity_tags(
-    table: Table, layout: Layout, options: ReadOptions, findings: Findings
+    table: TokenTable, roles: ColumnRoles, options: ReadOptions, findings: Findings
 ) -> list[str] | None:
-    misc = layout.named.get("misc")
-    if layout.ner not in (None, misc):
-        cells = table.column(layout.ner)
+    misc = roles.named.get("misc")
+    if roles.ner not in (None, misc):
+        cells = table.column(roles.ner)
         # CoNLL-U Plus writes * for "annotated, and nothing here".
         outside = {"*": "O"} if "FORM" in table.names else {}
         clean = {cell: outside.get(cell, cell.strip()) for cell in set(cells)}
@@ -125,10 +125,10 @@ def _entity_tags(
     return [found.get(cell, unmarked) for cell in cells]
 
 
-def _spaces(table: Table, layout: Layout) -> list[bool] | None:
-    if "misc" not in layout.named:
+def _spaces(table: TokenTable, roles: ColumnRoles) -> list[bool] | None:
+    if "misc" not in roles.named:
         return None
-    spaces = ["SpaceAfter=No" not in cell for cell in table.column(layout.named["misc"])]
+    spaces = ["SpaceAfter=No" not in cell for cell in table.column(roles.named["misc"])]
     return None if all(spaces) else spaces
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spacy_nerstack.corpus.formats.columns import read_columns
-from spacy_nerstack.corpus.formats.table import Table
+from spacy_nerstack.corpus.formats.table import TokenTable
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.record import Findings, Record
 from spacy_nerstack.corpus.spans import Offsets, Span, SpannedText, Tokenizer, read_spans
@@ -88,9 +88,9 @@ def _is_token_list(value: Any) -> bool:
     return not any(isinstance(item, dict | list) for item in words + tags)
 
 
-def _token_table(items: list[Item], options: ReadOptions, findings: Findings) -> Table:
+def _token_table(items: list[Item], options: ReadOptions, findings: Findings) -> TokenTable:
     """One sentence to a record, as in Hugging Face data sets."""
-    table = Table(names=["token", "pos", "ner"])
+    table = TokenTable(names=["token", "pos", "ner"])
     for line, value in items:
         words = _first(value, _TOKEN_KEYS, list) if isinstance(value, dict) else None
         if words is None or not all(isinstance(word, str) for word in words):

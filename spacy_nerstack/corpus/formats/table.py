@@ -24,7 +24,7 @@ Row = list[str]
 
 
 @dataclass
-class Table:
+class TokenTable:
     """Token rows of one width. Starts are row numbers, and may repeat or lie past the end."""
 
     rows: list[Row] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Table:
         return [cell.strip(" ") for cell in cells] if " " in "".join(cells) else cells
 
 
-def read_table(text: str, options: ReadOptions, findings: Findings) -> Table:
+def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTable:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     lines = text.replace("\n\ufeff", "\n").split("\n")  # files joined by cat keep their marks
@@ -47,7 +47,7 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> Table:
     delimiter = _choose_delimiter(lines)
     rows, numbers = _split(text, lines, delimiter, findings)
 
-    table = Table()
+    table = TokenTable()
     first = 0
     if declared:
         table.names = re.findall(r"[^\s,;\"]+", declared[1])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from spacy_nerstack.corpus.formats.header import role_of
-from spacy_nerstack.corpus.formats.table import Table
+from spacy_nerstack.corpus.formats.table import TokenTable
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.record import Findings
 from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, has_scheme, is_entity_tag
@@ -17,7 +17,7 @@ _CHUNK_TAG = re.compile(r"[BI]-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
 
 
 @dataclass
-class Layout:
+class ColumnRoles:
     """Column numbers from 0, or None where the table has no such column."""
 
     token: int
@@ -26,32 +26,32 @@ class Layout:
     named: dict[str, int]  # by the roles of `header.role_of`
 
 
-def find_layout(table: Table, options: ReadOptions, findings: Findings) -> Layout:
-    guess = _Guess(table, findings)
-    token = guess.chosen(options.token_column, "--token-column")
-    ner = guess.chosen(options.ner_column, "--ner-column")
-    pos = guess.chosen(options.pos_column, "--pos-column")
+def find_roles(table: TokenTable, options: ReadOptions, findings: Findings) -> ColumnRoles:
+    evidence = _ColumnEvidence(table, findings)
+    token = evidence.chosen(options.token_column, "--token-column")
+    ner = evidence.chosen(options.ner_column, "--ner-column")
+    pos = evidence.chosen(options.pos_column, "--pos-column")
     if token is None:
-        token = guess.token_column()
+        token = evidence.token_column()
     if token in (ner, pos):
         cause = f"column {token + 1} cannot hold both tokens and tags. Pass --token-column."
-        raise findings.error(guess.line, cause)
-    free = [i for i in range(guess.width) if i not in (token, ner, pos)]
+        raise findings.error(evidence.line, cause)
+    free = [i for i in range(evidence.width) if i not in (token, ner, pos)]
     if options.ner_column is None:
-        ner = guess.ner_column(free, token, numeric=bool(options.tag_names))
+        ner = evidence.ner_column(free, token, numeric=bool(options.tag_names))
     if options.pos_column is None:
-        pos = guess.pos_column([i for i in free if i != ner], token, ner)
-    if ner is None and pos is None and "misc" not in guess.named:
+        pos = evidence.pos_column([i for i in free if i != ner], token, ner)
+    if ner is None and pos is None and "misc" not in evidence.named:
         raise findings.error(
-            guess.line,
+            evidence.line,
             f"{table.rows[0][-1][:60]!r} is not an entity tag, and no column reads as entity tags "
             "or parts of speech. If this is annotation, pass --ner-column or --pos-column.",
         )
-    return Layout(token, pos, ner, guess.named)
+    return ColumnRoles(token, pos, ner, evidence.named)
 
 
-class _Guess:
-    def __init__(self, table: Table, findings: Findings) -> None:
+class _ColumnEvidence:
+    def __init__(self, table: TokenTable, findings: Findings) -> None:
         self.table, self.findings = table, findings
         self.width, self.line = len(table.rows[0]), table.lines[0]
         self.roles = list(map(role_of, table.names[: self.width]))
