@@ -13,8 +13,9 @@ from benchmarks.options import parser_for
 from benchmarks.process import read_json, run_python
 from benchmarks.systems import Data, Run, title
 from benchmarks.tables import cell, measurements, table
-from spacy_nerstack.corpus.files import list_files, read_record
+from spacy_nerstack.corpus.files import list_files
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.reading import read_records
 from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 
 
@@ -109,10 +110,8 @@ def reading(nerkor):
 
     files, rows = list_files(nerkor.folder / "train"), []
     for name, some in (("a tenth", files[::10]), ("all", files)):
-        records, seconds = timed(
-            lambda s=some: [read_record(f, None, ReadOptions(), quiet) for f in s]
-        )
-        n_tokens, times = sum(len(record.words) for record in records), [seconds]
+        records, seconds = timed(lambda s=some: read_records(s, None, ReadOptions(), quiet))
+        n_tokens, times = sum(len(record.words) for (record,) in records.values()), [seconds]
         del records
         for nlp in (tokenizer_only("hu"), spacy.blank("hu")):
             times.append(timed(lambda s=some, n=nlp: read_gold(s, n, notify=quiet))[1])

@@ -21,12 +21,16 @@ def convert(
 ) -> None:
     """Convert annotation files to one .spacy file.
 
-    Reads column files, CSV, word|TAG lines, CoNLL-U (Plus), exports from doccano, Prodigy and
-    Label Studio, JSONL token lists, spaCy's training tuples and .spacy files. A faulty annotation
-    is reported with its line, and its tokens become unknown.
+    Reads column files, CSV, Excel, Parquet, CoNLL-U, brat, WebAnno TSV, PubTator, exports from
+    doccano, Prodigy, Label Studio and Dataturks, token lists, token spans, spaCy's training tuples
+    and .spacy files, and .zip and .gz archives. A faulty annotation is reported with its line, and
+    its tokens become unknown.
     """
+    from spacy_nerstack.outputs import printable
     from spacy_nerstack.pipeline.reader import convert_files
+    from spacy_nerstack.tasks.preview import first_sentence
     from spacy_nerstack.tasks.summary import describe
 
     docs = convert_files(inputs, output, lang, options)
-    typer.echo(f"Wrote {output}: {describe(docs)}")
+    typer.echo(first_sentence(docs))
+    typer.echo(printable(f"Wrote {output}: {describe(docs)}"))

@@ -45,6 +45,10 @@ def _read_options(
     ] = False,
     untyped: Annotated[bool, _option("Give every entity the one label ENT.", "--untyped")] = False,
     strict: Annotated[bool, _option("Stop at the first faulty annotation.", "--strict")] = False,
+    accept_suggestions: Annotated[
+        bool,
+        _option("Read unchanged entities from `suggest` as checked ones.", "--accept-suggestions"),
+    ] = False,
     sentences_per_doc: Annotated[
         int, _option("Sentences in each Doc, for formats that have sentences.")
     ] = ReadOptions.sentences_per_doc,
@@ -64,6 +68,7 @@ def _read_options(
         skip_ragged=skip_ragged,
         untyped=untyped,
         strict=strict,
+        accept_suggestions=accept_suggestions,
         sentences_per_doc=sentences_per_doc,
     )
 

@@ -25,6 +25,7 @@ class ReadOptions:
     skip_ragged: bool = False
     untyped: bool = False
     strict: bool = False
+    accept_suggestions: bool = False
     sentences_per_doc: int = 10
 
     def __post_init__(self) -> None:

@@ -1,11 +1,14 @@
-"""The mark by which a suggestion that nobody changed is known when it comes back from a tool.
+"""Knowing a model's own guesses when they come back as annotation.
 
-`suggest` writes the mark into each record's `meta`, which annotation tools carry through to their
-exports. The readers compute it again from the exported spans.
+`suggest` writes a digest of its spans into each record's `meta`, which annotation tools carry
+through to their exports. Spans that still give that digest were changed by nobody.
 """
 
 import hashlib
 from collections.abc import Iterable
+
+from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.spanned_text import SpannedText, code_points
 
 MARK_KEY = "nerstack_suggested"
 
@@ -14,3 +17,53 @@ def suggestion_mark(spans: Iterable[tuple[object, object, object]]) -> str:
     """A short digest of (start, end, label) triples, with offsets as the file writes them."""
     lines = sorted({f"{start} {end} {label}" for start, end, label in spans})
     return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:12]
+
+
+def screen_suggestion(item: SpannedText, record: dict, entries: list, findings: Findings) -> None:
+    """Leave the text of an unchanged suggestion unknown, and report other guesses of a model.
+
+    `entries` is the list in `record` that the item's spans were read from.
+    """
+    meta = record["meta"] if isinstance(record.get("meta"), dict) else {}
+    # Version 0.1.0 wrote no mark, but always these.
+    is_older = MARK_KEY not in meta and "score" in meta and _has_our_tokens(record)
+    if meta.get("agreed") is True or (
+        entries and entries is record.get("ents") and _have_confidences(entries)
+    ):
+        findings.note(item.line, "model-labelled: these entities are a pipeline's, not a person's")
+    elif MARK_KEY in meta or is_older:
+        # doccano shows no entities if it is not told their column, and then carries them along.
+        was_never_shown = not entries and bool(record.get("spans"))
+        is_as_written = is_older and entries is record.get("spans")
+        if was_never_shown or is_as_written or meta.get(MARK_KEY) in _marks(item):
+            item.spans, item.complete = [], False
+            findings.note(
+                item.line,
+                "an unchanged suggestion, which nobody may have checked; left unknown. If a "
+                "person approved every text here, pass --accept-suggestions",
+            )
+        elif is_older:
+            findings.note(
+                item.line,
+                "from an older `suggest`, so unchecked suggestions cannot be told from checked "
+                "ones; export only approved texts",
+            )
+
+
+def _marks(item: SpannedText) -> tuple[str, str]:
+    """doccano returns UTF-16 offsets even for a file whose mark was made over code points."""
+    spans = [span[:3] for span in item.spans]
+    converted = [
+        (*(code_points(item.text, at) if type(at) is int else at for at in (start, end)), label)
+        for start, end, label in spans
+    ]
+    return suggestion_mark(spans), suggestion_mark(converted)  # type: ignore[arg-type]
+
+
+def _has_our_tokens(record: dict) -> bool:
+    tokens = record.get("tokens")
+    return isinstance(tokens, list) and all(isinstance(t, dict) and "ws" in t for t in tokens)
+
+
+def _have_confidences(entries: list) -> bool:
+    return all(isinstance(entry, dict) and "confidence" in entry for entry in entries)

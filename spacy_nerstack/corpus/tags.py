@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
-from spacy_nerstack.corpus.record import Entity, Findings
+from spacy_nerstack.corpus.record import LabelledRange
 
 NOT_ANNOTATED = frozenset({"", "-", "_"})
 # The 17 Universal Dependencies tags, with the two more that spaCy allows in `token.pos_`.
@@ -14,6 +15,7 @@ UD_TAGS = frozenset(
         "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X CONJ SPACE",
     )
 )
+PHRASE_CHUNK = re.compile(r"[BI]-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
 
 # Every scheme's letters, as Begin, Inside, End or Single.
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "1": "S"}
@@ -37,6 +39,8 @@ def _parse(tag: str, *, bare: bool, untyped: bool) -> tuple[str, str] | str:
     if tag in _ROLES and not tag.isdigit():
         if untyped:
             return _ROLES[tag], UNTYPED_LABEL
+        if not bare:
+            return f"tag {tag!r} has no entity type, and continues no entity"
         return f"tag {tag!r} has no entity type (--untyped reads such tags)"
     if tag.isdigit():
         return f"tag {tag} is a numeric id, not a name (--tag-names O,B-PER,... names the ids)"
@@ -55,7 +59,7 @@ def decode_tags(
     lines: Sequence[int],
     options: ReadOptions,
     findings: Findings,
-) -> tuple[list[Entity], list[int]]:
+) -> tuple[list[LabelledRange], list[int]]:
     """The entities that `tags` mark, and the positions of the tokens left unknown."""
     if options.tag_names:
         names = {str(number): name for number, name in enumerate(options.tag_names)}
@@ -65,13 +69,20 @@ def decode_tags(
     parsed = {tag: _parse(tag, bare=bare, untyped=options.untyped) for tag in kinds}
     starts = set(sentence_starts)
 
-    entities: list[Entity] = []
+    # Some files name the type on an entity's first token alone: B-PER, then I.
+    continuing = (
+        {} if bare else {t: r for t in kinds if (r := _ROLES.get(t.rstrip("-_"))) in ("I", "E")}
+    )
+
+    entities: list[LabelledRange] = []
     unknown: list[int] = []
     opened_inside: list[int] = []  # entities, by number, whose first tag is I- or E-
     still_open = False
     marks_beginnings = False  # IOB1 writes B- only between two entities of one type
     for i in [i for i, tag in enumerate(tags) if tag != "O"]:
         meaning = parsed.get(tags[i])
+        if tags[i] in continuing and still_open and entities[-1].end == i and i not in starts:
+            meaning = continuing[tags[i]], entities[-1].label
         if not isinstance(meaning, tuple):
             if meaning:
                 findings.fault(lines[i], meaning)
@@ -82,12 +93,12 @@ def decode_tags(
         role, label = meaning
         adjoins = bool(entities) and entities[-1][1:] == (i, label) and i not in starts
         if role in "IE" and adjoins and still_open:
-            entities[-1] = Entity(entities[-1].start, i + 1, label)
+            entities[-1] = LabelledRange(entities[-1].start, i + 1, label)
         else:
             if role in "IE":
                 opened_inside.append(len(entities))
             marks_beginnings |= role == "B" and not adjoins
-            entities.append(Entity(i, i + 1, label))
+            entities.append(LabelledRange(i, i + 1, label))
         still_open = role in "BI"
 
     if marks_beginnings and opened_inside:

@@ -1,7 +1,5 @@
 """Gold Docs from records, and to and from .spacy files, by arrays and never token by token."""
 
-import copy
-import functools
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,7 +13,7 @@ from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.tags import UD_TAGS
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY, is_raw_text
+from spacy_nerstack.doc_io.gold_spans import UNPLACED_KEY, is_raw_text
 from spacy_nerstack.doc_io.tokenizers import infer_spaces, is_unspaced
 
 IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)  # spaCy's ENT_IOB values
@@ -93,7 +91,8 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
         vocab.strings.add(string)
     names = np.array(stored.attrs)
     always = np.isin(names, [attrs.HEAD, attrs.ENT_IOB, attrs.SENT_START])
-    unpack = functools.cache(lambda data: srsly.msgpack_loads(data, use_list=False))
+    # Each call of srsly's own functions scans the entry points, so one unpacker serves all Docs.
+    unpacker = srsly.msgpack.Unpacker(raw=False, use_list=False, max_buffer_size=2**31 - 1)
     sample = [values[:, 0] for values in stored.tokens[:: len(stored.tokens) // 20 + 1]]
     unspaced = bool(sample) and is_unspaced(_texts(np.concatenate(sample), vocab))
     docs = []
@@ -111,7 +110,8 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
         if len(stored.span_groups[i]) > 1:
             doc.spans.from_bytes(stored.span_groups[i])
         if user_data := stored.user_data[i]:
-            doc.user_data.update(copy.deepcopy(unpack(user_data)))
+            unpacker.feed(user_data)
+            doc.user_data.update(unpacker.unpack())
         docs.append(doc)
     return docs
 
@@ -119,7 +119,7 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
 def save_docs(docs: Sequence[Doc], path: Path) -> None:
     """As `DocBin(store_user_data=True)`, which looks up nine strings for every token."""
     stored = DocBin(attrs=_STORED_ATTRS, store_user_data=True)
-    packed: dict[str | None, bytes] = {}
+    packer = srsly.msgpack.Packer(use_bin_type=True)
     for doc in docs:
         if doc.spans:
             stored.add(doc)  # span groups have strings of their own
@@ -129,11 +129,7 @@ def save_docs(docs: Sequence[Doc], path: Path) -> None:
         stored.flags.append({"has_unknown_spaces": doc.has_unknown_spaces})
         stored.cats.append(doc.cats)
         stored.span_groups.append(doc.spans.to_bytes())
-        # Each srsly call scans the entry points, so equal user data is packed once.
-        key = repr(doc.user_data) if doc.user_data.keys() <= {COVERAGE_KEY, UNPLACED_KEY} else None
-        if key is None or key not in packed:
-            packed[key] = srsly.msgpack_dumps(doc.user_data)
-        stored.user_data.append(packed[key])
+        stored.user_data.append(packer.pack(doc.user_data))
     if docs:
         values = np.concatenate(stored.tokens)
         used = np.count_nonzero(values, axis=0) > 0

@@ -12,13 +12,15 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.corpus.files import Notify, Paths, list_files, read_record
+from spacy_nerstack.corpus.files import Notify, Paths, list_files
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
-from spacy_nerstack.corpus.spans import Offsets
+from spacy_nerstack.corpus.reading import read_records
+from spacy_nerstack.corpus.spanned_text import Offsets
 from spacy_nerstack.doc_io.gold import load_docs, record_to_docs, save_docs, without_annotation
 from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY, unplaced_spans
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
-from spacy_nerstack.outputs import atomic_output, starts_like
+from spacy_nerstack.doc_io.sources import attach_sources
+from spacy_nerstack.outputs import atomic_output, printable, starts_like
 
 DEFAULT_OPTIONS = ReadOptions()
 
@@ -27,7 +29,7 @@ _corpora: WeakKeyDictionary[Language, dict[tuple, tuple[tuple, list[Doc]]]] = We
 
 
 def print_warning(message: str) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    print(f"Warning: {printable(message)}", file=sys.stderr)
 
 
 def read_gold(
@@ -40,7 +42,22 @@ def read_gold(
     """Gold Docs from files and folders. `nlp` gives the Vocab, and the tokens of span formats."""
     files = list_files(paths)
     options.check_declared(files)
-    return [doc for docs in read_documents(files, nlp, options, notify) for doc in docs]
+    docs = [doc for docs in read_documents(files, nlp, options, notify) for doc in docs]
+    if any(file.suffix != ".spacy" for file in files) and _has_only_entities(docs):
+        notify(
+            "no token is outside an entity (tagged O), so a model would find entities everywhere. "
+            "That suits fields, as in references. A list of names belongs in train's --word-list."
+        )
+    return docs
+
+
+def _has_only_entities(docs: list[Doc]) -> bool:
+    """A few entities alone say nothing, and neither does the whitespace between them."""
+    if any(token.ent_iob_ == "O" and token.text.strip() for doc in docs for token in doc):
+        return False
+    return sum(len(doc.ents) for doc in docs) > 3 and all(
+        doc.has_annotation("ENT_IOB", require_complete=True) for doc in docs
+    )
 
 
 def read_documents(
@@ -51,14 +68,17 @@ def read_documents(
     def tokenize(text: str) -> Offsets:
         return np.cumsum(nlp.tokenizer(text).to_array([IDX, LENGTH]), axis=1).tolist()
 
+    records = read_records([f for f in files if f.suffix != ".spacy"], tokenize, options, notify)
     documents = []
     for file in files:
+        found: list[list[Doc]] = []
         if file.suffix == ".spacy":
             found = [[doc] for doc in _read_stored(file, nlp, options)]
-        else:
-            record = read_record(file, tokenize, options, notify)
-            found = record_to_docs(record, nlp.vocab, options.sentences_per_doc)
-        if labels := options.covered_labels(file):
+        for record in records.pop(file, ()):
+            own = record_to_docs(record, nlp.vocab, options.sentences_per_doc)
+            attach_sources(record, (doc for docs in own for doc in docs))
+            found += own
+        if found and (labels := options.covered_labels(file)):
             _declare_labels([doc for docs in found for doc in docs], labels, file)
         documents += found
     return documents
@@ -142,6 +162,7 @@ def create_corpus(
     skip_ragged: bool = False,
     untyped: bool = False,
     strict: bool = False,
+    accept_suggestions: bool = False,
     sentences_per_doc: int = DEFAULT_OPTIONS.sentences_per_doc,
 ) -> Callable[[Language], list[Example]]:
     """Examples whose two Docs have the same tokens: see `on_own_tokens` for which."""
@@ -156,6 +177,7 @@ def create_corpus(
         skip_ragged=skip_ragged,
         untyped=untyped,
         strict=strict,
+        accept_suggestions=accept_suggestions,
         sentences_per_doc=sentences_per_doc,
     )
 

@@ -4,6 +4,7 @@ from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
+from spacy_nerstack.doc_io.sources import source_of
 
 
 def convert(*arguments):
@@ -30,7 +31,30 @@ def test_several_files_become_one_that_spacy_reads():
         ("ADV", "O", True),
     ]
     assert [token.text for token in second] == ["Lugo", "did", "n't"]
-    assert (first.user_data, second.user_data) == ({}, {"nerstack_labels": ("LOC",)})
+    assert [doc.user_data.get("nerstack_labels") for doc in (first, second)] == [None, ("LOC",)]
+    assert [str(source_of(first, token.idx)) for token in first[1:]] == [
+        "a.conll, line 1",
+        "a.conll, line 4",
+    ]
+
+
+def test_the_first_sentence_is_shown_without_escape_codes(folder):
+    assert "(a.conll, line 1): [Eva]PER ?ran\n" in convert("a.conll", "a.spacy").stdout
+    (folder / "c.conll").write_text("\x1b[2Jso O\n\nin O\nLa B-\x1bLOC\nPaz I-\x1bLOC\n\x1bx B-\n")
+    result = convert("c.conll", "c.spacy")
+    assert "First sentence (c.conll, line 1): \\x1b[2Jso\n" in result.stdout
+    assert "First entity (c.conll, line 3): in [La Paz]\\x1bLOC" in result.stdout
+    assert "\x1b" not in result.output
+
+
+def test_linked_subfolders_are_read(folder):
+    (folder / "data").mkdir()
+    (folder / "elsewhere").mkdir()
+    (folder / "b.jsonl").rename(folder / "elsewhere" / "b.jsonl")
+    (folder / "data" / "linked").symlink_to(folder / "elsewhere")
+    assert "(LOC 1)" in convert("data", "c.spacy").stdout
+    (folder / "data" / "gone").symlink_to(folder / "nowhere")
+    assert "gone is a link that leads nowhere" in convert("data", "c.spacy").stderr
 
 
 @pytest.mark.parametrize(

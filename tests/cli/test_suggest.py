@@ -81,7 +81,6 @@ def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
         return [(doc.text, offsets(doc.ents)) for doc in read_gold("export.jsonl", nlp)]
 
     nlp = spacy.blank("en")
-    assert read_back(tasks) == [(task["text"], labelled(task)) for task in tasks]
     # Each tool's export after a correction, with the keys that it only carries along.
     task = next(task for task in tasks if task["text"].startswith("Idris"))
     prodigy = {**task, "spans": [{"start": 0, "end": 5, "label": "NEW"}], "answer": "accept"}

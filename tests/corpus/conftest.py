@@ -2,6 +2,7 @@ import pytest
 import spacy
 
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.sources import source_of
 from spacy_nerstack.pipeline.reader import read_gold
 
 
@@ -19,6 +20,7 @@ class Reading:
         self.docs = docs
         self.shown = " / ".join(map(show, docs))
         self.tags = " ".join(token.tag_ or "_" for doc in docs for token in doc)
+        self.sources = [str(source_of(doc)).rpartition("/")[2] for doc in docs]
         self.messages = "\n".join(messages)
 
 
@@ -39,3 +41,19 @@ def read(english, tmp_path_factory):
         return Reading(read_gold(path, english, options, notify=messages.append), messages)
 
     return read_content
+
+
+@pytest.fixture
+def read_folder(english, tmp_path_factory):
+    """Reads a folder of files, given as content by name, one sentence to a Doc."""
+
+    def read_files(files, **options):
+        folder = tmp_path_factory.mktemp("folder")
+        for name, content in files.items():
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        labels = {str(folder / name): own for name, own in options.pop("labels", {}).items()}
+        messages = []
+        options = ReadOptions(sentences_per_doc=1, labels=labels, **options)
+        return Reading(read_gold(folder, english, options, notify=messages.append), messages)
+
+    return read_files

@@ -48,6 +48,22 @@ SAVED = {
     "data frame": "".join(f"{i or ''},{row}\n" for i, row in enumerate(CSV.splitlines())),
     "chunks too": COLUMNS.replace("NNP", "NNP B-NP").replace(" O", " B-VP O"),
     "lemmas": "\n".join(row and f"{row.split()[0]} {row}" for row in COLUMNS.split("\n")),
+    "tag first": "\n".join(
+        " ".join(row.split()[-1:] + row.split()[:-1]) for row in COLUMNS.split("\n")
+    ),
+    "language prefix": "\n".join(row and f"es:{row}" for row in COLUMNS.split("\n")),
+    "named ids": "\n".join(
+        row and f"s{i // 4}_{i} {row}" for i, row in enumerate(COLUMNS.split("\n"))
+    ),
+    "document names": "\n".join(row and f"news {row}" for row in COLUMNS.split("\n")),
+    "lined up with tabs": TABS.replace("s\tN", "s\t\tN")
+    .replace("o\t", "o\t\t")
+    .replace("w\t", "w\t\t"),
+    "one stray tab": TABS.replace("grew\t", "grew\t\t"),
+    "tsv with header in another language": "Palabra\tClase\tEtiqueta\n" + TABS,
+    "comment as wide as a row": "#\tfrom the paper\t\n"
+    + TABS.replace("Lugo", "#id\t7\tnews\nLugo"),
+    "bare inside tag": COLUMNS.replace("I-PER", "I"),
     "pipes": "Inés|NNP|B-PER Vidal|NNP|I-PER paints|VBZ|O\nLugo|NNP|B-LOC grew|VBD|O\n",
     "pipes, a token a line": COLUMNS.replace(" ", "|"),
 }
@@ -75,6 +91,12 @@ def test_the_way_a_file_is_saved_does_not_matter(read, way):
         ("Eva PER-B\nPaz PER-I\nran O\n", "[Eva Paz]PER ran"),
         ("Eva PERSON\nPaz PERSON\nin O\nLugo CITY\n", "[Eva Paz]PERSON in [Lugo]CITY"),
         ("Up B-creative-work\nis O\nLugo -\n", "[Up]creative-work is ?Lugo"),
+        ("O,any\nB-DISH,soup\nO,here\n", "any [soup]DISH here"),
+        ("#\tpaper\t[May]\t\n1\tEva\tB-PER\t_\n2\t#\tO\t_\n", "[Eva]PER #"),
+        (
+            "TOKEN\tNE-COARSE-LIT\tNE-FINE-LIT\tMISC\nEva\tB-PER\tO\tEndOfSentence\nran\tO\tO\t_\n",
+            "[Eva]PER / ran",
+        ),
         ("Eva,PERSON\nran,O\n", "[Eva]PERSON ran"),
         ("A\t0\t1\tO\nrib\t2\t5\tB-Bone\n", "A [rib]Bone"),
         ("Eva -X- _ B-PER\nran -X- _ O\n", "[Eva]PER ran"),
@@ -97,6 +119,9 @@ def test_unusual_tokens_and_tag_schemes(read, content, shown):
         ("Eva\tB-PER\n \tO\nran\tO\n", "[Eva]PER ran", "line 2: empty token dropped"),
         ("Eva B-PER\n  O\nran O\n", "[Eva]PER ran", "line 2: empty token dropped"),
         ("word,tag\nEva,B-PER\nran,\nfar,O\n", "[Eva]PER ?ran far", "line 3: no entity tag"),
+        ("Eva B-PER\nran O\nPaz I\n", "[Eva]PER ran ?Paz", "line 3: tag 'I' has no entity type"),
+        ("北0 B-LOC\n京1 I-LOC\n大0 O\n", "[北 京]LOC 大", "'北0' read as '北'"),
+        ("Eva B-PER\n\n" * 4, " / ".join(["[Eva]PER"] * 4), "--word-list"),
         ("Eva B-PER\nAna B-per\n", "[Eva]PER [Ana]per", "'PER' and 'per' look alike"),
     ],
 )
@@ -150,7 +175,9 @@ def test_an_ambiguity_names_the_option_that_settles_it(read, content, error, opt
     [
         ("\n\n", {}, "no sentences found"),
         ("word,tag\n", {}, "no sentences found"),
-        ("These files are from March.\n", {}, "line 1: 'March.' is not an entity tag"),
+        ("These files are from March.\n", {}, "line 1: this looks like text without entity tags"),
+        ("id,tag\n1,B-PER\n2,O\n", {}, "no column holds tokens"),
+        ("s1 B-PER\ns1 I-PER\ns1 O\ns2 O\ns2 B-LOC\n", {}, "no column holds tokens"),
         ("Eva B-PER\nran N\n", {"strict": True}, "line 2: 'N' is not an entity tag"),
         ("Eva B-PER\nran N\nto N\nus O\nall O\n", {}, "line 2.*Faults are the rule"),
         ("Eva B-PER\n\nPaz I-PER\n\nran O\n", {}, "empty rows between tokens"),
@@ -201,6 +228,8 @@ def test_conllu(read):
         ("name=B-PER", "_", "[Eva]PER ran"),
         ("_", "ner=O", "?Eva ran"),
         ("B-PER", "Entity=O", "[Eva]PER ran"),
+        ("BIO=B-PER", "Translit=O|BIO=O", "[Eva]PER ran"),
+        ("Chunk=B-NP", "Translit=O", "?Eva ?ran"),
         ("Entity=(e1)", "_", "?Eva ?ran"),
     ],
 )
@@ -215,3 +244,25 @@ def test_conllu_plus_columns_are_chosen_by_name(read):
     fine = read(content, pos_column="XPOS")
     assert fine.tags == "Np V"
     assert not fine.docs[0].has_annotation("POS")
+
+
+@pytest.mark.parametrize(
+    ("tags", "shown"),
+    [
+        ("O S-ORG O", "a [de el]ORG b"),
+        ("B-ORG E-ORG O", "[a de el]ORG b"),
+        ("O B-ORG E-ORG", "a [de el b]ORG"),
+        ("S-ORG O O", "[a]ORG de el b"),
+    ],
+)
+def test_a_multiword_tokens_tag_goes_to_its_words(read, tags, shown):
+    a, whole, b = (f"ner={tag}" for tag in tags.split())
+    rows = (f"1 a X {a}", f"2-3 del _ {whole}", "2 de ADP _", "3 el DET _", f"4 b X {b}")
+    assert read(conllu(*rows)).shown == shown
+
+
+def test_two_misc_keys_of_tags_need_a_choice(read):
+    content = conllu("1 Lugo PROPN Inner=B-LOC|Outer=B-ORG")
+    with pytest.raises(ValueError, match="--ner-column MISC:Outer"):
+        read(content)
+    assert read(content, ner_column="MISC:Outer").shown == "[Lugo]ORG"

@@ -43,6 +43,29 @@ EXPORTS = {
         {"classes": [], "annotations": [[TEXT, {"entities": SPANS}], None]}
     ),
     "token lists": jsonl({"tokens": TEXT.split(), "ner_tags": ["B-PER", "O", "B-LOC"]}),
+    "dataturks": jsonl(
+        {
+            "content": TEXT,
+            "annotation": [
+                {"label": [c], "points": [{"start": a, "end": b - 1, "text": TEXT[a:b]}]}
+                for a, b, c in SPANS
+            ],
+        }
+    ),
+    "cluener": jsonl({"text": TEXT, "label": {c: {TEXT[a:b]: [[a, b - 1]]} for a, b, c in SPANS}}),
+    "records under one key": json.dumps(
+        {"schema": {"tags": [{"name": "PER"}]}, "examples": [SOUND]}
+    ),
+    "gliner": json.dumps([{"tokenized_text": TEXT.split(), "ner": [[0, 0, "PER"], [2, 2, "LOC"]]}]),
+    "spert": jsonl(
+        {
+            "tokens": TEXT.split(),
+            "entities": [
+                {"type": "PER", "start": 0, "end": 1},
+                {"type": "LOC", "start": 2, "end": 3},
+            ],
+        }
+    ),
     "repeated span": jsonl({"text": TEXT, "label": SPANS + SPANS}),
 }
 
@@ -70,7 +93,7 @@ def test_every_export_gives_the_same_doc(read, tool):
     ],
 )
 def test_a_faulty_span_is_unknown_or_an_error(read, spans, shown, cause):
-    content = jsonl(SOUND, {"text": TEXT, "label": spans})
+    content = jsonl({**SOUND, "text": TEXT + " "}, {"text": TEXT, "label": spans})
     reading = read(content)
     assert reading.shown == f"{BOTH} / {shown}"
     assert "line 2: " in reading.messages and cause in reading.messages
@@ -94,6 +117,26 @@ def test_a_faulty_span_is_unknown_or_an_error(read, spans, shown, cause):
         ({"text": TEXT, "spans": DICTS[:1], "_view_id": "ner"}, "[Eva]PER ?saw ?Lugo", ""),
         ({"text": "No one", "answer": "accept"}, "No one", ""),
         (
+            {"text": TEXT, "spans": [{**DICTS[0], "score": 0.5}], "answer": "accept"},
+            "[Eva]PER ?saw ?Lugo",
+            "",
+        ),
+        (
+            {"text": "🎨🎨🎨🎨 Eva and Ana", "label": [[9, 12, "PER"]], "Comments": []},
+            "🎨 🎨 🎨 🎨 [Eva]PER and Ana",
+            "",
+        ),
+        (
+            {"text": "🎨🎨🎨🎨 Eva and Ana", "label": [[9, 12, "PER"]]},
+            "🎨 🎨 🎨 🎨 Eva [and]PER Ana",
+            "fit both",
+        ),
+        (
+            {"text": TEXT, "ents": [{**span, "confidence": 0.5} for span in DICTS]},
+            BOTH,
+            "model-labelled",
+        ),
+        (
             {
                 "text": "exEva",
                 "tokens": [{"start": 0, "end": 2}, {"start": 2, "end": 5}],
@@ -116,6 +159,8 @@ def test_what_tools_really_write(read, record, shown, note):
         {"text": TEXT, "spans": DICTS, "answer": "reject"},
         {"text": TEXT, "answer": "ignore"},
         {"text": TEXT},
+        {"text": TEXT, "annotation_id": None, "spans": DICTS},
+        {"content": TEXT, "annotation": None},
         task(TEXT, was_cancelled=True),
         {"data": {"text": TEXT}, "annotations": [], "predictions": [{"result": []}]},
     ],
@@ -156,3 +201,57 @@ def test_token_lists_with_ids_and_a_missing_tag(read):
 def test_unusable_exports_are_refused(read, content, error):
     with pytest.raises(ValueError, match=error):
         read(content)
+
+
+GUESSES = {
+    "ents": {"ents": DICTS},
+    "spans": {"spans": DICTS},
+    "tags": {"tokens": TEXT.split(), "ner_tags": ["B-PER", "O", "B-LOC"]},
+    "doccano's": {"label": SPANS, "Comments": []},
+}
+REGION = {"start": 0, "end": 3, "labels": ["ORG"]}
+OWN_FIELDS = [
+    ({"label": [[0, 3, "ORG"]], "Comments": []}, {"label": [], "Comments": []}),
+    ({"label": [[0, 3, "ORG"]]}, {"label": []}),
+    (
+        {"entities": [[0, 3, "ORG"]], "relations": [], "Comments": []},
+        {"entities": [], "relations": [], "Comments": []},
+    ),
+    ({"spans": [[0, 3, "ORG"]], "answer": "accept"}, {"spans": [], "answer": "accept"}),
+    ({"names": [REGION], "annotation_id": 1}, {"annotation_id": 1}),
+]
+
+
+@pytest.mark.parametrize("carried", GUESSES)
+@pytest.mark.parametrize(("corrected", "deleted"), OWN_FIELDS)
+def test_carried_fields_never_outrank_the_annotators_own(read, carried, corrected, deleted):
+    imported = {"text": TEXT, **GUESSES[carried]}
+    assert read(jsonl(imported | corrected)).shown == "[Eva]ORG saw Lugo"
+    assert read(jsonl(imported | deleted)).shown == "Eva saw Lugo"
+
+
+def test_a_region_without_its_label_is_unknown(read):
+    record = task(TEXT, (0, 3, ["PER"]), (8, 12))
+    assert read(jsonl(record)).shown == "[Eva]PER saw ?Lugo"
+
+
+def test_records_on_one_line_are_counted(read):
+    content = json.dumps([SOUND, {"text": "Ana", "label": [[0, 9, "PER"]]}])
+    assert "record 2: span 0-9" in read(content).messages
+
+
+def test_token_spans_show_whether_their_ends_are_inclusive(read):
+    def reading(key, *spans):
+        return read(jsonl({"tokens": ["La", "Paz", "grew"], key: spans})).shown
+
+    assert reading("ner", [0, 1, "LOC"]) == reading("entities", [0, 2, "LOC"]) == "[La Paz]LOC grew"
+    assert reading("ner", [1, 3, "LOC"]) == "La [Paz grew]LOC"
+    assert reading("entities", [1, 1, "LOC"]) == "La [Paz]LOC grew"
+    assert reading("ner", [0, 0, "LOC"], [2, 7, "LOC"]) == "[La]LOC ?Paz ?grew"
+    with pytest.raises(ValueError, match="nothing shows"):
+        reading("spans", [0, 1, "LOC"])
+
+
+def test_a_token_lists_tags_are_chosen_by_key(read):
+    content = jsonl({"tokens": ["Eva", "ran"], "ner_tags": ["PER", "O"], "fine": ["RUNNER", "O"]})
+    assert read(content, ner_column="fine").shown == "[Eva]RUNNER ran"

@@ -30,7 +30,7 @@ def test_predicted_docs_have_gold_tokens_and_sentences_only(file, english):
     assert not any(map(example.predicted.has_annotation, ("ENT_IOB", "TAG", "POS")))
     assert [token.pos_ for token in example.reference] == ["PROPN", "VERB"] * 2
     assert example.get_aligned_ner() == ["U-PER", "O", "U-LOC", None]
-    assert example.reference.user_data == {"nerstack_labels": ["LOC", "PER"]}
+    assert example.reference.user_data["nerstack_labels"] == ["LOC", "PER"]
 
 
 def test_a_file_is_read_once_for_each_pipeline_until_it_changes(file):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -9,24 +10,28 @@ import pytest
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.reader import read_gold
 
-FOLDER = Path(os.environ.get("NERSTACK_INPUTS", "."))
-EXPECTED = {}
-if os.environ.get("NERSTACK_INPUTS"):
-    EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
+
+def cases(variable):
+    if not os.environ.get(variable):
+        return []
+    folder = Path(os.environ[variable])
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    return [pytest.param(folder / name, case, id=name) for name, case in expected.items()]
 
 
-def check_sentences(docs, sentences):
+def check_sentences(docs, sentences, has_all_pos=True):
     assert len(docs) == len(sentences)
     for doc, sentence in zip(docs, sentences, strict=True):
         assert [token.text for token in doc] == sentence["tokens"]
         assert [[ent.start, ent.end, ent.label_] for ent in doc.ents] == sentence["entities"]
         assert [t.i for t in doc if t.ent_iob == 0] == sentence.get("unknown_tokens", [])
-        assert [t.tag_ or None for t in doc] == sentence.get("pos", [None] * len(doc))
+        if has_all_pos or "pos" in sentence:
+            assert [t.tag_ or None for t in doc] == sentence.get("pos", [None] * len(doc))
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_file_gives_its_expected_result(name, english):
-    expected, path, messages = EXPECTED[name], FOLDER / name, []
+@pytest.mark.parametrize(("path", "expected"), cases("NERSTACK_INPUTS"))
+def test_file_gives_its_expected_result(path, expected, english):
+    name, messages = path.name, []
     if "repairing" in expected.get("note", ""):
         (doc,) = read_gold(path, english, notify=messages.append)
         assert [(ent.text, ent.label_) for ent in doc.ents] == [("Mira", "PER"), ("Oslo", "LOC")]
@@ -43,3 +48,15 @@ def test_file_gives_its_expected_result(name, english):
     if settled := dict(expected.get("with_option", {})):
         sentences = settled.pop("sentences")
         check_sentences(read_gold(path, english, ReadOptions(**settled)), sentences)
+
+
+@pytest.mark.parametrize(("path", "expected"), cases("NERSTACK_MORE_INPUTS"))
+def test_file_of_a_tool_or_corpus_gives_its_expected_result(path, expected, english):
+    try:
+        docs = read_gold(path, english, ReadOptions(sentences_per_doc=1))
+    except ValueError as error:
+        cause = expected["error"]["cause"] if "error" in expected else expected["or_message"]
+        assert re.search(cause, str(error).removeprefix(str(path)), re.IGNORECASE)
+        assert "--" not in str(error)
+    else:
+        check_sentences(docs, expected["sentences"], has_all_pos=False)

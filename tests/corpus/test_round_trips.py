@@ -85,7 +85,7 @@ def test_span_formats(read, corpus, gap):
             phrase = " ".join(words)
             spans += [[len(text), len(text) + len(phrase), label]] * bool(label)
             text += phrase + gap
-        records.append({"text": text, "label": spans})
+        records.append({"text": text, "label": spans, "keep_copy": True})
     docs = read("\n".join(map(json.dumps, records)), strict=True).docs
     found = [[[e.start_char, e.end_char, e.label_] for e in doc.ents] for doc in docs]
     assert [doc.text for doc in docs] == [record["text"] for record in records]

@@ -1,7 +1,8 @@
 """From each public corpus's published files to the files of its train, dev and test folders.
 
 Column corpora and brat folders keep their published form. The others become JSON Lines of
-`{"text": ..., "label": [[start, end, label], ...]}`.
+`{"text": ..., "label": [[start, end, label], ...]}`, with `keep_copy` set, since published
+scores count a repeated text each time.
 """
 
 import gzip
@@ -57,7 +58,9 @@ def _joined(pieces: Iterable[tuple[str, str | None]], separator: str = "") -> di
 def _every_tenth_as_dev(records: Sequence[dict], test: Sequence[dict]) -> Files:
     train = [record for number, record in enumerate(records, 1) if number % 10]
     contents = (
-        "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in split).encode()
+        "".join(
+            json.dumps(record | {"keep_copy": True}, ensure_ascii=False) + "\n" for record in split
+        ).encode()
         for split in (train, records[9::10], test)
     )
     return _one_file_each(*contents, suffix="jsonl")

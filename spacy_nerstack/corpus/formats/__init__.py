@@ -1,1 +1,5 @@
-"""One reader for each annotation format. Each gives a `corpus.record.Record`."""
+"""One reader for each annotation format, and `detection`, which chooses among them.
+
+A reader of tagged tokens builds a `TokenTable`, which `columns` turns into a record. A reader of
+spans yields `SpannedText`s. A new format needs such a reader, and a line in `detection`.
+"""

@@ -7,8 +7,8 @@ character of the text file, so its byte-order mark and carriage returns too.
 import re
 from itertools import pairwise
 
-from spacy_nerstack.corpus.record import Findings
-from spacy_nerstack.corpus.spans import Span, SpannedText
+from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
 
 _TEXT_BOUND = re.compile(r"T\S*\s+(\S+) +(\d+ +\d+(?: *; *\d+ +\d+)*)(?:\s(.*))?")
 # Relations, events, attributes, modifiers, normalisations, notes and equivalences.
@@ -17,7 +17,7 @@ _OTHER_KIND = re.compile(r"[REAMN]\d|[#*]")
 
 def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:
     """`text` is the whole text file, with its byte-order mark if it has one."""
-    document = SpannedText(1, text.removeprefix("\ufeff"), [])
+    document = SpannedText(0, text.removeprefix("\ufeff"), [])
     for line, entry in enumerate(re.split(r"\r\n?|\n", annotations), 1):
         if not entry.strip() or _OTHER_KIND.match(entry):
             continue
@@ -30,11 +30,22 @@ def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:
         # brat cuts a span into fragments at each line break; such a span is still one stretch.
         if any(text[a[1] : b[0]].strip() or b[0] < a[1] for a, b in pairwise(parts)):
             findings.fault(line, f"span {offsets} is discontinuous")
-            document.spans += [Span(start, end, label, rejected=True) for start, end in parts]
+            document.spans += [
+                MarkedSpan(start, end, label, rejected=True, line=line) for start, end in parts
+            ]
         else:
-            document.spans.append(Span(parts[0][0], parts[-1][1], label, words or None))
-    if text.startswith("\ufeff"):
+            document.spans.append(
+                MarkedSpan(parts[0][0], parts[-1][1], label, words or None, line=line)
+            )
+    if text.startswith("\ufeff") and _count_fitting(document.spans, text) >= _count_fitting(
+        document.spans, document.text
+    ):
         document.spans = [
             span._replace(start=max(span.start - 1, 0), end=span.end - 1) for span in document.spans
         ]
     return document
+
+
+def _count_fitting(spans: list[MarkedSpan], text: str) -> int:
+    """An editor may have added the byte-order mark after the text was annotated."""
+    return sum(text[span.start : span.end] == span.text for span in spans)

@@ -5,15 +5,21 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from spacy_nerstack.corpus.formats.header import role_of
+from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.formats.header import SAMPLE_ROWS, role_of
 from spacy_nerstack.corpus.formats.table import TokenTable
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.corpus.record import Findings
-from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, has_scheme, is_entity_tag
+from spacy_nerstack.corpus.tags import (
+    NOT_ANNOTATED,
+    PHRASE_CHUNK,
+    UD_TAGS,
+    has_scheme,
+    is_entity_tag,
+)
 
-SAMPLE_ROWS = 2000
 PLACEHOLDERS = NOT_ANNOTATED | {"-X-"}
-_CHUNK_TAG = re.compile(r"[BI]-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
+FEWEST_ROWS_TO_JUDGE = 5
+_NOT_TOKENS = {"upos", "pos", "ner", "label", "sentence", "document", "id", "misc"}
 
 
 @dataclass
@@ -26,13 +32,19 @@ class ColumnRoles:
     named: dict[str, int]  # by the roles of `header.role_of`
 
 
+def misc_key(options: ReadOptions) -> str | None:
+    """The key that `--ner-column MISC:KEY` names."""
+    column, _, key = str(options.ner_column).partition(":")
+    return key if key and column.lower() == "misc" else None
+
+
 def find_roles(table: TokenTable, options: ReadOptions, findings: Findings) -> ColumnRoles:
     evidence = _ColumnEvidence(table, findings)
     token = evidence.chosen(options.token_column, "--token-column")
-    ner = evidence.chosen(options.ner_column, "--ner-column")
+    ner = evidence.chosen("misc" if misc_key(options) else options.ner_column, "--ner-column")
     pos = evidence.chosen(options.pos_column, "--pos-column")
     if token is None:
-        token = evidence.token_column()
+        token = evidence.token_column(ner)
     if token in (ner, pos):
         cause = f"column {token + 1} cannot hold both tokens and tags. Pass --token-column."
         raise findings.error(evidence.line, cause)
@@ -42,15 +54,20 @@ def find_roles(table: TokenTable, options: ReadOptions, findings: Findings) -> C
     if options.pos_column is None:
         pos = evidence.pos_column([i for i in free if i != ner], token, ner)
     if ner is None and pos is None and "misc" not in evidence.named:
-        raise findings.error(
+        advice = " If a column holds them, pass --ner-column or --pos-column." * (
+            evidence.width > 1
+        )
+        raise findings.not_annotation(
             evidence.line,
             f"{table.rows[0][-1][:60]!r} is not an entity tag, and no column reads as entity tags "
-            "or parts of speech. If this is annotation, pass --ner-column or --pos-column.",
+            f"or parts of speech.{advice}",
         )
     return ColumnRoles(token, pos, ner, evidence.named)
 
 
 class _ColumnEvidence:
+    """What a table's names and first rows say about each of its columns."""
+
     def __init__(self, table: TokenTable, findings: Findings) -> None:
         self.table, self.findings = table, findings
         self.width, self.line = len(table.rows[0]), table.lines[0]
@@ -94,19 +111,45 @@ class _ColumnEvidence:
             self.line, f"{option} is {choice}, but the file has {self.width} columns{known}."
         )
 
-    def token_column(self) -> int:
+    def _holds_ids(self, column: int) -> bool:
+        """Numbers that count up, numbered names such as s1-4, or names that stay for many rows."""
+        cells = self.table.column(column, SAMPLE_ROWS)
+        if self.is_numeric(column) or len(cells) < FEWEST_ROWS_TO_JUDGE:
+            return self._counts_up(column)
+        patterns = {re.sub(r"\d+", "0", cell) for cell in self.values(column)}
+        if len(patterns) == 1 and "0" in min(patterns):
+            return True
+        repeats = sum(a == b != "" for a, b in pairwise(cells))
+        return (
+            self.width > 2 and 3 * repeats > 2 * len(cells) and not self._holds_entity_tags(column)
+        )
+
+    def token_column(self, ner: int | None) -> int:
+        """The column named for tokens, else the first that holds neither ids nor tags."""
         for role in ("token", "text"):
             if role in self.named:
                 return self.named[role]
-        first = 0
-        while first < self.width - 2 and self._counts_up(first):
-            first += 1
+        columns = [i for i in range(self.width) if not _NOT_TOKENS & set(self.roles[i : i + 1])]
+        is_long = len(self.table.rows) >= FEWEST_ROWS_TO_JUDGE
+        while columns and (is_long or columns[0] < self.width - 2) and self._holds_ids(columns[0]):
+            self.named["id"] = self.roles.index("id") if "id" in self.roles else columns[0]
+            del columns[0]
+        if columns and (columns[0] == ner or self._holds_entity_tags(columns[0])):
+            # The tag comes first. Of the other columns, words are the most varied.
+            rest = [i for i in columns[1:] if not self._holds_entity_tags(i)]
+            if rest and (columns[0] == ner or len(rest) == len(columns) - 1):
+                return max(rest, key=lambda i: len(self.values(i)))
+            if len(columns) == 1:
+                columns = []
+        if not columns:
+            raise self.findings.error(
+                self.line, "no column holds tokens, only ids and tags. Add a column of words."
+            )
+        first = columns[0]
         if first < self.width - 2 and self.values(first).total() < len(self.table.rows[:20]) / 2:
             raise self.findings.error(
                 self.line, f"column {first + 1} is mostly empty. Pass --token-column."
             )
-        if first:
-            self.named.setdefault("id", first - 1)
         return first
 
     def ner_column(self, free: list[int], token: int, *, numeric: bool) -> int | None:
@@ -116,8 +159,8 @@ class _ColumnEvidence:
         free = [i for i in free if self.roles[i:][:1] not in (["pos"], ["upos"], ["misc"])]
         found = named or [i for i in free if self._holds_entity_tags(i)]
         if len(found) > 1:
-            # CoNLL-2003's layout: phrase chunks, then entities.
-            rest = [i for i in found if not any(map(_CHUNK_TAG.fullmatch, self.values(i)))]
+            # CoNLL-2003's order: phrase chunks, then entities.
+            rest = [i for i in found if not any(map(PHRASE_CHUNK.fullmatch, self.values(i)))]
             if len(rest) != 1:
                 numbers = " and ".join(str(i + 1) for i in found)
                 raise self.findings.error(

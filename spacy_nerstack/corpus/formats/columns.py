@@ -1,37 +1,50 @@
-"""From a table of tokens to a record. CoNLL-U is such a table, with named columns."""
+"""From a table of tokens to a record: its sentences, documents, words, tags and entities."""
 
 import re
 from itertools import compress, pairwise
 
 import numpy as np
 
-from spacy_nerstack.corpus.formats.column_roles import PLACEHOLDERS, ColumnRoles, find_roles
+from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.formats import conllu
+from spacy_nerstack.corpus.formats.column_roles import (
+    PLACEHOLDERS,
+    ColumnRoles,
+    find_roles,
+    misc_key,
+)
 from spacy_nerstack.corpus.formats.table import DOCUMENT_MARK, TokenTable
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.corpus.record import Findings, Record
+from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, decode_tags
 
 LONGEST_LIKELY_SENTENCE = 200
-_MISC_ENTITY = re.compile(
-    # Under other keys, or none, the value must be a tag: CorefUD has its own use for Entity=.
-    r"(?:^|\|)(?:(?i:name|ner?)=|(?i:entity=|ent=|ner_?tag=)?(?=O$|O\||[BIELSU]-))([^|]*)"
-)
-_RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+# What some corpora attach to every token, and the pattern of a token that has it.
+_AFFIXES = {
+    "a prefix": re.compile(r"[A-Za-z][\w-]{1,15}:(.+)"),  # en:Oslo
+    "a language suffix": re.compile(r"(.+)[-_:][a-z]{2}"),  # Oslo-en
+    "its place in a word": re.compile(r"(.)\d{1,2}"),  # 北0 京1
+}
 
 
 def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) -> Record:
     if not table.rows:
         return Record()
     roles = find_roles(table, options, findings)
-    words = table.column(roles.token)
+    words = _without_affix(table.column(roles.token), table.lines[0], findings)
     entity_tags = _entity_tags(table, roles, options, findings)
     documents = _number_runs(table, table.document_starts, roles.named.get("document"))
     sentences = _number_sentences(table, roles)
 
     keep = ~np.isin(sentences, sentences[table.ragged])
-    spaces = _spaces(table, roles)
+    misc = roles.named.get("misc")
+    spaces = None if misc is None else conllu.misc_spaces(table.column(misc))
     if "id" in roles.named:
-        _drop_ranges_and_empty_nodes(table.column(roles.named["id"]), keep, spaces)
+        conllu.keep_only_words(table.column(roles.named["id"]), keep, spaces, entity_tags)
+    if entity_tags and roles.ner in (None, misc) and "O" not in entity_tags and "_" in entity_tags:
+        # Where a treebank writes O, a token without the key is unknown. Others mark only entities.
+        findings.note(table.lines[0], "MISC has no O tag; tokens without a tag are read as O")
+        entity_tags = ["O" if tag == "_" else tag for tag in entity_tags]
     if "" in words or DOCUMENT_MARK in words:
         marks = np.array([word == DOCUMENT_MARK for word in words])
         documents += np.cumsum(marks)
@@ -54,6 +67,7 @@ def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) ->
         words=tokens_of(words),
         spaces=spaces and tokens_of(spaces),
         sentence_starts=starts,
+        sources=[findings.source(lines[start]) for start in starts],
         document_starts=_run_starts(documents[keep]),
     )
     if len(starts) == 1 and len(lines) > LONGEST_LIKELY_SENTENCE:
@@ -76,8 +90,23 @@ def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) ->
     return record
 
 
+def _without_affix(words: list[str], line: int, findings: Findings) -> list[str]:
+    """No running text has the same kind of affix on every token, so it is not part of the words."""
+    for kind, pattern in _AFFIXES.items():
+        if all(pattern.fullmatch(word) or not word for word in words):
+            bare = [word and pattern.sub(r"\1", word) for word in words]
+            if len(set(bare)) > 2 and any(map(str.isalpha, bare)):
+                findings.note(line, f"every token has {kind}; {words[0]!r} read as {bare[0]!r}")
+                return bare
+    return words
+
+
 def _number_sentences(table: TokenTable, roles: ColumnRoles) -> np.ndarray:
+    """A rising number for each row's sentence."""
     starts, column = table.sentence_starts, roles.named.get("sentence")
+    if "misc" in roles.named and "id" not in roles.named:  # HIPE marks the last token
+        cells = table.column(roles.named["misc"])
+        starts = starts + [i for i, cell in enumerate(cells, 1) if "EndOfSentence" in cell]
     if column is None and "id" in roles.named and not any(0 < i < len(table.rows) for i in starts):
         # With no empty rows, an id that repeats names the sentence; one that counts starts anew.
         ids = table.column(roles.named["id"])
@@ -114,37 +143,7 @@ def _entity_tags(
         return cells if clean.keys() == set(clean.values()) else [clean[cell] for cell in cells]
     if misc is None or str(options.ner_column) == "0":
         return None
-    cells = table.column(misc)
-    found = {cell: match[1] for cell in set(cells) if (match := _MISC_ENTITY.search(cell))}
-    if not found:
-        return None
-    # Where a treebank writes O, a token without the key is unknown. Others mark only entities.
-    unmarked = "_" if "O" in found.values() else "O"
-    if unmarked == "O" and len(found) < len(set(cells)):
-        findings.note(table.lines[0], "MISC has no O tag; tokens without a tag are read as O")
-    return [found.get(cell, unmarked) for cell in cells]
-
-
-def _spaces(table: TokenTable, roles: ColumnRoles) -> list[bool] | None:
-    if "misc" not in roles.named:
-        return None
-    spaces = ["SpaceAfter=No" not in cell for cell in table.column(roles.named["misc"])]
-    return None if all(spaces) else spaces
-
-
-def _drop_ranges_and_empty_nodes(
-    ids: list[str], keep: np.ndarray, spaces: list[bool] | None
-) -> None:
-    """Keep CoNLL-U's words, and give the last word of `2-3 al` the spacing of the whole."""
-    special = set(filter(_RANGE_OR_EMPTY_NODE.fullmatch, set(ids)))
-    if "1" not in ids:  # ids such as 4-1 for sentence and token: every row is a word
-        return
-    for i in [i for i, name in enumerate(ids) if name in special]:
-        keep[i] = False
-        if spaces and "-" in ids[i]:
-            first, last = map(int, ids[i].split("-"))
-            if 0 <= (end := i + last - first + 1) < len(spaces):
-                spaces[end] = spaces[i]
+    return conllu.misc_entity_tags(table.column(misc), misc_key(options), table.lines[0], findings)
 
 
 def _pos_tags(cells: list[str], universal: bool, lines: list[int], findings: Findings) -> list[str]:
@@ -159,5 +158,7 @@ def _pos_tags(cells: list[str], universal: bool, lines: list[int], findings: Fin
         missing |= foreign
         for line, tag in zip(lines, cells, strict=True):
             if tag in foreign:
-                findings.fault(line, f"{tag!r} is not a UD part of speech", in_entities=False)
+                findings.fault(
+                    line, f"{tag!r} is not a UD part of speech", counts_against_file=False
+                )
     return ["" if tag in missing else tag for tag in cells] if missing else cells

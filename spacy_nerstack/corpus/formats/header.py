@@ -8,6 +8,7 @@ from spacy_nerstack.corpus.tags import has_scheme, is_entity_tag
 
 CONLLU_NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 TITLE_LINES = 30
+SAMPLE_ROWS = 2000
 
 # Matched against a name's letters in lower case, without a namespace: "Sentence #" is
 # "sentence" and "CONLL:NER" is "ner".
@@ -16,7 +17,7 @@ _ROLE_NAMES = {
     "text": r"text",
     "upos": r"upos(tags?)?",
     "pos": r"x?pos(tags?)?|partofspeech",
-    "ner": r"(ner?|entity|entities|ent|bio|iob)(tags?|labels?|type)?",
+    "ner": r"(ner?|entity|entities|ent|bio|iob)(tags?|labels?|type)?|necoarselit",
     "label": r"(tag|label)s?|class",
     "sentence": r"sent(ence)?(id|idx|index|no|nr|num|number)?",
     "document": r"doc(ument)?(id|idx|index|no|nr|num|number)?",
@@ -49,16 +50,26 @@ def find_header(
                 return i
         elif asked and asked <= {cell.lower() for cell in cells}:
             return i
-        if any(map(is_entity_tag, cells[1:])):
+        if any(map(is_entity_tag, cells[1:])) or cells[:1] == ["O"] or has_scheme(cells[:1]):
             break
         if len(cells) > 1 and all(cells[1:]) and above is None:
             above = i
-    # A spreadsheet's header may be in any language: its cells then recur in no column.
-    # Among bare labels, though, a word in capitals is one more label.
-    if spreadsheet and above is not None:
-        if rows[above][-1].isupper() and not has_scheme(row[-1] for row in rows if row):
+    if above is None:
+        return None
+    # A header may be in any language: its cells then recur in no column. Without entity tags to
+    # set it apart, that is enough only in a spreadsheet, and a word in capitals is one more label.
+    names, below = rows[above], rows[above + 1 :]
+    if not has_scheme(cell for row in below[:SAMPLE_ROWS] for cell in row[-1:]):
+        if names[-1].isupper() if spreadsheet else role_of(names[0]) != "token":
             return None
-        pairs = (zip(rows[above][1:], row[1:], strict=False) for row in rows[above + 1 :])
-        if not any(name == cell for pair in pairs for name, cell in pair):
-            return above
-    return None
+    elif not spreadsheet and not _could_be_names(names, below):
+        return None
+    pairs = (zip(names[1:], row[1:], strict=False) for row in below)
+    return None if any(name == cell for pair in pairs for name, cell in pair) else above
+
+
+def _could_be_names(names: list[str], below: Sequence[list[str]]) -> bool:
+    """Whether a row is as wide as the next, and is neither a comment nor a row with a junk tag."""
+    following = next((row for row in below if any(row) and not row[0].startswith("#")), [])
+    is_mark = names[0].startswith(("#", "-"))
+    return len(names) == len(following) and not is_mark and sum(map(str.isalpha, names[-1])) > 1

@@ -2,21 +2,24 @@
 
 import csv
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import itemgetter, methodcaller
 from statistics import mode
+from typing import NamedTuple
 
+from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.header import CONLLU_NAMES, find_header, role_of
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.corpus.record import Findings
-from spacy_nerstack.corpus.tags import NOT_ANNOTATED, is_entity_tag
+from spacy_nerstack.corpus.tags import NOT_ANNOTATED, has_scheme, is_entity_tag
 
 SAMPLE_LINES = 200
 DOCUMENT_MARK = "-DOCSTART-"
 _DECLARED_COLUMNS = re.compile(r"^#\s*global\.columns\s*=(.*)", re.MULTILINE)
 _KEY_VALUE_COMMENT = re.compile(r"#\s*\w[\w. ]* = ")
-_NEW_DOCUMENT = re.compile(r"#\s*newdoc\b")
+_NEW_DOCUMENT = re.compile(r"#\s*(newdoc\b|(\w+:)?document_id\s*=)")
 # Only ASCII blanks part columns: a no-break space belongs to its token.
 _WORD = re.compile(r"[^ \t]+")
 
@@ -39,6 +42,15 @@ class TokenTable:
         return [cell.strip(" ") for cell in cells] if " " in "".join(cells) else cells
 
 
+class SplitLines(NamedTuple):
+    """Every line of a file or row of a worksheet as cells, before any is given a meaning."""
+
+    rows: list[Row]
+    numbers: Sequence[int]  # the line on which each row starts
+    delimiter: str
+    names: Sequence[str] = ()  # column names that the file declares outside its rows
+
+
 def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTable:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -46,18 +58,23 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTabl
     declared = _DECLARED_COLUMNS.search(text, 0, 2000)
     delimiter = _choose_delimiter(lines)
     rows, numbers = _split(text, lines, delimiter, findings)
+    names = re.findall(r"[^\s,;\"]+", declared[1]) if declared else []
+    return build_table(SplitLines(rows, numbers, delimiter, names), options, findings)
 
-    table = TokenTable()
+
+def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> TokenTable:
+    """Set the header, comments, empty rows and document marks apart from the token rows."""
+    rows, numbers, delimiter, names = split
+    table = TokenTable(names=names)
     first = 0
-    if declared:
-        table.names = re.findall(r"[^\s,;\"]+", declared[1])
-    elif (header := find_header(rows, options, spreadsheet=delimiter in ",;")) is not None:
+    header = None if names else find_header(rows, options, spreadsheet=delimiter in ",;")
+    if header is not None:
         table.names, first = [name.strip() for name in rows[header]], header + 1
         if any(map(any, rows[:header])):
             findings.note(numbers[header], "read as the header; the lines above it are skipped")
         elif not any(map(role_of, table.names)):
             findings.note(numbers[header], "read as the header")
-    width = _width(rows[first:], table.names)
+    width = _width(rows[first:], table.names, delimiter)
 
     # Nearly every row is a plain token row. Only the others are looked at, one by one.
     # Blanks, "#" and "-" all sort before ".".
@@ -67,27 +84,29 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTabl
         for i, row in enumerate(rows)
         if len(row) != width or (row[0] < "." and _needs_a_look(row)) or row[0] == heading
     ]
-    last_cells = {row[-1] for row in rows if row and row[0] != "#"} if delimiter == " " else None
+    comments = _CommentRule(rows[first:], width, delimiter)
+    wrong_widths = []
     for i in [*(i for i in others if i >= first), len(rows)]:
         table.rows += rows[first:i]
         table.lines += numbers[first:i]
         first = i + 1
         if i == len(rows):
             break
-        row, line = rows[i], lines[numbers[i] - 1]
+        row, line = rows[i], delimiter.join(rows[i])
         if not "".join(row).strip():
             table.sentence_starts.append(len(table.rows))
         elif row[0].startswith(DOCUMENT_MARK) or _NEW_DOCUMENT.match(line):
             table.document_starts.append(len(table.rows))
-        elif row != table.names and not _is_comment(row, line, width, last_cells):
-            if delimiter == " " and len(row) == width - 1 and line[0] in " \t":
-                row = ["", *row]  # the token is itself a blank
+        elif row != table.names and not comments.matches(row, line):
+            if delimiter == "\t" and len(row) > width == sum(map(bool, row)):
+                row = list(filter(None, row))  # columns lined up with several tabs
             if len(row) < width or "".join(row[width:]).strip():
-                _report_ragged(len(row), width, numbers[i], options, findings)
+                wrong_widths.append(len(row))
                 table.ragged.append(len(table.rows))
                 row = [""] * width
             table.rows.append(row[:width])
             table.lines.append(numbers[i])
+    _report_ragged(table, wrong_widths, options, findings)
     if not table.names and width >= 10 and all(row[0][:1].isdigit() for row in table.rows[:5]):
         table.names = CONLLU_NAMES
     return table
@@ -132,6 +151,11 @@ def _split(
         split = _WORD.findall if delimiter == " " else methodcaller("split", "\t")
         distinct = dict.fromkeys(lines)
         row_of = dict(zip(distinct, map(split, distinct), strict=True))
+        if delimiter == " " and ("\n " in text or "\n\t" in text):
+            width = mode(len(row) for row in row_of.values() if row) if text.strip() else 0
+            for line, row in row_of.items():
+                if row and len(row) == width - 1 and line[0] in " \t":
+                    row.insert(0, "")  # the token is itself a blank
         return list(map(row_of.__getitem__, lines)), range(1, len(lines) + 1)
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     rows: list[Row] = []
@@ -169,11 +193,16 @@ def _split_word_tag_lines(lines: list[str]) -> tuple[list[Row], list[int]]:
     return rows, numbers
 
 
-def _width(rows: list[Row], names: Sequence[str]) -> int:
+def _width(rows: list[Row], names: Sequence[str], delimiter: str) -> int:
     """The header's number of cells, or the usual number, less columns that are always empty."""
     sample = [row for row in rows[:SAMPLE_LINES] if "".join(row).strip()]
     tokens = [row for row in sample if not row[0].startswith(("#", DOCUMENT_MARK))] or sample
     width = len(names) or mode(list(map(len, tokens)) or [1])
+    if delimiter == "\t" and not names:
+        filled = {sum(map(bool, row)) for row in tokens}
+        last_filled = {max(i for i, cell in enumerate(row) if cell) for row in tokens}
+        if len(filled) == 1 < len(last_filled):  # columns lined up with several tabs
+            return filled.pop()
     while width > 1 and not any(names[width - 1 :]):
         if any(len(row) >= width and row[width - 1].strip() for row in rows):
             break
@@ -181,26 +210,59 @@ def _width(rows: list[Row], names: Sequence[str]) -> int:
     return width
 
 
-def _is_comment(row: Row, line: str, width: int, last_cells: set[str] | None) -> bool:
-    """Tell `# a remark` from the tokens `#` and `#Oslo`, which come with their tags."""
-    if not row[0].startswith("#"):
-        return False
-    if not any(row[1:]) or _KEY_VALUE_COMMENT.match(line):
-        return True
-    if len(row) != width:
-        return not is_entity_tag([cell for cell in row if cell][-1]) or len(row) > width + 1
-    if any(map(is_entity_tag, row[1:])) or row[-1] in NOT_ANNOTATED:
-        return False
-    if last_cells is None:
-        return row[0].startswith("# ")
-    return row[0] == "#" and row[-1] not in last_cells
+class _CommentRule:
+    """Tells `# a remark` from the tokens `#` and `#Oslo`, which come with their tags."""
+
+    def __init__(self, rows: list[Row], width: int, delimiter: str) -> None:
+        self.rows, self.width, self.delimiter = rows, width, delimiter
+
+    @cached_property
+    def _last_cells(self) -> set[str]:
+        return {row[-1] for row in self.rows if row and not row[0].startswith("#")}
+
+    @cached_property
+    def _ends_with_tags(self) -> bool:
+        return has_scheme(self._last_cells)
+
+    @cached_property
+    def _starts_with_index(self) -> bool:
+        firsts = [row[0][:1] for row in self.rows[:SAMPLE_LINES] if row and row[0][:1] != "#"]
+        return self.width > 2 and "".join(firsts).isdigit()
+
+    def matches(self, row: Row, line: str) -> bool:
+        if not row[0].startswith("#"):
+            return False
+        if not any(row[1:]) or _KEY_VALUE_COMMENT.match(line) or self._starts_with_index:
+            return True
+        if len(row) != self.width:
+            filled = [cell for cell in row if cell]
+            return not is_entity_tag(filled[-1]) or len(filled) > self.width + 1
+        if any(map(is_entity_tag, row[1:])):
+            return False
+        if row[0] == "#" and any(" " in cell.strip() for cell in row[1:]):
+            return True
+        if row[-1] in NOT_ANNOTATED:
+            return False
+        if row[0].startswith("# "):
+            return True
+        is_suspect = self._ends_with_tags or (self.delimiter == " " and row[0] == "#")
+        return is_suspect and row[-1] not in self._last_cells
 
 
-def _report_ragged(n: int, width: int, line: int, options: ReadOptions, findings: Findings) -> None:
-    cause = f"{n} column{'s' * (n != 1)} where the file has {width}"
-    if not options.skip_ragged:
+def _report_ragged(
+    table: TokenTable, widths: list[int], options: ReadOptions, findings: Findings
+) -> None:
+    """`widths` has the number of cells that each of the table's ragged rows had."""
+    for row, n in zip(table.ragged, widths, strict=True):
+        width = len(table.rows[row])
+        cause = f"{n} column{'s' * (n != 1)} where the file has {width}"
+        if options.skip_ragged:
+            findings.note(table.lines[row], f"{cause}; sentence left out")
+            continue
         hint = " (does its token hold the space or comma that parts columns?)" * (n > width)
-        raise findings.error(
-            line, f"{cause}{hint}. Correct the row, or leave its sentence out with --skip-ragged."
-        )
-    findings.note(line, f"{cause}; sentence left out")
+        starts = sorted({0, *table.sentence_starts} - {len(table.rows)})
+        spoilt = {bisect_right(starts, i) for i in table.ragged}
+        # A table with no empty rows may still have a column that tells its sentences apart.
+        some_left = len(spoilt) < len(starts) or (len(starts) == 1 and width > 2)
+        advice = ", or leave its sentence out with --skip-ragged" * some_left
+        raise findings.error(table.lines[row], f"{cause}{hint}. Correct the row{advice}.")

@@ -1,0 +1,103 @@
+"""Files as bytes, with .zip and .gz archives unpacked in memory, within fixed limits."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+MOST_UNPACKED_BYTES = 256 * 2**20  # for an archive, with the archives inside it
+MOST_MEMBERS = 100_000
+MOST_LEVELS = 3
+
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|copying)(\.\w+)?|.*\.(md|conf)|thumbs\.db|desktop\.ini|~\$.*", re.I
+)
+_OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}  # zips that are one document
+_DAMAGED = (zipfile.BadZipFile, zlib.error, gzip.BadGzipFile, EOFError, NotImplementedError)
+
+
+class InputFile(NamedTuple):
+    path: Path  # for a member, the archive's path and then its own: export.zip/ana.jsonl
+    data: bytes
+
+    @property
+    def suffix(self) -> str:
+        """The ending in lower case, without .gz."""
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_data(relative_path: Path | PurePosixPath) -> bool:
+    """False for what lies beside annotation in a folder or archive: READMEs, hidden files."""
+    is_hidden = any(part.startswith(".") or part == "__MACOSX" for part in relative_path.parts)
+    return not is_hidden and not _NOT_DATA.fullmatch(relative_path.name)
+
+
+def check_unpacked_size(path: Path, n_bytes: int) -> None:
+    if n_bytes > MOST_UNPACKED_BYTES:
+        raise ValueError(
+            f"{path} unpacks to more than {MOST_UNPACKED_BYTES // 2**20} MB, which is the limit. "
+            "Unpack it yourself, or save it as several files."
+        )
+
+
+def open_inputs(path: Path) -> list[InputFile]:
+    """The file itself or, if it is an archive, its data files in sorted order."""
+    try:
+        inputs = list(_Unpacker(path).unpack(InputFile(path, path.read_bytes()), 0))
+    except _DAMAGED as error:
+        raise ValueError(f"{path}: the archive is damaged or cut short ({error}).") from None
+    if not inputs:
+        raise ValueError(f"{path}: the archive has no annotation files.")
+    return inputs
+
+
+class _Unpacker:
+    """Counts what has come out of one file on disk, through all levels of archives."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.n_bytes = self.n_members = 0
+
+    def unpack(self, file: InputFile, level: int) -> Iterator[InputFile]:
+        if level > MOST_LEVELS:
+            raise ValueError(f"{self.path}: archives are nested more than {MOST_LEVELS} deep.")
+        if file.data.startswith(b"\x1f\x8b"):
+            with gzip.open(io.BytesIO(file.data)) as stream:
+                data = stream.read(MOST_UNPACKED_BYTES - self.n_bytes + 1)
+            self._count(len(data), 1)
+            yield from self.unpack(file._replace(data=data), level + 1)
+        elif file.data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            yield from self._unzip(file, level)
+        else:
+            yield file
+
+    def _unzip(self, file: InputFile, level: int) -> Iterator[InputFile]:
+        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+            members = {m.filename.replace("\\", "/").lstrip("/"): m for m in archive.infolist()}
+            self._count(sum(member.file_size for member in members.values()), len(members))
+            for member in members.values():
+                # The other methods' decoders would not stop at the size that a member declares.
+                if member.flag_bits & 1 or member.compress_type not in (0, zipfile.ZIP_DEFLATED):
+                    raise ValueError(
+                        f"{file.path}: the archive is encrypted, or compressed by a method other "
+                        "than Deflate. Unpack it first."
+                    )
+            if _OFFICE_PARTS & members.keys():
+                yield file
+                return
+            for name in sorted(members, key=PurePosixPath):
+                if not name.endswith("/") and is_data(PurePosixPath(name)):
+                    with archive.open(members[name]) as stream:
+                        data = stream.read(members[name].file_size)
+                    yield from self.unpack(InputFile(file.path / name, data), level + 1)
+
+    def _count(self, n_bytes: int, n_members: int) -> None:
+        self.n_bytes += n_bytes
+        self.n_members += n_members
+        check_unpacked_size(self.path, self.n_bytes)
+        if self.n_members > MOST_MEMBERS:
+            raise ValueError(f"{self.path} has more than {MOST_MEMBERS:,} files. Unpack it first.")

@@ -1,0 +1,69 @@
+"""The second step from spans to a record: making one text of all the copies of a text.
+
+doccano writes every text into every member's file, Label Studio has an annotation for each
+annotator, and Prodigy has a record for each question. Read one by one, a copy in which nobody
+marked anything would teach that the text has no entities.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from spacy_nerstack.corpus.offsets import CheckedText
+from spacy_nerstack.corpus.record import LabelledRange
+
+
+def merge_copies(files: Sequence[list[CheckedText]]) -> None:
+    """Leave each text once in the files' lists, in the place of its first copy."""
+    copies: dict[object, list[CheckedText]] = defaultdict(list)
+
+    def key(text: CheckedText) -> object:
+        return id(text) if text.original.keep_copy else text.tokens.text
+
+    for texts in files:
+        for text in texts:
+            copies[key(text)].append(text)
+    for texts in files:
+        texts[:] = [_merge(copies[key(text)]) for text in texts if copies[key(text)][0] is text]
+
+
+def _merge(copies: list[CheckedText]) -> CheckedText:
+    """A span stands if every fully annotated copy has it, and no copy rejects it."""
+    if len(copies) == 1:
+        return copies[0]
+    annotated = [copy for copy in copies if copy.spans]
+    complete = [copy for copy in annotated if copy.complete]
+    main = (complete or annotated or copies)[0]
+    for copy in copies:
+        if copy is not main:
+            copy.findings.note(copy.original.line, "merged with another copy of the same text")
+            copy.findings.n_sound += len(copy.spans)
+
+    support = Counter(span for copy in complete for span in copy.spans)
+    rejecting = {span: copy for copy in copies for span in copy.doubtful}
+    merged = replace(main, spans={}, doubtful=set(rejecting))
+    merged.complete = bool(complete) if annotated else all(copy.complete for copy in copies)
+    disputed: dict[LabelledRange, CheckedText] = {}
+    for copy in annotated:
+        for span in copy.spans:
+            if support[span] == len(complete) and span not in rejecting:
+                merged.spans.setdefault(span, main.spans.get(span, main.original.line))
+            else:
+                disputed.setdefault(span, copy)
+    # A span that cuts a token is the likeliest slip, so it is reported first.
+    for span in sorted(disputed, key=lambda span: not disputed[span].tokens.misfit(*span[:2])):
+        other = rejecting.get(span) or next(copy for copy in complete if span not in copy.spans)
+        _report_dispute(span, disputed[span], other)
+    merged.doubtful.update(disputed)
+    return merged
+
+
+def _report_dispute(span: LabelledRange, copy: CheckedText, other: CheckedText) -> None:
+    words = copy.tokens.text[span.start : span.end]
+    cause = (
+        f"copies of this text disagree: {words[:60]!r} is {span.label} here, but not in "
+        f"{other.findings.source(other.original.line)}"
+    )
+    if misfit := copy.tokens.misfit(span.start, span.end):
+        cause = f"{misfit}, and {cause}"
+    copy.findings.fault(copy.spans[span], cause, counts_against_file=False)

@@ -1,0 +1,124 @@
+"""Which format a file has, by its content, and which reader takes it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from spacy_nerstack.corpus.archives import InputFile, open_inputs
+from spacy_nerstack.corpus.files import decode
+from spacy_nerstack.corpus.findings import Findings, NotAnnotationError
+from spacy_nerstack.corpus.formats import (
+    brat,
+    excel,
+    json_values,
+    parquet,
+    pubtator,
+    row_records,
+    unsupported,
+    webanno,
+)
+from spacy_nerstack.corpus.formats.columns import read_columns
+from spacy_nerstack.corpus.formats.exports import read_export
+from spacy_nerstack.corpus.formats.json_values import Numbered
+from spacy_nerstack.corpus.formats.table import SplitLines, build_table, read_table
+from spacy_nerstack.corpus.formats.token_lists import has_token_tags, token_list_table
+from spacy_nerstack.corpus.formats.token_spans import has_token_spans, read_token_spans
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import Record
+from spacy_nerstack.corpus.spanned_text import SpannedText
+
+Parsed = Record | list[SpannedText]
+
+
+def parse_file(path: Path, options: ReadOptions) -> Iterator[tuple[Findings, Parsed]]:
+    """The content of a file, or of each member of an archive or sheet of a workbook."""
+    inputs = open_inputs(path)
+    members = {file.path: file for file in inputs}
+    brat_folders = {file.path.parent for file in inputs if file.suffix == ".ann"}
+    for file in inputs:
+        if file.suffix == ".txt" and file.path.with_suffix(".ann") in members:
+            continue
+        if excel.is_workbook(file.data):
+            yield from _parse_workbook(file, options)
+            continue
+        findings = Findings(file.path, strict=options.strict)
+        try:
+            yield findings, _parse(file, members, options, findings)
+        except NotAnnotationError:
+            # brat makes a text's .ann file only when somebody opens the text.
+            folder = file.path.parent
+            if file.suffix != ".txt" or not (folder in brat_folders or any(folder.glob("*.ann"))):
+                raise
+            findings.note(0, "no .ann file, so the text is not annotated; skipped")
+            yield findings, []
+
+
+def _parse(
+    file: InputFile, members: dict[Path, InputFile], options: ReadOptions, findings: Findings
+) -> Parsed:
+    if parquet.is_parquet(file.data):
+        findings.unit = "row"
+        rows = parquet.read_parquet(file, findings)
+        if cells := parquet.as_cells(rows):
+            return _parse_cells(cells, options, findings)
+        return _parse_values(list(enumerate(rows, 1)), options, findings)
+    text = decode(file, options.encoding).removeprefix("\ufeff")
+    if file.suffix == ".ann":
+        annotated = _text_beside(file, members, options, findings)
+        return [brat.read_brat(text, annotated, findings)]
+    if json_values.starts_like_json(text) or file.suffix in (".json", ".jsonl", ".ndjson"):
+        return _parse_values(json_values.read_values(text, findings), options, findings)
+    if webanno.is_webanno(text):
+        return [webanno.read_webanno(text, options, findings)]
+    if pubtator.is_pubtator(text):
+        return pubtator.read_pubtator(text, findings)
+    if kind := unsupported.describe_by_signature(text):
+        raise findings.not_annotation(0, kind)
+    if values := row_records.read_csv_records(text, findings):
+        return _parse_values(values, options, findings)
+    try:
+        return read_columns(read_table(text, options, findings), options, findings)
+    except ValueError:
+        if kind := unsupported.describe_untagged(text):
+            raise findings.not_annotation(1, kind) from None
+        raise
+
+
+def _text_beside(
+    file: InputFile, members: dict[Path, InputFile], options: ReadOptions, findings: Findings
+) -> str:
+    """The text of a brat file, with its byte-order mark if it has one."""
+    path = file.path.with_suffix(".txt")
+    if path not in members and not path.is_file():
+        raise findings.error(0, f"brat annotation needs its text, and there is no {path.name}.")
+    text_file = members.get(path) or InputFile(path, path.read_bytes())
+    return decode(text_file, options.encoding.removesuffix("-sig"))
+
+
+def _parse_values(values: list[Numbered], options: ReadOptions, findings: Findings) -> Parsed:
+    """JSON values, or rows that were given the same shape. The first one tells the format."""
+    if values and has_token_tags(values[0][1]):
+        return read_columns(token_list_table(values, options, findings), options, findings)
+    if values and has_token_spans(values[0][1]):
+        return read_token_spans(values, findings)
+    return read_export(values, options, findings)
+
+
+def _parse_cells(cells: SplitLines, options: ReadOptions, findings: Findings) -> Parsed:
+    if values := row_records.rows_as_records(cells.rows, cells.numbers, findings):
+        return _parse_values(values, options, findings)
+    return read_columns(build_table(cells, options, findings), options, findings)
+
+
+def _parse_workbook(file: InputFile, options: ReadOptions) -> Iterator[tuple[Findings, Parsed]]:
+    """Sheets of notes are passed over, if another sheet holds annotation."""
+    sheets = list(excel.read_sheets(file, options))
+    passed_over = []
+    for findings, cells in sheets:
+        try:
+            yield findings, _parse_cells(cells, options, findings)
+        except NotAnnotationError as error:
+            passed_over.append(error)
+            findings.notes = {"the sheet holds no annotation; skipped": [0]}
+            yield findings, []
+    if len(passed_over) == len(sheets):
+        raise passed_over[0] if sheets else Findings(file.path).empty_error()

@@ -1,0 +1,201 @@
+"""The first step from spans to a record: finding which characters each marked span means."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.corpus.spanned_text import MarkedSpan, Offsets, SpannedText
+
+Tokenize = Callable[[str], Offsets]
+
+_TOKEN_TAG = re.compile(r"O|[BI]-\w.*")
+_WIDE_OR_CRLF = re.compile("[\U00010000-\U0010ffff]|\r\n")
+# Browser tools count an emoji as two characters, or CRLF as one: (emoji, CR of CRLF) widths.
+_CODE_POINTS, _UTF16 = (1, 1), (2, 1)
+_COUNTINGS = {
+    _CODE_POINTS: "code points",
+    _UTF16: "UTF-16 units",
+    (1, 0): "characters with CRLF as one",
+    (2, 0): "UTF-16 units with CRLF as one",
+}
+
+
+class TextTokens:
+    """A text, and where its tokens start and end."""
+
+    def __init__(self, text: str, offsets: Offsets) -> None:
+        self.text = text
+        self.starts = [start for start, _ in offsets]
+        self.ends = [end for _, end in offsets]
+
+    def touching(self, start: int, end: int) -> range:
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+    def misfit(self, start: int, end: int) -> str | None:
+        """Why these characters, which hold more than whitespace, are not whole tokens."""
+        covered = self.touching(start, end)
+        for verb, i, fits in (
+            ("starts", covered[0], self.starts[covered[0]] == start),
+            ("ends", covered[-1], self.ends[covered[-1]] == end),
+        ):
+            if not fits:
+                token = self.text[self.starts[i] : self.ends[i]]
+                words = self.text[start:end]
+                return f"span {start}-{end} {words!r} {verb} inside token {token!r} (see --lang)"
+        return None
+
+    def is_blank(self, start: int, end: int) -> bool:
+        return self.text[start:end].isspace() or not self.touching(start, end)
+
+
+@dataclass
+class CheckedText:
+    """A text whose spans have sound offsets, in code points, and sound labels."""
+
+    original: SpannedText
+    findings: Findings  # of the file that it came from
+    tokens: TextTokens
+    complete: bool
+    spans: dict[LabelledRange, int] = field(default_factory=dict)  # each with its line
+    doubtful: set[LabelledRange] = field(default_factory=set)  # rejected, unlabelled or disputed
+
+
+def check_offsets(
+    texts: Sequence[SpannedText], tokenize: Tokenize, findings: Findings
+) -> list[CheckedText]:
+    """The texts of one file, tokenized, with every faulty span reported."""
+    checked = []
+    for item in texts:
+        tokens = TextTokens(item.text, item.tokens or tokenize(item.text))
+        if tokens.starts:
+            checked.append(CheckedText(item, findings, tokens, item.complete))
+        else:
+            findings.note(item.line, "empty text skipped")
+    for text, spans in zip(checked, _in_code_points(checked, findings), strict=True):
+        for span in spans:
+            _add_span(text, span)
+    return checked
+
+
+def _add_span(text: CheckedText, span: MarkedSpan) -> None:
+    line = span.line or text.original.line
+    place = _locate(span, text.tokens.text)
+    if isinstance(place, str):
+        text.findings.fault(line, place)
+        text.complete = False  # the entity is somewhere in this text, so nothing in it is surely O
+        return
+    located = LabelledRange(*place, str(span.label).strip())
+    if span.rejected:
+        text.doubtful.add(located)
+    elif cause := _label_fault(span):
+        text.findings.fault(line, cause)
+        text.doubtful.add(located)
+    elif text.tokens.is_blank(*place):
+        text.findings.fault(line, f"span {span.start}-{span.end} holds only whitespace")
+        text.doubtful.add(located)
+    else:
+        if place != span[:2]:
+            text.findings.note(line, "spaces trimmed from a span")
+        text.spans.setdefault(located, line)
+
+
+def _locate(span: MarkedSpan, text: str) -> tuple[int, int] | str:
+    """A span's characters without blanks at its edges, or why its offsets cannot be trusted."""
+    start, end = span.start, span.end
+    if isinstance(start, str) and start.startswith("/"):
+        return "start and end are HTML paths, not character offsets; label plain text"
+    if type(start) is not int or type(end) is not int:
+        return f"span {span.label!r} has no whole-number offsets (start {start!r}, end {end!r})"
+    if not 0 <= start < end <= len(text):
+        return f"span {start}-{end} is empty or outside its text of {len(text)} characters"
+    words = text[start:end]
+    if isinstance(span.text, str) and _without_blanks(span.text) != _without_blanks(words):
+        return f"offsets {start}-{end} give {words!r}, not the span's own text {span.text!r}"
+    if words.isspace():
+        return start, end
+    return end - len(words.lstrip()), start + len(words.rstrip())
+
+
+def _without_blanks(text: str) -> str:
+    # Label Studio collapses spaces in its copy, and writes a line break as backslash and n.
+    return "".join(text.replace("\\n", "").split())
+
+
+def _label_fault(span: MarkedSpan) -> str | None:
+    if isinstance(span.label, int):
+        return f"label {span.label} is a numeric id, not a name; export the labels' names"
+    if not isinstance(span.label, str) or not span.label.strip():
+        return f"span {span.start}-{span.end} has an empty label"
+    if _TOKEN_TAG.fullmatch(span.label):
+        return f"label {span.label} is a token tag, not an entity type"
+    return None
+
+
+def _in_code_points(texts: list[CheckedText], findings: Findings) -> Iterator[list[MarkedSpan]]:
+    """Each text's spans, by the way of counting characters that puts most of them on tokens.
+
+    A tie goes to the way of the text's tool, if that is known, else to the best way for the file.
+    """
+    readings = {
+        i: {way: _recount(text.original, *way) for way in _COUNTINGS}
+        for i, text in enumerate(texts)
+        if text.original.spans and _WIDE_OR_CRLF.search(text.tokens.text)
+    }
+    fits = {
+        i: {way: sum(_fit(span, texts[i].tokens) for span in spans) for way, spans in ways.items()}
+        for i, ways in readings.items()
+    }
+    file_fit: Counter[tuple[int, int]] = Counter()
+    for fit in fits.values():
+        file_fit.update(fit)
+    for i, text in enumerate(texts):
+        item = text.original
+        if i not in readings:
+            yield item.spans
+            continue
+        rank = {
+            way: (fit, item.counts_utf16 and way[0] == 2, file_fit[way])
+            for way, fit in fits[i].items()
+        }
+        best = max(rank, key=rank.__getitem__)
+        spans = readings[i][best]
+        rivals = [way for way in rank if rank[way] == rank[best] and readings[i][way] != spans]
+        if rivals and fits[i][best]:
+            both = f"{_COUNTINGS[best]} and as {_COUNTINGS[rivals[0]]}"
+            findings.note(item.line, f"offsets fit both as {both}; read as the first")
+        elif spans != item.spans and not (item.counts_utf16 and best == _UTF16):
+            findings.note(item.line, f"offsets only fit as {_COUNTINGS[best]}; converted")
+        yield spans
+
+
+def _fit(span: MarkedSpan, tokens: TextTokens) -> int:
+    """3 for a span on token boundaries, 2 if it needs trimming first, else 0.
+
+    A span that cuts a token gets 1 if the tool's copy of its words shows that it is right.
+    """
+    place = _locate(span, tokens.text)
+    if isinstance(place, str) or tokens.is_blank(*place):
+        return 0
+    return isinstance(span.text, str) if tokens.misfit(*place) else 2 + (place == span[:2])
+
+
+def _recount(item: SpannedText, wide: int, carriage_return: int) -> list[MarkedSpan]:
+    if (wide, carriage_return) == _CODE_POINTS:
+        return item.spans
+    widths = [1] * len(item.text)
+    for match in _WIDE_OR_CRLF.finditer(item.text):
+        widths[match.start()] = carriage_return if match[0] == "\r\n" else wide
+    counted = list(accumulate(widths, initial=0))
+
+    def convert(offset: Any) -> Any:
+        if type(offset) is not int or offset < 0:
+            return offset
+        return bisect_left(counted, offset) if offset <= counted[-1] else max(offset, len(counted))
+
+    return [span._replace(start=convert(span.start), end=convert(span.end)) for span in item.spans]

@@ -1,0 +1,36 @@
+"""A text with character spans as its file gives it: what every reader of a span format yields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Offsets = Sequence[tuple[int, int]]  # tokens, as start and end characters
+
+
+class MarkedSpan(NamedTuple):
+    """As the file gives it, so not yet known to be sound."""
+
+    start: Any
+    end: Any  # exclusive
+    label: Any
+    text: Any = None  # the tool's own copy of the words
+    rejected: bool = False  # these characters are not this entity, but may be another
+    line: int = 0  # its own line, if it has one
+
+
+@dataclass
+class SpannedText:
+    line: int
+    text: str
+    spans: list[MarkedSpan]
+    tokens: Offsets | None = None  # the tokens that the annotator saw, if the file has them
+    sentences: Sequence[tuple[int, int]] = ()  # each one's first token and line, if the file says
+    complete: bool = True  # False: text outside the spans was not judged
+    has_spacing: bool = True  # False: the file has tokens only, and `text` was made from them
+    counts_utf16: bool = False  # its tool is known to count an emoji as two characters
+    keep_copy: bool = False  # never merged with other copies of the text
+
+
+def code_points(text: str, units: int) -> int:
+    """How many of a text's characters its first so many UTF-16 units hold."""
+    return len(text.encode("utf-16-le")[: 2 * max(units, 0)].decode("utf-16-le", "ignore"))

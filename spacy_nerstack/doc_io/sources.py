@@ -1,0 +1,36 @@
+"""Where each sentence of a gold Doc stands in its annotation file, kept in the Doc's user data.
+
+Places in the Doc are characters, so they hold on other tokens too, and through a .spacy file.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from spacy.tokens import Doc
+
+from spacy_nerstack.corpus.record import Record, SourceLine
+
+SOURCE_KEY = "nerstack_source"  # (file, unit, ((first character, line), ...))
+
+
+def attach_sources(record: Record, docs: Iterable[Doc]) -> None:
+    """`docs` are all of the record's, in order."""
+    starts, base = record.sentence_starts or record.document_starts, 0
+    for doc in docs:
+        own = range(bisect_left(starts, base), bisect_left(starts, base + len(doc)))
+        file, unit, _ = record.sources[own[0]]
+        places = tuple((doc[starts[i] - base].idx, record.sources[i].number) for i in own)
+        doc.user_data[SOURCE_KEY] = (file, unit, places)
+        base += len(doc)
+
+
+def source_of(gold: Doc, character: int = 0) -> SourceLine | None:
+    """The line on which this character's sentence or record starts, if one of our readers read it.
+
+    As a string, it reads "train.conll, line 12".
+    """
+    if SOURCE_KEY not in gold.user_data:
+        return None
+    file, unit, places = gold.user_data[SOURCE_KEY]
+    numbers = [number for start, number in places if start <= character]
+    return SourceLine(file, unit, numbers[-1])
