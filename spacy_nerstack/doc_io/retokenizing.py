@@ -29,8 +29,8 @@ def need_tokenizing(docs: Sequence[Doc], nlp: Language) -> list[bool]:
     shared = total = 0
     for doc in tokenized[:: len(tokenized) // _SAMPLE_DOCS + 1]:
         if is_unspaced([token.text for token in doc]):
-            own = TokenBounds(nlp.tokenizer(doc.text))
-            shared += sum(own.fits(CharSpan(t.idx, t.idx + len(t), "")) for t in doc)
+            own = {(token.idx, len(token)) for token in nlp.tokenizer(doc.text)}
+            shared += sum((token.idx, len(token)) in own for token in doc)
             total += len(doc)
     unlike = shared < _MIN_SHARED_TOKENS * total
     return [spans.is_raw_text(doc) or (unlike and not doc.has_unknown_spaces) for doc in docs]

@@ -1,11 +1,13 @@
 """From annotation files to a trained pipeline: `spacy nerstack train`, and `train` in Python."""
 
+import gc
 import io
 import json
 import re
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,6 +53,18 @@ def train(files: Paths, output: PathName | None = None, **settings: Any) -> Lang
     return nlp
 
 
+@contextmanager
+def _collecting_garbage_rarely() -> Iterator[None]:
+    """Every copy of a corpus is many small objects, which the collector would scan many times."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_collecting_garbage_rarely()
 def train_into(
     output: Path,
     files: Paths,
