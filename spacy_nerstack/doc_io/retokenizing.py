@@ -84,7 +84,7 @@ def retokenize(gold: Doc, nlp: Language) -> Doc:
             doc.char_span(*span, alignment_mode="expand") for span in map(spans.char_span, group)
         )
         doc.spans[name] = [span for span in found if span is not None]
-    return doc.from_array([ENT_IOB, ENT_TYPE, SENT_START, TAG, POS], values)
+    return doc.from_array([ENT_IOB, ENT_TYPE, SENT_START, TAG, POS], values)  # type: ignore[arg-type]
 
 
 def _overlapping(ordered: Sequence[CharSpan]) -> set[CharSpan]:

@@ -54,7 +54,7 @@ class FineTokenizer(DummyTokenizer):
     def __call__(self, text: str) -> Doc:
         all_planes = not text.isascii() and _BEYOND_BASIC_PLANE.search(text) is not None
         parts = _token_pattern(all_planes).split(text)  # "", token, its space, "", token, ...
-        return Doc(self.vocab, parts[1::3], parts[2::3])
+        return Doc(self.vocab, parts[1::3], parts[2::3])  # type: ignore[arg-type]
 
 
 @registry.tokenizers(FINE_TOKENIZER)

@@ -41,7 +41,8 @@ def describe_scores(outcome: Outcome) -> str:
         for name, scores in [*label_scores(outcome).items(), ("All", phrase_scores(outcome))]
     ]
     header = ("Label", "Precision", "Recall", "F1", "In dev")
-    lines = [table(rows, header=header, divider=True, aligns=tuple("lrrrr"), max_col=80).rstrip()]
+    text = table(rows, header=header, divider=True, aligns=("l", "r", "r", "r", "r"), max_col=80)
+    lines = [text.rstrip()]
     if outcome.n_unreachable:
         lines.append(describe_unreachable(outcome.n_unreachable, len(outcome.gold)))
     if outcome.gold_pos:

@@ -150,6 +150,18 @@ def test_a_users_own_tokenizer_reads_the_data_and_stays():
     assert len(nlp("a-1")) == 1 and nlp.meta["performance"]["ents_r"] == 0.5
 
 
+def test_a_sourced_component_keeps_the_tokens_that_it_knows():
+    source = spacy.blank("en")
+    source.add_pipe("sentencizer")
+    source.to_disk("source")
+    overrides = {
+        "nlp.pipeline": ["sentencizer", "nerstack_hmm"],
+        "components.sentencizer": {"source": "source"},
+    }
+    nlp = train(forms(), lang="en", model="hmm", overrides=overrides)
+    assert not isinstance(nlp.tokenizer, FineTokenizer)
+
+
 @pytest.mark.parametrize("lang", [None, "zh"])
 @pytest.mark.parametrize("by_word", [False, True])
 def test_columns_of_a_script_without_spaces(lang, by_word):

@@ -21,7 +21,8 @@ _is_our_config = starts_like(_CONFIG_HEADING.encode())
 
 def data_paths(folder: Path | None) -> dict[str, str | None]:
     """The config's `paths` for the data in a folder."""
-    return {name: folder and str(folder.resolve() / f"{name}.spacy") for name in ("train", "dev")}
+    names = ("train", "dev")
+    return {name: str(folder.resolve() / f"{name}.spacy") if folder else None for name in names}
 
 
 def check_folder(output: Path, inputs: Sequence[Path]) -> None:

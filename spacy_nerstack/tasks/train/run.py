@@ -18,6 +18,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train as run_training_loop
+from spacy.util import get_sourced_components
 from thinc.api import Config
 
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
@@ -99,7 +100,9 @@ def train_into(
 
     reader = reading_pipeline(config)
     configured = reader.tokenizer
-    documents = read_data(sources, reader, tokenizer == "auto", tell)
+    # A sourced component has learnt from the config's tokens.
+    may_refine = tokenizer == "auto" and not get_sourced_components(config)
+    documents = read_data(sources, reader, may_refine, tell)
     if reader.tokenizer is not configured:
         config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
     seed = reader.config.interpolate()["training"]["seed"] or 0

@@ -28,7 +28,7 @@ def has_stock_tokenizer(nlp: Language) -> bool:
     if all(settings[name] in (None, {"@callbacks": FAST_LEXEMES}) for name in _CALLBACKS):
         return True
     own: Any = nlp.tokenizer
-    stock: Any = tokenizer_only(nlp.lang).tokenizer
+    stock: Any = tokenizer_only(settings["lang"]).tokenizer
     return type(own) is type(stock) and (
         own.to_bytes(exclude=["vocab"]) == stock.to_bytes(exclude=["vocab"])
     )
