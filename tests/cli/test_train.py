@@ -26,7 +26,13 @@ def folder(tmp_path, monkeypatch):
 def test_one_command_trains_and_spacy_train_repeats_it(folder, sample, monkeypatch):
     result = train(TRAIN, "--lang", "en", "--output", "out", "--training.seed", "3")
     assert result.exit_code == 0, result.output
-    for expected in ("Documents: 1", "Overlap: 0 of", "Precision", 'spacy.load("out/model-best")'):
+    for expected in (
+        "First sentence",
+        "Documents: 1",
+        "Overlap: 0 of",
+        "Precision",
+        'spacy.load("out/model-best")',
+    ):
         assert expected in result.stdout
     nlp = spacy.load("out/model-best")
     assert (nlp.lang, nlp.config["training"]["seed"]) == ("en", 3)

@@ -16,6 +16,7 @@ from spacy_nerstack.doc_io.gold_spans import is_raw_text
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import print_warning, read_documents
+from spacy_nerstack.tasks.preview import first_sentence
 from spacy_nerstack.tasks.summary import count_entities, describe, sentences
 from spacy_nerstack.tasks.train.holdout import hold_out
 from spacy_nerstack.tasks.train.tokenizer_choice import find_shortfall, has_stock_tokenizer
@@ -83,6 +84,7 @@ def split_data(
 ) -> tuple[list[Doc], list[Doc]]:
     """Train and dev Docs. Without dev documents, `share` of the tokens are held out."""
     train, dev = flatten(documents), flatten(dev_documents)
+    show(first_sentence(train))
     _check_learnable(train)
     if not dev:
         kept, dev, how = hold_out(documents, share, seed)
