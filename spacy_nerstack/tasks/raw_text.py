@@ -25,7 +25,7 @@ _CHUNK = 300_000  # Characters: about one of the components' batches.
 _RECORD_COST = 100  # A Doc weighs as much as this many characters, even when empty.
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_UNDECODED = re.compile("[\ud800-\udfff]")
 # A string, or what lies between strings and brackets. An unclosed string runs to the end.
 _NOT_A_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]+')
 # Numbers are only checked. `int` would refuse very long ones.
@@ -120,7 +120,9 @@ class RecordReader:
     def _parse(self, line: int, content: str, is_json: bool) -> RawRecord:
         if len(content) > MAX_RECORD:
             raise ValueError(f"Over {MAX_RECORD:,} characters. Split the record.")
-        if not content.isprintable() and _NOT_TEXT.search(content):
+        if "\0" in content:
+            raise ValueError("A NUL character. Remove it or, for UTF-16, pass --encoding utf-16.")
+        if not content.isascii() and _UNDECODED.search(content):
             raise ValueError(f"Not {self.encoding} text. Name the file's encoding with --encoding.")
         if not is_json:
             return RawRecord(line, content, None)

@@ -1,7 +1,9 @@
 """Set a pipeline up for a long stream of raw text: fast, in bounded memory, and never stalled."""
 
 import re
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import chain
 from typing import Any, ClassVar
 
 from spacy import attrs
@@ -14,6 +16,7 @@ from spacy_nerstack.tasks.raw_text import MAX_RECORD, BadRecord, Chunk, RawRecor
 
 WARM_WORDS = 200_000
 WARM_CHARACTERS = 50_000_000
+_WORDS_AT_A_TIME = 8
 # Limits on a stretch of more than LONG_STRETCH characters without whitespace.
 LONG_STRETCH = 1000
 MAX_AFFIXES = 100
@@ -36,6 +39,7 @@ class StreamingPipeline:
         self.nlp = nlp
         self._max_words = len(nlp.vocab) + WARM_WORDS
         self._characters_left = WARM_CHARACTERS
+        self._cached: set[str] = set()
         if isinstance(nlp.tokenizer, Tokenizer):
             nlp.tokenizer.max_cache_size = 2 * WARM_WORDS
         if all(_is_ours(component) for _, component in nlp.pipeline):
@@ -43,12 +47,30 @@ class StreamingPipeline:
             if not _needs_lexical_attributes(nlp):
                 without_lexical_attributes(nlp)
 
-    def zone(self, chunk: Chunk) -> AbstractContextManager:
-        """Make a chunk's Docs inside this, and do not use them afterwards."""
-        self._characters_left -= sum(len(content) for _, content in chunk.records)
+    def zone(self, records: Iterable[RawRecord | BadRecord]) -> AbstractContextManager:
+        """Make these records' Docs inside this, and do not use them afterwards."""
+        texts = [record.text for record in records if isinstance(record, RawRecord)]
+        self._characters_left -= sum(map(len, texts))
         if self._characters_left < 0 or len(self.nlp.vocab) >= self._max_words:
             return self.nlp.memory_zone()
+        if isinstance(self.nlp.tokenizer, Tokenizer):
+            self._fill_cache(self.nlp.tokenizer, [text for text in texts if "\n" in text])
         return nullcontext()
+
+    def _fill_cache(self, tokenizer: Tokenizer, texts: Iterable[str]) -> None:
+        """Show the tokenizer the new words of these texts, a few at a time.
+
+        It caches nothing in a text after the first special case, and a line break is one. So on
+        whole documents its cache would stay nearly empty.
+        """
+        if len(self._cached) >= tokenizer.max_cache_size:
+            return
+        words = dict.fromkeys(chain.from_iterable(map(str.split, texts)))
+        new = [word for word in words if word not in self._cached and word not in tokenizer.rules]
+        self._cached.update(new)
+        for start in range(0, len(new), _WORDS_AT_A_TIME):
+            with suppress(ValueError):  # The record that holds such a word is reported later.
+                tokenizer(" ".join(new[start : start + _WORDS_AT_A_TIME]))
 
     def records(self, reader: RecordReader, chunk: Chunk) -> list[RawRecord | BadRecord]:
         """The chunk's records. One that would stall the tokenizer is bad."""

@@ -176,6 +176,7 @@ def test_bad_records_keep_their_place_and_name_their_line(tripwire, monkeypatch)
 def test_utf16_is_never_tagged_as_if_it_were_utf8(ruler):
     result = tag(ruler, write("a.txt", "one\ntwo\n".encode("utf-16")))
     assert result.exit_code == 1 and all("error" in record for record in records(result))
+    assert "NUL" in result.stderr and "--encoding utf-16" in result.stderr
 
 
 def test_conll_reads_back(ruler):

@@ -6,6 +6,7 @@ from spacy.training import Example
 
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.tasks.raw_text import RawRecord
 from spacy_nerstack.tasks.streaming import StreamingPipeline
 
 ODD_TEXT = "Dr. O'Neil didn't e-mail ZORBLAT-9 (qux@example.org)\n\nin İzmir 😀 :) for $3,000."
@@ -52,3 +53,14 @@ def test_the_vocab_stays_whole_for_a_lexical_upstream_feature(sample, tmp_path):
     nlp.update(examples)
     nlp.to_disk(tmp_path)
     check(tmp_path, sample, is_bare=False)
+
+
+def test_documents_are_tokenized_alike_and_from_the_cache(sample):
+    text = "\n".join([ODD_TEXT, *(s.text for doc in sample["train"] for s in doc.sents)])
+    nlp, searched = spacy.blank("en"), []
+    find_infixes = nlp.tokenizer.infix_finditer
+    nlp.tokenizer.infix_finditer = lambda word: searched.append(word) or find_infixes(word)
+    with StreamingPipeline(nlp).zone([RawRecord(1, text, None), RawRecord(2, "\n\ud83d", None)]):
+        searched.clear()
+        assert nlp(text).to_json() == spacy.blank("en")(text).to_json()
+    assert len(searched) < len(text.split()) / 10

@@ -15,7 +15,7 @@ from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.progress import Progress
-from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RecordReader
+from spacy_nerstack.tasks.raw_text import BadRecord, RawRecord, RecordReader
 from spacy_nerstack.tasks.streaming import StreamingPipeline
 from spacy_nerstack.tasks.suggest.candidates import (
     Sentence,
@@ -40,28 +40,29 @@ def read_pool(
             progress.advance(source.size())
             continue
         for chunk in reader.chunks(source):
-            with pipeline.zone(chunk):
-                sentences = _read_chunk(pipeline, reader, chunk, progress)
+            records = pipeline.records(reader, chunk)
+            with pipeline.zone(records):
+                sentences = _read_records(nlp, source.name, records, progress)
             yield from sentences
             progress.advance(chunk.n_bytes)
 
 
-def _read_chunk(
-    pipeline: StreamingPipeline, reader: RecordReader, chunk: Chunk, progress: Progress
+def _read_records(
+    nlp: Language, file: str, records: Iterable[RawRecord | BadRecord], progress: Progress
 ) -> list[Sentence]:
     docs, lines = [], []
-    for record in pipeline.records(reader, chunk):
+    for record in records:
         if isinstance(record, BadRecord):
             progress.report([record])
             continue
         try:
-            docs.append(pipeline.nlp.make_doc(record.text))
+            docs.append(nlp.make_doc(record.text))
             lines.append(record.line)
         except ValueError as error:
-            progress.report([BadRecord(chunk.file, record.line, str(error))])
+            progress.report([BadRecord(file, record.line, str(error))])
     return [
-        found.with_meta(file=chunk.file, line=lines[found.doc_number], offset=found.start_char)
-        for found in (read_sentences(pipeline.nlp, docs) if docs else ())
+        found.with_meta(file=file, line=lines[found.doc_number], offset=found.start_char)
+        for found in (read_sentences(nlp, docs) if docs else ())
     ]
 
 

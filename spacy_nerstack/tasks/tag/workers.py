@@ -81,7 +81,7 @@ def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
         pipeline, with_pos = load_pipeline(job.pipeline, job.checksum)
         records, key = pipeline.records(job.reader, chunk), entities_key(pipeline.nlp)
         texts = {record.line: record.text for record in records if isinstance(record, RawRecord)}
-        with pipeline.zone(chunk):
+        with pipeline.zone(records):
             docs, errors = _tag_texts(pipeline.nlp, texts)
             records = [
                 BadRecord(chunk.file, r.line, errors[r.line]) if r.line in errors else r
