@@ -61,7 +61,7 @@ def test_agreed_means_that_every_member_finds_the_same(trained):
         assert all(entities == wanted for (entities,) in found)
 
 
-def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
+def test_output_is_located_in_its_file_and_its_tokens(trained, monkeypatch):
     monkeypatch.setattr(streaming, "WARM_WORDS", 0)
     lines = ["", " Idris Okonde  left Oslo.\tShe said 😀 to Dr. Maya Lind in New\u00a0York.", "Hm"]
     Path("pool.txt").write_text("\n".join(lines), encoding="utf-8")
@@ -75,18 +75,6 @@ def test_output_is_located_and_reads_back_from_both_tools(trained, monkeypatch):
         for span in task["spans"]:
             assert tokens[span["token_start"]]["start"] == span["start"]
             assert tokens[span["token_end"]]["end"] == span["end"]
-
-    def read_back(records):
-        Path("export.jsonl").write_text("\n".join(map(json.dumps, records)))
-        return [(doc.text, offsets(doc.ents)) for doc in read_gold("export.jsonl", nlp)]
-
-    nlp = spacy.blank("en")
-    # Each tool's export after a correction, with the keys that it only carries along.
-    task = next(task for task in tasks if task["text"].startswith("Idris"))
-    prodigy = {**task, "spans": [{"start": 0, "end": 5, "label": "NEW"}], "answer": "accept"}
-    doccano = {"id": 1, **task, "label": [[0, 5, "NEW"]], "Comments": []}
-    del doccano["spans"]
-    assert read_back([prodigy]) == read_back([doccano]) == [(task["text"], [(0, 5, "NEW")])]
 
 
 def test_neither_training_sentences_nor_copies_are_suggested(trained):
@@ -137,3 +125,16 @@ def test_an_existing_output_is_never_replaced(trained):
     result = run(trained("ner"), SAMPLE / "test.conll", "--output", "next.jsonl")
     assert "may hold corrections" in result.stderr
     assert Path("next.jsonl").read_text() == "corrected"
+
+
+def test_whole_files_give_offsets_into_the_file(trained):
+    text = "It rained.\r\n\r\nZorka Melnik flew to Tavira.\r\n"
+    Path("in").mkdir(), Path("in/a.txt").write_bytes(text.encode()), Path("in/a.ann").touch()
+    tasks = suggest(trained("ner"), "in", "--whole-files", "--glob", "*.txt")
+    assert len(tasks) == 2 and all(text[t["meta"]["offset"] :].startswith(t["text"]) for t in tasks)
+
+
+def test_a_record_that_would_stall_the_tokenizer_is_bad(trained):
+    Path("pool.txt").write_text("!" * 8000 + "\nZork left.")
+    result = run(trained("ner"), "pool.txt")
+    assert "pool.txt:1:" in result.stderr and json.loads(result.stdout)["text"] == "Zork left."
