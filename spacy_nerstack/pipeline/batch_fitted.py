@@ -50,7 +50,7 @@ class BatchFittedPipe(Component):
 
     def add_label(self, label: str) -> int:
         """Returns 1 if the label is new, else 0. It is predicted once examples have it."""
-        if not isinstance(label, str) or not label:
+        if not _is_label(label):
             raise ValueError(f"A label must be a string with some text, not {label!r}.")
         if label in self.labels:
             return 0
@@ -72,15 +72,16 @@ class BatchFittedPipe(Component):
         fit: FitFunction,
     ) -> None:
         """Run `fit` on the examples, and keep both for `refit`."""
-        if labels is not None and not isinstance(labels, list | tuple):
+        labels = () if labels is None else labels
+        if not isinstance(labels, list | tuple) or not all(map(_is_label, labels)):
             raise ValueError(f"labels is {labels!r}. Give a list of entity labels.")
         examples = list(get_examples())
         corpus = self.read_corpus(examples, nlp)
         if corpus is None:  # spaCy's dummy example must not replace a fit.
-            for label in labels or ():
+            for label in labels:
                 self.add_label(label)
             return
-        self._added_labels = tuple(dict.fromkeys([*self._added_labels, *(labels or ())]))
+        self._added_labels = tuple(dict.fromkeys([*self._added_labels, *labels]))
         self._fit_with_added_labels(fit, examples, *corpus)
         self._corpus = _TrainingCorpus(examples, set(map(_key, examples)), fit)
 
@@ -138,6 +139,10 @@ class BatchFittedPipe(Component):
         # The corpus of an earlier fit must not be counted over the loaded model.
         self._corpus, self._added_labels = None, ()
         return self
+
+
+def _is_label(label: object) -> bool:
+    return isinstance(label, str) and bool(label)
 
 
 def _key(example: Example) -> int:

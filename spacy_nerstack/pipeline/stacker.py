@@ -19,7 +19,7 @@ from spacy_nerstack.pipeline.stacker_explanation import explain_entities
 from spacy_nerstack.pipeline.stacker_members import MemberPipes
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.folds import hide_gold, is_repeat, sentence_keys
+from spacy_nerstack.sequences.folds import hide_gold, is_copy_from, is_later_copy
 from spacy_nerstack.stacking.arff import write_arff
 from spacy_nerstack.stacking.description import describe_table
 from spacy_nerstack.stacking.stacker import Stacker, StackerConfig
@@ -91,7 +91,8 @@ class TableStacker(BatchFittedPipe):
             calibration = self._calibrate_held_out(stacker, fitted, dev, batch)
             if calibration is None:
                 spans = stacker.spans_out_of_fold(votes, batch, tags)
-                calibration = fit_calibration(spans, batch, hide_gold(gold, is_repeat(batch, tags)))
+                originals = hide_gold(gold, is_later_copy(batch, tags))
+                calibration = fit_calibration(spans, batch, originals)
             if not self.config.legal_paths:  # The paper's system keeps every entity.
                 calibration = calibration._replace(cutoff=0.0)
             self._fit = SavedStacker(stacker, fitted, calibration)
@@ -101,12 +102,11 @@ class TableStacker(BatchFittedPipe):
     def _calibrate_held_out(
         self, stacker: Stacker, fitted: FittedMembers, examples: list[Example], training: Batch
     ) -> Calibration | None:
-        """Calibrate on the sentences that `training` lacks. None if it has most of the entities."""
+        """Calibrate on what is not copied from `training`. None if most entities are in copies."""
         if not examples:
             return None
         batch, gold = read_examples(examples, labels=stacker.labels)
-        was_learnt = np.isin(sentence_keys(batch), sentence_keys(training))
-        unseen = hide_gold(gold, was_learnt.repeat(np.diff(batch.sentences)))
+        unseen = hide_gold(gold, is_copy_from(batch, training))
         if 2 * len(unseen.spans) < len(gold.spans):
             return None
         votes = self.members.vote(fitted, [example.predicted for example in examples], batch)

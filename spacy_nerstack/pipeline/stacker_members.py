@@ -14,7 +14,7 @@ from spacy_nerstack.hmm.annotation import certain_tags, digest
 from spacy_nerstack.pipeline.hmm import HmmEnsemble
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.folds import is_repeat
+from spacy_nerstack.sequences.folds import is_later_copy
 from spacy_nerstack.sequences.tagsets import TagSet, bilou_tagset
 from spacy_nerstack.stacking.rows import Voter
 from spacy_nerstack.stacking.stacker import StackerConfig
@@ -58,7 +58,7 @@ class MemberPipes:
             votes = ensemble.vote(batch)
         if config.rows == "out_of_fold":
             # A copy is no new evidence, and it would vouch for its twin in leave-one-out merit.
-            tags[is_repeat(batch, tags)] = -1
+            tags[is_later_copy(batch, tags)] = -1
         if is_own_corpus and config.rows == "new":
             tags[: ensemble.config.first_unseen(batch)] = -1
             if tags.max() < 0:

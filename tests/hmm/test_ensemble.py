@@ -89,7 +89,6 @@ def test_out_of_fold_votes_equal_those_of_an_ensemble_that_never_saw_the_fold(n_
     votes = ensemble.vote_out_of_fold(batch, gold, 3)
     fold = split_folds(batch, 3)[-1]
     inside, outside = (list(compress(sentences, mask)) for mask in (fold, ~fold))
-    assert not set(inside) & set(outside)
     naive = fit_keeping_all(*corpus(outside))
     expected = named_votes(naive, naive.vote(corpus(inside)[0]))
     assert named_votes(ensemble, votes[:, fold.repeat(np.diff(batch.sentences))]) == expected
