@@ -20,7 +20,7 @@ _OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}  # zips that are one documen
 _DAMAGED = (zipfile.BadZipFile, zlib.error, gzip.BadGzipFile, EOFError, NotImplementedError)
 
 
-class InputFile(NamedTuple):
+class LoadedFile(NamedTuple):
     path: Path  # for a member, the archive's path and then its own: export.zip/ana.jsonl
     data: bytes
 
@@ -44,10 +44,10 @@ def check_unpacked_size(path: Path, n_bytes: int) -> None:
         )
 
 
-def open_inputs(path: Path) -> list[InputFile]:
+def open_inputs(path: Path) -> list[LoadedFile]:
     """The file itself or, if it is an archive, its data files in sorted order."""
     try:
-        inputs = list(_Unpacker(path).unpack(InputFile(path, path.read_bytes()), 0))
+        inputs = list(_Unpacker(path).unpack(LoadedFile(path, path.read_bytes()), 0))
     except _DAMAGED as error:
         raise ValueError(f"{path}: the archive is damaged or cut short ({error}).") from None
     if not inputs:
@@ -62,7 +62,7 @@ class _Unpacker:
         self.path = path
         self.n_bytes = self.n_members = 0
 
-    def unpack(self, file: InputFile, level: int) -> Iterator[InputFile]:
+    def unpack(self, file: LoadedFile, level: int) -> Iterator[LoadedFile]:
         if level > MOST_LEVELS:
             raise ValueError(f"{self.path}: archives are nested more than {MOST_LEVELS} deep.")
         if file.data.startswith(b"\x1f\x8b"):
@@ -75,7 +75,7 @@ class _Unpacker:
         else:
             yield file
 
-    def _unzip(self, file: InputFile, level: int) -> Iterator[InputFile]:
+    def _unzip(self, file: LoadedFile, level: int) -> Iterator[LoadedFile]:
         with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
             members = {m.filename.replace("\\", "/").lstrip("/"): m for m in archive.infolist()}
             self._count(sum(member.file_size for member in members.values()), len(members))
@@ -93,7 +93,7 @@ class _Unpacker:
                 if not name.endswith("/") and is_data(PurePosixPath(name)):
                     with archive.open(members[name]) as stream:
                         data = stream.read(members[name].file_size)
-                    yield from self.unpack(InputFile(file.path / name, data), level + 1)
+                    yield from self.unpack(LoadedFile(file.path / name, data), level + 1)
 
     def _count(self, n_bytes: int, n_members: int) -> None:
         self.n_bytes += n_bytes

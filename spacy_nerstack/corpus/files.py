@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 
-from spacy_nerstack.corpus.archives import InputFile, is_data
+from spacy_nerstack.corpus.archives import LoadedFile, is_data
 from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.formats import brat
 from spacy_nerstack.corpus.formats.unsupported import describe_binary
 from spacy_nerstack.folders import files_under
 
@@ -27,8 +28,8 @@ def list_files(paths: Paths) -> list[Path]:
         for file in found:
             if not file.exists():
                 raise ValueError(f"{file} is a link that leads nowhere.")
-            if file.suffix == ".txt" and file.with_suffix(".ann").is_file():
-                file = file.with_suffix(".ann")  # a brat pair is listed once
+            if file.suffix.lower() == ".txt" and brat.partner(file).is_file():
+                file = brat.partner(file)  # a brat pair is listed once
             files.setdefault(file.resolve(), file)
     if not files:
         raise ValueError("No annotation files were named.")
@@ -36,10 +37,10 @@ def list_files(paths: Paths) -> list[Path]:
 
 
 def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
-    return decode(InputFile(path, path.read_bytes()), encoding).removeprefix("\ufeff")
+    return decode(LoadedFile(path, path.read_bytes()), encoding).removeprefix("\ufeff")
 
 
-def decode(file: InputFile, encoding: str) -> str:
+def decode(file: LoadedFile, encoding: str) -> str:
     """The file's text. An error advises --encoding only if the bytes can be text at all."""
     try:
         text = file.data.decode(encoding)

@@ -6,6 +6,7 @@ Places in the Doc are characters, so they hold on other tokens too, and through 
 from bisect import bisect_left
 from collections.abc import Iterable
 
+from spacy.attrs import IDX
 from spacy.tokens import Doc
 
 from spacy_nerstack.corpus.record import Record, SourceLine
@@ -19,7 +20,8 @@ def attach_sources(record: Record, docs: Iterable[Doc]) -> None:
     for doc in docs:
         own = range(bisect_left(starts, base), bisect_left(starts, base + len(doc)))
         file, unit, _ = record.sources[own[0]]
-        places = tuple((doc[starts[i] - base].idx, record.sources[i].number) for i in own)
+        characters = doc.to_array(IDX).tolist()
+        places = tuple((characters[starts[i] - base], record.sources[i].number) for i in own)
         doc.user_data[SOURCE_KEY] = (file, unit, places)
         base += len(doc)
 

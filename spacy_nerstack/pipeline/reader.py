@@ -53,11 +53,12 @@ def read_gold(
 
 def _has_only_entities(docs: list[Doc]) -> bool:
     """A few entities alone say nothing, and neither does the whitespace between them."""
-    if any(token.ent_iob_ == "O" and token.text.strip() for doc in docs for token in doc):
-        return False
-    return sum(len(doc.ents) for doc in docs) > 3 and all(
-        doc.has_annotation("ENT_IOB", require_complete=True) for doc in docs
-    )
+    for doc in docs:
+        if not doc.has_annotation("ENT_IOB", require_complete=True):
+            return False
+        if any(token.ent_iob_ == "O" and token.text.strip() for token in doc):
+            return False
+    return sum(len(doc.ents) for doc in docs) > 3
 
 
 def read_documents(

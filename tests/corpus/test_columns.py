@@ -191,6 +191,11 @@ def test_unusable_files_are_refused(read, content, options, error):
         read(content, **options)
 
 
+def test_a_title_does_not_hide_the_index_column(read):
+    rows = "".join(f"{i}\t{row}\n" for i, row in enumerate(filter(None, TABS.split("\n")), 1))
+    assert read("Spring batch\t\t\t\n\n" + rows).shown == PLAIN.replace(" /", "")
+
+
 def test_numerals_are_not_taken_for_an_index(read):
     assert read("1984 CD B-DATE\n12 CD O\n").shown == "[1984]DATE 12"
 

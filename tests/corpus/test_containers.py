@@ -94,6 +94,14 @@ def test_a_workbook(read):
     assert "sheet notes: the sheet holds no annotation" in reading.messages
 
 
+def test_a_workbook_of_far_flung_cells_is_refused(read):
+    book = openpyxl.Workbook()
+    book.active["XFD1"] = book.active["A2000"] = "x"
+    book.save(data := io.BytesIO())
+    with pytest.raises(ValueError, match="20,000,000 cells"):
+        read(data.getvalue())
+
+
 ROWS = {
     "label studio": [["annotation_id", "ner", "body"], [4, REGIONS, "Eva saw Lugo"]],
     "tuples": [["Text", "Entities"], ["Eva saw Lugo", str(SPANS)]],

@@ -66,6 +66,9 @@ EXPORTS = {
             ],
         }
     ),
+    "keys that tools also use": jsonl(
+        {"text": TEXT, "spans": DICTS, "annotation_id": 7, "Comments": "ok", "answer": "Lugo"}
+    ),
     "repeated span": jsonl({"text": TEXT, "label": SPANS + SPANS}),
 }
 
@@ -218,7 +221,7 @@ OWN_FIELDS = [
         {"entities": [], "relations": [], "Comments": []},
     ),
     ({"spans": [[0, 3, "ORG"]], "answer": "accept"}, {"spans": [], "answer": "accept"}),
-    ({"names": [REGION], "annotation_id": 1}, {"annotation_id": 1}),
+    ({"names": [REGION], "annotation_id": 1}, {"annotator": 1, "annotation_id": 1}),
 ]
 
 

@@ -39,6 +39,7 @@ def test_a_discontinuous_span_is_a_fault_that_spares_its_file(read_folder):
 
 
 def test_brat_files_that_cannot_be_used(read_folder):
+    assert read_folder({"A.TXT": TEXT, "A.ANN": ANN}).shown == BOTH
     with pytest.raises(ValueError, match=r"there is no a\.txt"):
         read_folder({"a.ann": ANN})
     with pytest.raises(ValueError, match="Faults are the rule"):
@@ -51,7 +52,10 @@ PUBTATOR = (
 )
 
 
-@pytest.mark.parametrize("content", [PUBTATOR, "\ufeff\n" + PUBTATOR.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "content",
+    [PUBTATOR, "\ufeff\n" + PUBTATOR.replace("\n", "\r\n"), PUBTATOR.replace("\n", " \n")],
+)
 def test_pubtator(read, content):
     reading = read(content)
     assert reading.shown == "[Zinc]DRUG | iron / No [rash]SIGN / [Iron]DRUG"

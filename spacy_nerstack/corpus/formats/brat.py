@@ -6,6 +6,7 @@ character of the text file, so its byte-order mark and carriage returns too.
 
 import re
 from itertools import pairwise
+from pathlib import Path
 
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
@@ -13,6 +14,12 @@ from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
 _TEXT_BOUND = re.compile(r"T\S*\s+(\S+) +(\d+ +\d+(?: *; *\d+ +\d+)*)(?:\s(.*))?")
 # Relations, events, attributes, modifiers, normalisations, notes and equivalences.
 _OTHER_KIND = re.compile(r"[REAMN]\d|[#*]")
+
+
+def partner(path: Path) -> Path:
+    """The .ann file of a .txt file, or the other way round, with its ending in the same case."""
+    suffix = ".txt" if path.suffix.lower() == ".ann" else ".ann"
+    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
 
 
 def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:

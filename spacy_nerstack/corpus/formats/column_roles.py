@@ -93,9 +93,10 @@ class _ColumnEvidence:
 
     def _counts_up(self, column: int) -> bool:
         """Indexes, sentence numbers and offsets rise until they start again; numerals do not."""
-        if not self.is_numeric(column):
-            return False
         numbers = [int(cell) for cell in self.table.column(column, SAMPLE_ROWS) if cell.isdecimal()]
+        # A title or a note may stand in the column too.
+        if not self.is_numeric(column) and 10 * len(numbers) <= 8 * self.values(column).total():
+            return False
         return 2 * sum(1 < b < a for a, b in pairwise(numbers)) < max(1, len(numbers) - 1)
 
     def chosen(self, choice: int | str | None, option: str) -> int | None:
@@ -114,8 +115,10 @@ class _ColumnEvidence:
     def _holds_ids(self, column: int) -> bool:
         """Numbers that count up, numbered names such as s1-4, or names that stay for many rows."""
         cells = self.table.column(column, SAMPLE_ROWS)
+        if self._counts_up(column):
+            return True
         if self.is_numeric(column) or len(cells) < FEWEST_ROWS_TO_JUDGE:
-            return self._counts_up(column)
+            return False
         patterns = {re.sub(r"\d+", "0", cell) for cell in self.values(column)}
         if len(patterns) == 1 and "0" in min(patterns):
             return True

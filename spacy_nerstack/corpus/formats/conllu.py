@@ -83,5 +83,5 @@ def _spread(tag: str, n_words: int) -> list[str]:
     """Stanza tags the range line alone: `S-LOC` on two words is `B-LOC E-LOC`."""
     if tag[1:2] != "-" or tag[0] not in _FIRST_AND_LAST:
         return [tag] * n_words
-    first, last = _FIRST_AND_LAST[tag[0]]
-    return [letter + tag[1:] for letter in (first, *"I" * (n_words - 2), last)]
+    ends = _FIRST_AND_LAST[tag[0]]
+    return [letter + tag[1:] for letter in ends[0] + "I" * (n_words - 2) + ends[1]]

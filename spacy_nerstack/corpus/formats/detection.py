@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from spacy_nerstack.corpus.archives import InputFile, open_inputs
+from spacy_nerstack.corpus.archives import LoadedFile, open_inputs
 from spacy_nerstack.corpus.files import decode
 from spacy_nerstack.corpus.findings import Findings, NotAnnotationError
 from spacy_nerstack.corpus.formats import (
@@ -35,7 +35,7 @@ def parse_file(path: Path, options: ReadOptions) -> Iterator[tuple[Findings, Par
     members = {file.path: file for file in inputs}
     brat_folders = {file.path.parent for file in inputs if file.suffix == ".ann"}
     for file in inputs:
-        if file.suffix == ".txt" and file.path.with_suffix(".ann") in members:
+        if file.suffix == ".txt" and brat.partner(file.path) in members:
             continue
         if excel.is_workbook(file.data):
             yield from _parse_workbook(file, options)
@@ -46,14 +46,16 @@ def parse_file(path: Path, options: ReadOptions) -> Iterator[tuple[Findings, Par
         except NotAnnotationError:
             # brat makes a text's .ann file only when somebody opens the text.
             folder = file.path.parent
-            if file.suffix != ".txt" or not (folder in brat_folders or any(folder.glob("*.ann"))):
+            if file.suffix != ".txt" or not (
+                folder in brat_folders or any(folder.glob("*.[aA][nN][nN]"))
+            ):
                 raise
             findings.note(0, "no .ann file, so the text is not annotated; skipped")
             yield findings, []
 
 
 def _parse(
-    file: InputFile, members: dict[Path, InputFile], options: ReadOptions, findings: Findings
+    file: LoadedFile, members: dict[Path, LoadedFile], options: ReadOptions, findings: Findings
 ) -> Parsed:
     if parquet.is_parquet(file.data):
         findings.unit = "row"
@@ -84,13 +86,13 @@ def _parse(
 
 
 def _text_beside(
-    file: InputFile, members: dict[Path, InputFile], options: ReadOptions, findings: Findings
+    file: LoadedFile, members: dict[Path, LoadedFile], options: ReadOptions, findings: Findings
 ) -> str:
     """The text of a brat file, with its byte-order mark if it has one."""
-    path = file.path.with_suffix(".txt")
+    path = brat.partner(file.path)
     if path not in members and not path.is_file():
         raise findings.error(0, f"brat annotation needs its text, and there is no {path.name}.")
-    text_file = members.get(path) or InputFile(path, path.read_bytes())
+    text_file = members.get(path) or LoadedFile(path, path.read_bytes())
     return decode(text_file, options.encoding.removesuffix("-sig"))
 
 
@@ -109,7 +111,7 @@ def _parse_cells(cells: SplitLines, options: ReadOptions, findings: Findings) ->
     return read_columns(build_table(cells, options, findings), options, findings)
 
 
-def _parse_workbook(file: InputFile, options: ReadOptions) -> Iterator[tuple[Findings, Parsed]]:
+def _parse_workbook(file: LoadedFile, options: ReadOptions) -> Iterator[tuple[Findings, Parsed]]:
     """Sheets of notes are passed over, if another sheet holds annotation."""
     sheets = list(excel.read_sheets(file, options))
     passed_over = []

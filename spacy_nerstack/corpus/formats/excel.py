@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from spacy_nerstack.corpus.archives import InputFile
+from spacy_nerstack.corpus.archives import LoadedFile
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.table import SplitLines
 from spacy_nerstack.corpus.options import ReadOptions
@@ -23,14 +23,10 @@ def is_workbook(data: bytes) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
-def read_sheets(file: InputFile, options: ReadOptions) -> Iterator[tuple[Findings, SplitLines]]:
+def read_sheets(file: LoadedFile, options: ReadOptions) -> Iterator[tuple[Findings, SplitLines]]:
     """The sheets that are neither hidden nor empty."""
     try:
         sheets = _load(file.data)
-    except OverflowError:
-        raise Findings(file.path).error(
-            0, f"more than {MOST_CELLS:,} cells, which is the limit. Save the sheets as CSV."
-        ) from None
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -40,6 +36,9 @@ def read_sheets(file: InputFile, options: ReadOptions) -> Iterator[tuple[Finding
         ValueError,
     ) as error:
         raise Findings(file.path).error(0, f"the workbook is damaged ({error}).") from None
+    if sheets is None:
+        cause = f"more than {MOST_CELLS:,} cells, which is the limit. Save the sheets as CSV."
+        raise Findings(file.path).error(0, cause)
     for title, values in sheets.items():
         name = f"{file.path}, sheet {title}" if len(sheets) > 1 else file.path
         findings = Findings(name, strict=options.strict, unit="row")
@@ -50,7 +49,8 @@ def read_sheets(file: InputFile, options: ReadOptions) -> Iterator[tuple[Finding
         yield findings, SplitLines(rows, range(1, len(rows) + 1), ",")
 
 
-def _load(data: bytes) -> dict[str, list[tuple]]:
+def _load(data: bytes) -> dict[str, list[tuple]] | None:
+    """Each sheet's values by its title, or None if there are too many."""
     import openpyxl
 
     sheets, n_cells = {}, 0
@@ -65,7 +65,7 @@ def _load(data: bytes) -> dict[str, list[tuple]]:
                 rows.append(row)
                 width = max(width, len(row))
                 if n_cells + width * len(rows) > MOST_CELLS:
-                    raise OverflowError
+                    return None
             n_cells += width * len(rows)
             if any(value is not None for row in rows for value in row):
                 sheets[sheet.title] = rows

@@ -23,14 +23,17 @@ from spacy_nerstack.corpus.suggestions import MARK_KEY, screen_suggestion
 
 SPAN_KEYS = ("label", "entities", "labels", "annotations", "spans", "ents")
 _DOCCANO, _PRODIGY, _LABEL_STUDIO = "doccano", "Prodigy", "Label Studio"
-_TOOL_OF_KEY = {"Comments": _DOCCANO, "answer": _PRODIGY, "annotation_id": _LABEL_STUDIO}
 
 
 def exporting_tool(record: dict) -> str | None:
     """Each tool adds its own keys after those that it carries, so the last such key tells."""
     for key in reversed(record):
-        if key in _TOOL_OF_KEY and (key != "answer" or record[key] in prodigy.ANSWERS):
-            return _TOOL_OF_KEY[key]
+        if key == "Comments" and isinstance(record[key], list):
+            return _DOCCANO
+        if key == "answer" and record[key] in prodigy.ANSWERS:
+            return _PRODIGY
+        if key == "annotation_id" and label_studio.is_flat_record(record):
+            return _LABEL_STUDIO
     return None
 
 

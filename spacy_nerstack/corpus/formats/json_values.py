@@ -121,6 +121,13 @@ def _python_values(text: str, findings: Findings) -> list[Numbered]:
     try:
         (statement,) = ast.parse(text).body
         return [(node.lineno, ast.literal_eval(node)) for node in statement.value.elts]  # type: ignore[attr-defined]
-    except (SyntaxError, ValueError, AttributeError, TypeError) as error:
+    except (
+        SyntaxError,
+        ValueError,
+        AttributeError,
+        TypeError,
+        RecursionError,
+        MemoryError,
+    ) as error:
         cause = "not one Python list of (text, annotation) tuples."
         raise findings.error(getattr(error, "lineno", 1), cause) from None

@@ -59,6 +59,14 @@ def _are_regions(key: str, entries: list) -> bool:
     return is_labelled or (key == "label" and not any("label" in entry for entry in entries))
 
 
+def is_flat_record(record: dict) -> bool:
+    """Somebody's own records may have an `annotation_id` too, beside spans of another form."""
+    if record.keys() & {"annotator", "lead_time"} or record["annotation_id"] in (None, ""):
+        return True
+    own = (record.get(key) for key in ("label", "entities", "spans", "annotations"))
+    return bool(flat_regions(record)) or not any(isinstance(entries, list) for entries in own)
+
+
 def flat_annotations(record: dict) -> list[list]:
     """A task that nobody annotated has a record too, with no annotation id."""
     return [] if record["annotation_id"] in (None, "") else [flat_regions(record)]

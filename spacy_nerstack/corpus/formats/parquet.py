@@ -7,7 +7,7 @@ import io
 import json
 from typing import Any
 
-from spacy_nerstack.corpus.archives import InputFile, check_unpacked_size
+from spacy_nerstack.corpus.archives import LoadedFile, check_unpacked_size
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.table import SplitLines
 
@@ -18,7 +18,7 @@ def is_parquet(data: bytes) -> bool:
     return data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1"))
 
 
-def read_parquet(file: InputFile, findings: Findings) -> list[dict]:
+def read_parquet(file: LoadedFile, findings: Findings) -> list[dict]:
     try:
         import pyarrow.parquet
     except ImportError:

@@ -33,6 +33,8 @@ def read_pubtator(text: str, findings: Findings) -> list[SpannedText]:
         elif (mention := _MENTION.fullmatch(entry)) and mention[1] == article:
             start, end = int(mention[2]), int(mention[3])
             offset, item = next(pair for pair in reversed(passages) if pair[0] <= start)
+            if offset and item.text[start - offset : end - offset] != mention[4]:
+                offset = len(passages[0][1].text.rstrip()) + 1  # an editor padded the title
             span = MarkedSpan(start - offset, end - offset, mention[5], mention[4], line=line)
             item.spans.append(span)
         elif entry.strip() and not _RELATION.fullmatch(entry):

@@ -12,6 +12,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from itertools import islice
+from typing import Any
 
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.header import TITLE_LINES, role_of
@@ -19,10 +20,12 @@ from spacy_nerstack.corpus.formats.json_values import TEXT_KEYS, TOKEN_KEYS, Num
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
 from spacy_nerstack.corpus.tags import is_entity_tag
 
-SAMPLE_CHARACTERS = 200_000
+HEAD_CHARACTERS = 200_000
 _LIST_START = re.compile(r"""\[\s*(?:[\[({'"]|-?\d+[\s,]+-?\d)""")
-_SIGN_OF_RECORDS = re.compile(
-    rf"{_LIST_START.pattern}|annotation_id|[\t,;\"](?:O|B-\w+)(?: |, ?)(?:O\b|[BI]-)"
+# A quick test, which spares most column files three passes of a CSV reader.
+_HEADER_CELL = re.compile(
+    rf"""(?:^|[\r,;\t])[ "]*(?:{"|".join(TEXT_KEYS + TOKEN_KEYS)}|token|word|annotation_id)\b""",
+    re.IGNORECASE | re.MULTILINE,
 )
 _SCALAR = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|-?\d+"""
 _NUMPY_ARRAY = re.compile(rf"\[\s*(?:(?:{_SCALAR})\s+)+(?:{_SCALAR})\s*\]")
@@ -30,8 +33,8 @@ _NUMPY_ARRAY = re.compile(rf"\[\s*(?:(?:{_SCALAR})\s+)+(?:{_SCALAR})\s*\]")
 
 def read_csv_records(text: str, findings: Findings) -> list[Numbered]:
     """No records if the text is not such a spreadsheet."""
-    sample = text[:SAMPLE_CHARACTERS]
-    if not _SIGN_OF_RECORDS.search(sample):
+    sample = text[:HEAD_CHARACTERS]
+    if not _HEADER_CELL.search("\n".join(sample.split("\n", TITLE_LINES)[:TITLE_LINES])):
         return []
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     headers = {}
@@ -53,7 +56,7 @@ def read_csv_records(text: str, findings: Findings) -> list[Numbered]:
     return rows_as_records(rows, numbers, findings)
 
 
-def _reader(text: str, delimiter: str, *, strict: bool):  # type: ignore[no-untyped-def]
+def _reader(text: str, delimiter: str, *, strict: bool) -> Any:
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
 
@@ -119,14 +122,18 @@ def rows_as_records(
                 continue
             if cell.startswith("[") and (parsed := _parse_list(cell)) is not None:
                 record[keys[i]] = parsed
-            elif cell.startswith("[") and i in lists:
-                cause = f"the list under {names[i]!r} is cut short, or is not JSON or Python."
-                raise findings.error(line, cause)
             elif cell.startswith("{"):
                 record[keys[i]] = _as_object(cell)
-            elif i in lists:
+            elif (
+                i in lists
+                and not cell.startswith("[")
+                and any(map(is_entity_tag, _split_tags(cell)))
+            ):
                 record[keys[i]] = _split_tags(cell)
                 _split_sentence(record)
+            elif i in lists:
+                cause = f"the list under {names[i]!r} is cut short, or is not JSON or Python."
+                raise findings.error(line, cause)
         records.append((line, record))
     return records
 

@@ -16,7 +16,7 @@ from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText, code_points
 
 _HEADER = re.compile(r'\s*"?#FORMAT=WebAnno TSV 3')
-_ROW_START = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d+)-(\d+)\t[^\t]")
+_ROW_START = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d+)-(\d+)\t *[^\t ]")
 _VALUE = re.compile(r"((?:\\.|[^\\|\[])+)(?:\[(\d+)\])?")
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED_BLANKS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
@@ -70,7 +70,8 @@ def read_webanno(content: str, options: ReadOptions, findings: Findings) -> Span
         if match[1] != sentence:
             sentence_lines[length] = line
         # A token that is as long as its offsets say has no escapes.
-        pieces.append(cells[2] if len(cells[2]) == end - begin else _unescape(cells[2]))
+        word = cells[2].strip(" ")
+        pieces.append(word if len(word) == end - begin else _unescape(word))
         rows.append(_TokenRow(line, length, length + len(pieces[-1]), cells))
         length, sentence, token_offset, reach = rows[-1].end, match[1], begin, end
 
