@@ -12,11 +12,13 @@ from spacy.tokens import Doc
 from spacy.training import Example, biluo_to_iob
 
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING
-from spacy_nerstack.doc_io.scoring import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
 from spacy_nerstack.doc_io.segmentation import IOB_COLUMN, ORTH_COLUMN, TOKEN_ATTRIBUTES, segment
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+
+WEIGHT_KEY = "nerstack_weight"  # In a gold Doc's user data: how much the joint tagger heeds it.
 
 
 @dataclass
@@ -37,6 +39,10 @@ class Reading:
     def column(self, attribute: int) -> np.ndarray:
         """One attribute of the batch's tokens."""
         return self.read(attribute)[self.places]
+
+    def has_tokens_of(self, other: "Reading") -> bool:
+        same_words = np.array_equal(self.read(ORTH), other.read(ORTH))
+        return same_words and np.array_equal(self.offsets, other.offsets)
 
     def entities(self, labels: Sequence[str]) -> np.ndarray:
         """The Docs' entities as rows of (start, end, label number or -1) over the batch."""
@@ -96,6 +102,9 @@ def read_examples(
     covered = np.array([[label in coverage for label in labels] for coverage in coverages], "?")
     tags = np.where(fine := reading.column(TAG), fine, reading.column(POS))
     pos_labels = _extend(pos_labels, tags, reading.docs)
+    weights = [example.reference.user_data.get(WEIGHT_KEY, 1.0) for example in examples]
+    if not all(isinstance(weight, int | float) and 0 <= weight < np.inf for weight in weights):
+        raise ValueError(f"A Doc's user_data[{WEIGHT_KEY!r}] must be a number of 0 or more.")
     return batch, Gold(
         labels=labels,
         spans=reading.entities(labels),
@@ -103,6 +112,7 @@ def read_examples(
         covered=covered,
         pos_labels=pos_labels,
         pos=_number(tags, pos_labels),
+        weights=np.array(weights, np.float64),
     )
 
 
@@ -115,6 +125,7 @@ def _gold_on_predicted_tokens(example: Example) -> Doc:
     return Doc(
         reference.vocab,
         words=[token.text for token in predicted],
+        spaces=[bool(token.whitespace_) for token in predicted],
         tags=[tag or "" for tag in tags],
         sent_starts=example.get_aligned_sent_starts(),
         ents=biluo_to_iob([tag or "" for tag in example.get_aligned_ner()]),

@@ -16,7 +16,7 @@ from spacy_nerstack.doc_io.doc_reader import Reading
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE
 from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.lattice.calibration import Calibration
-from spacy_nerstack.lattice.spans import Spans, winners
+from spacy_nerstack.lattice.spans import FLOOR, LOW_FLOOR, Spans, winners
 
 _ENTITY_ATTRIBUTES = [ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID]
 
@@ -41,10 +41,12 @@ class DocWriter:
     threshold: float = 0.0
     spans_key: str | None = None
     alternatives_key: str | None = None
+    cutoff: float | None = None  # None: the calibration's.
 
     def __post_init__(self) -> None:
-        if not 0 <= self.threshold <= 1:
-            raise ValueError(f"threshold is {self.threshold}. Give a confidence from 0 to 1.")
+        for name, value in (("threshold", self.threshold), ("cutoff", self.cutoff or 0)):
+            if not 0 <= value <= 1:
+                raise ValueError(f"{name} is {value}. Give a confidence from 0 to 1.")
         if self.spans_key is not None and self.spans_key == self.alternatives_key:
             raise ValueError(f"spans_key and alternatives_key are both {self.spans_key!r}.")
 
@@ -52,6 +54,11 @@ class DocWriter:
     def keeps_entities(self) -> bool:
         """Whether the entities that a Doc comes with constrain the answer."""
         return not self.overwrite and self.spans_key is None
+
+    @property
+    def floor(self) -> float:
+        """The least probability of a span that a model must list."""
+        return FLOOR if self.cutoff is None else LOW_FLOOR
 
     def write(self, prediction: Prediction) -> None:
         if prediction.spans is not None:
@@ -67,13 +74,15 @@ class DocWriter:
         won, confidences = winners(spans, len(reading.batch)), spans.probabilities
         if calibration is not None:
             confidences = calibration.confidence(spans.probabilities)
-            won &= confidences >= max(calibration.cutoff, self.threshold)
+            cutoff = calibration.cutoff if self.cutoff is None else self.cutoff
+            won &= confidences >= max(cutoff, self.threshold)
+            won &= spans.probabilities >= self.floor
         return spans, confidences, won
 
     def _write_spans(self, prediction: Prediction, spans: Spans) -> None:
         reading, labels = prediction.reading, prediction.labels
         spans, confidences, won = self.decide(prediction, spans)
-        spans = Spans(spans.bounds, confidences)
+        spans, is_likely = Spans(spans.bounds, confidences), spans.probabilities >= FLOOR
         chosen = spans.only(won)
         if self.spans_key is not None:
             _write_group(reading, self.spans_key, chosen, labels)
@@ -82,7 +91,7 @@ class DocWriter:
             for span in _located(reading, chosen, labels) if prediction.calibration else ():
                 confidence.store_entity(*span)
         if self.alternatives_key is not None:
-            _write_group(reading, self.alternatives_key, spans.only(~won), labels)
+            _write_group(reading, self.alternatives_key, spans.only(~won & is_likely), labels)
 
     def _write_entities(self, reading: Reading, spans: Spans, labels: Sequence[str]) -> None:
         for doc in reading.docs:

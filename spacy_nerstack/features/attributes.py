@@ -1,20 +1,17 @@
 """Gathers every attribute of a batch's words and tokens into one array, for templates to read."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spacy_nerstack.features import context, lexicon, spelling
-from spacy_nerstack.features.clusters import N_CLUSTERINGS, Clusters, WordVectors
+from spacy_nerstack.features.clusters import N_CLUSTERINGS, WordVectors
 from spacy_nerstack.features.gazetteer import match_phrases
-from spacy_nerstack.features.tables import Table
+from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.batch import Batch
 
 REACH = 2  # Templates see this many tokens to either side.
 WINDOW = 2 * REACH + 1
@@ -28,69 +25,14 @@ WORD_ATTRIBUTES = (*spelling.FIXED, *lexicon.CORPUS_ATTRIBUTES, *OPTIONAL[1:])
 TOKEN_ATTRIBUTES = (*context.ATTRIBUTES, "listed")
 
 
-class Values(NamedTuple):
+class AttributeValues(NamedTuple):
     """A row for each word and then for each token, end to end; the last of each is the edge."""
 
     flat: np.ndarray  # int32
-    windows: (
-        np.ndarray
-    )  # uint32 [tokens, 2 * WINDOW]: where nearby word rows, then token rows, lie.
+    # uint32 [tokens, 2 * WINDOW]: where in `flat` the nearby words' rows lie, then the tokens'.
+    windows: np.ndarray
     words: np.ndarray  # The word rows, as a matrix.
-    caseless: np.ndarray  # For each Doc: it lacks the contrast of case that training had.
-
-
-@dataclass
-class Resources:
-    """Everything but weights that the attributes are made from."""
-
-    vocabulary: dict[str, None]  # The training words, from which feature names are recovered.
-    docs: KeyIndex  # The training Docs' fingerprints, in order.
-    cased: bool
-    corpus_words: Table
-    word_lists: list[Table] = field(default_factory=list)
-    analyser: Table | None = None
-    clusters: Clusters | None = None
-
-    def parts_of(self, batch: Batch, n_parts: int) -> np.ndarray:
-        """In which of so many equal parts of the corpus each Doc lies, from 1; 0 if in none."""
-        places = self.docs.find(fingerprint_docs(batch)).astype(np.int64)
-        return np.where(places >= 0, 1 + places * n_parts // self.docs.size, 0)
-
-    def folds_of(self, batch: Batch) -> np.ndarray:
-        """The layer of the corpus table that has not seen each Doc."""
-        return self.parts_of(batch, lexicon.N_FOLDS)
-
-    @classmethod
-    def count(cls, batch: Batch, gold: Gold, **others: Any) -> "Resources":
-        index = KeyIndex()
-        places = index.add(fingerprint_docs(batch)).astype(np.int64)
-        table = lexicon.count_corpus(batch, gold, 1 + places * lexicon.N_FOLDS // index.size)
-        kinds = spelling.fixed_values(batch.words)[batch.word_ids, spelling.KIND]
-        # Stray Latin words do not make Chinese cased, nor a few acronyms a lower-cased corpus.
-        shares = np.bincount(kinds, minlength=spelling.OTHER) / len(kinds)
-        cased = shares[spelling.ALL_LOWER] > 0.2 and shares[spelling.TITLE] > 0.01
-        return cls({}, index, bool(cased), table, **others)
-
-    def get_state(self) -> dict[str, Any]:
-        state: dict[str, Any] = dict(
-            vars(self),
-            docs=self.docs.keys,
-            vocabulary=list(self.vocabulary),
-            word_lists=[table.get_state() for table in self.word_lists],
-        )
-        for name in ("corpus_words", "analyser", "clusters"):
-            state[name] = state[name] and state[name].get_state()
-        return state
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Resources":
-        state = dict(state, word_lists=list(map(Table.from_state, state["word_lists"])))
-        for name in ("corpus_words", "analyser"):
-            state[name] = state[name] and Table.from_state(state[name])
-        state["docs"] = KeyIndex(state["docs"].astype(np.int64))
-        state["vocabulary"] = dict.fromkeys(state["vocabulary"])
-        state["clusters"] = state["clusters"] and Clusters(**state["clusters"])
-        return cls(**state)
+    caseless: np.ndarray  # For each token: its sentence lacks the contrast of case.
 
 
 class Attributes:
@@ -116,7 +58,6 @@ class Attributes:
         self._widths = [sum(map(len, c.values())) for c in (self.word_columns, self.token_columns)]
         slices = [part for name in names for part in spelling.slices_of(name)]
         self._slices = np.array(slices, np.int64).reshape(-1, 3)
-        self._common = KeyIndex(spelling.hash_texts(lexicon.LOWER_CASE_TERMS).astype(np.int64))
 
     def of_words(
         self, texts: Sequence[str], vectors: WordVectors | None, words: np.ndarray | None = None
@@ -136,7 +77,8 @@ class Attributes:
 
     def of_batch(
         self, batch: Batch, vectors: WordVectors | None, doc_folds: np.ndarray | None = None
-    ) -> Values:
+    ) -> AttributeValues:
+        """With `doc_folds`, each Doc gets the corpus counts of the other folds."""
         word_ids, n_words, resources = batch.word_ids, len(batch.words), self.resources
         layers = 0
         if doc_folds is not None:  # A word has one row for each fold that it occurs in.
@@ -158,8 +100,11 @@ class Attributes:
         words[:-1, first : first + len(lexicon.CORPUS_ATTRIBUTES)] = usual
         words[-1] = spelling.EDGE
 
-        common = self._common.find(usual[:, 0].astype(np.int64)) >= 0
-        context.describe_context(batch, word_ids, words, common, tokens)
+        rows, cases = spelling.WordRows(word_ids, words), lexicon.case_classes(usual[:, 0])
+        caseless = np.zeros(len(batch), np.bool_)
+        if resources.case_model is not None:
+            resources.case_model.mark_caseless(batch, rows, cases, caseless)
+        context.describe_context(batch, rows, cases < lexicon.N_LOWER_CLASSES, caseless, tokens)
         column = sum(context.WIDTHS.values())
         for table in resources.word_lists:
             tokens[:-1, column] = match_phrases(table, lower[word_ids], batch.sentences)
@@ -171,24 +116,12 @@ class Attributes:
 
         windows = np.empty((len(batch), 2 * WINDOW), np.uint32)
         _place_windows(batch.sentences, word_ids, n_words, *self._widths, windows)
-        caseless = np.zeros(len(batch.docs) - 1, np.bool_)
-        if resources.cased:
-            _find_caseless(batch.docs, word_ids, words, caseless)
-        return Values(flat, windows, words, caseless)
+        return AttributeValues(flat, windows, words, caseless)
 
 
 def upstream_names(attributes: Iterable[str]) -> list[str]:
     upstream = {name for name in attributes if name.startswith(UPSTREAM_PREFIX)}
     return sorted(name.removeprefix(UPSTREAM_PREFIX) for name in upstream)
-
-
-def fingerprint_docs(batch: Batch) -> np.ndarray:
-    forms, offsets = spelling.hash_texts(batch.words)[batch.word_ids], batch.docs.tolist()
-    digests = (
-        hashlib.blake2b(forms[start:end].tobytes(), digest_size=8).digest()
-        for start, end in pairwise(offsets)
-    )
-    return np.frombuffer(bytearray().join(digests), np.int64)
 
 
 def _lay_out(*widths: tuple[str, int]) -> dict[str, range]:
@@ -218,19 +151,3 @@ def _place_windows(
                 windows[t, i] = (word_ids[near] if inside else n_words) * word_width
                 row = near if inside else len(word_ids)
                 windows[t, WINDOW + i] = first_token_row + row * token_width
-
-
-@kernel
-def _find_caseless(
-    docs: np.ndarray, word_ids: np.ndarray, words: np.ndarray, caseless: np.ndarray
-) -> None:
-    for doc in range(len(docs) - 1):
-        n_capitalised = n_upper = n_lower = 0
-        for t in range(docs[doc], docs[doc + 1]):
-            kind = words[word_ids[t], spelling.KIND]
-            n_capitalised += kind <= spelling.MIXED
-            n_upper += kind == spelling.ALL_UPPER
-            n_lower += kind == spelling.ALL_LOWER
-        # A stray capital in lower-case text, or a web address among capitals, changes nothing.
-        n_others = n_capitalised - n_upper + n_lower
-        caseless[doc] = 100 * n_capitalised < n_lower or 20 * n_others < n_upper

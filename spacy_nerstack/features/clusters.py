@@ -15,7 +15,7 @@ import numpy as np
 from spacy_nerstack.features.floret import Floret, sum_vectors
 from spacy_nerstack.features.spelling import FIRST_VALUE
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.kernels.simd import LANES, add_scaled
+from spacy_nerstack.kernels.simd import LANES, add_to, broadcast, load
 
 SIZES = (16, 32, 64, 128, 256, 512, 1024)
 N_CLUSTERINGS = len(SIZES) + 1  # The last is the row itself, which pruned tables share out.
@@ -90,9 +90,6 @@ class Clusters:
             rows = _find_rows(vectors, words)
         return np.column_stack([self.codes[rows], rows]) + FIRST_VALUE + 1
 
-    def get_state(self) -> dict[str, Any]:
-        return vars(self)
-
 
 def _find_rows(vectors: WordVectors, words: Sequence[str]) -> np.ndarray:
     rows = vectors.find(words)
@@ -154,7 +151,7 @@ def _descend(points: np.ndarray, tree: np.ndarray, leaves: np.ndarray) -> None:
             for axis in range(_WIDTH):
                 row = (node * (_WIDTH + 1) + axis) * _WIDTH
                 for lane in range(0, _WIDTH, LANES):
-                    add_scaled(closeness, lane, tree, row + lane, points[i, axis])
+                    add_to(closeness, lane, load(tree, row + lane) * broadcast(points[i, axis]))
             best = 0
             for child in range(_WIDTH):
                 best = child if closeness[child] > closeness[best] else best

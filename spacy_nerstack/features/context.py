@@ -10,13 +10,15 @@ from spacy_nerstack.features.spelling import (
     LENGTH,
     LOWER_FORM,
     MIXED,
+    NO_VALUE,
     OTHER,
     STEM,
+    WordRows,
     hash_texts,
 )
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.batch import NOTHING, SPACE, Batch
 
 # Each attribute with its values, or with the word attribute whose value it copies.
 ATTRIBUTES: dict[str, tuple[str, ...] | str] = {
@@ -35,13 +37,17 @@ ATTRIBUTES: dict[str, tuple[str, ...] | str] = {
     "doc_case": ("only here", "lower elsewhere", "capitalised elsewhere", "both elsewhere"),
     "stems_before": "stem",  # Several columns each: the words around the run, in no order.
     "stems_after": "stem",
+    "gap": ("no space", "tab", "line break"),  # What stands before the token, unless a space does.
+    "quotation": ("opens", "inside", "closes"),  # Of any length, within a segment.
 }
 N_NEARBY = 7
 WIDTHS = {name: N_NEARBY if name.startswith("stems_") else 1 for name in ATTRIBUTES}
 POSITION, ENCLOSED, RUN_PLACE, RUN_FIRST, RUN_LAST, RUN_BEFORE, RUN_AFTER = range(7)
 CHAIN_FIRST, MENTION_FIRST, DOC_CASE, STEMS_BEFORE, STEMS_AFTER = 7, 8, 12, 13, 13 + N_NEARBY
+GAP, QUOTATION = range(STEMS_AFTER + N_NEARBY, STEMS_AFTER + N_NEARBY + 2)
 # Only capitalised words and the joiners in chains have these.
-OF_NAMES = tuple(ATTRIBUTES)[RUN_PLACE:]
+OF_NAMES = tuple(ATTRIBUTES)[RUN_PLACE:-2]
+OF_LAYOUT = ("gap", "quotation")
 _FIRST, _AFTER_PUNCTUATION, _INNER = range(FIRST_VALUE, FIRST_VALUE + 3)
 _QUOTES, _OPENERS, _CLOSERS = '"«»“”„', "([", ")]"
 _FIRST_OPENER, _FIRST_CLOSER = len(_QUOTES), len(_QUOTES + _OPENERS)
@@ -52,30 +58,35 @@ _DOC, _LONGEST_RUN, _SECOND_RUN, _N_LOWER, _N_CAPITALISED = range(5)
 
 
 def describe_context(
-    batch: Batch, word_ids: np.ndarray, words: np.ndarray, common: np.ndarray, values: np.ndarray
+    batch: Batch, words: WordRows, common: np.ndarray, caseless: np.ndarray, values: np.ndarray
 ) -> None:
-    """Fill the first columns of each token's zeroed row. `common` words are mostly lower case."""
+    """Fill the first columns of each token's zeroed row.
+
+    `common` words are mostly lower case. Capitals mean nothing in the `caseless` tokens.
+    """
     run_lengths = np.zeros(len(batch), np.int32)
-    _in_sentence(batch.sentences, word_ids, words, _MARKS, values)
-    _in_runs(batch.sentences, word_ids, words, common, run_lengths, values)
-    lower_ids = KeyIndex(capacity=len(words)).add(words[:, LOWER_FORM].astype(np.int64))
-    memory = np.zeros((len(words), 5), np.int32)
-    _in_doc(batch.docs, word_ids, words, lower_ids, run_lengths, memory, values)
+    _in_sentence(batch.sentences, words, batch.gaps, _MARKS, values)
+    _in_quotations(batch.segments, words, batch.gaps, _QUOTATION_MARKS, values)
+    _in_runs(batch.sentences, words, common, caseless, run_lengths, values)
+    lower_ids = KeyIndex(capacity=len(common)).add(words.rows[:, LOWER_FORM].astype(np.int64))
+    _in_doc(batch.docs, words, lower_ids, caseless, run_lengths, values)
 
 
 @kernel
 def _in_sentence(
     sentences: np.ndarray,
-    word_ids: np.ndarray,
-    words: np.ndarray,
+    word_rows: WordRows,
+    gaps: np.ndarray,
     marks: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    word_ids, words = word_rows
     for s in range(len(sentences) - 1):
         position, quote, bracket = _FIRST, -1, -1
         for t in range(sentences[s], sentences[s + 1]):
             is_punctuation = words[word_ids[t], KIND] == OTHER
             values[t, POSITION] = position
+            values[t, GAP] = FIRST_VALUE + gaps[t] - NOTHING if gaps[t] != SPACE else NO_VALUE
             position = _AFTER_PUNCTUATION if is_punctuation else _INNER
             for mark in range(len(marks) if is_punctuation else 0):
                 if marks[mark] != words[word_ids[t], LOWER_FORM]:
@@ -90,18 +101,49 @@ def _in_sentence(
 
 
 @kernel
+def _in_quotations(
+    segments: np.ndarray,
+    word_rows: WordRows,
+    gaps: np.ndarray,
+    marks: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Marks pair up in turn, but one that touches a word on one side only faces that way."""
+    word_ids, words = word_rows
+    for s in range(len(segments) - 1):
+        opened, end = -1, segments[s + 1]
+        for t in range(segments[s], end):
+            is_mark = False
+            for mark in range(len(marks) if words[word_ids[t], KIND] == OTHER else 0):
+                is_mark |= marks[mark] == words[word_ids[t], LOWER_FORM]
+            if not is_mark:
+                continue
+            touches_before, touches_after = (
+                gaps[t] == NOTHING,
+                t + 1 < end and gaps[t + 1] == NOTHING,
+            )
+            if opened >= 0 and (touches_before or not touches_after):
+                for inner in range(opened, t + 1):
+                    values[inner, QUOTATION] = FIRST_VALUE + (inner > opened) + (inner == t)
+                opened = -1
+            elif touches_after or not touches_before:
+                opened = t
+
+
+@kernel
 def _in_runs(
     sentences: np.ndarray,
-    word_ids: np.ndarray,
-    words: np.ndarray,
+    word_rows: WordRows,
     common: np.ndarray,
+    caseless: np.ndarray,
     run_lengths: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    word_ids, words = word_rows
     for s in range(len(sentences) - 1):
         start, end = sentences[s], sentences[s + 1]
         first, chain_first, chain_end = start + common[word_ids[start]], 0, -9
-        while first < end:
+        while first < end and not caseless[start]:
             last = first
             while last < end and words[word_ids[last], KIND] <= MIXED:
                 last += 1
@@ -132,13 +174,14 @@ def _in_runs(
 @kernel
 def _in_doc(
     docs: np.ndarray,
-    word_ids: np.ndarray,
-    words: np.ndarray,
+    word_rows: WordRows,
     lower_ids: np.ndarray,
+    caseless: np.ndarray,
     run_lengths: np.ndarray,
-    memory: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    word_ids, words = word_rows
+    memory = np.zeros((len(words), 5), np.int32)
     for doc in range(len(docs) - 1):
         for t in range(docs[doc], docs[doc + 1]):
             word = lower_ids[word_ids[t]]
@@ -146,7 +189,7 @@ def _in_doc(
                 memory[word, _DOC] = doc + 1
                 memory[word, _LONGEST_RUN] = memory[word, _SECOND_RUN] = -1
                 memory[word, _N_LOWER] = memory[word, _N_CAPITALISED] = 0
-            memory[word, _N_LOWER] += words[word_ids[t], KIND] == ALL_LOWER
+            memory[word, _N_LOWER] += words[word_ids[t], KIND] == ALL_LOWER and not caseless[t]
             if run_lengths[t]:
                 memory[word, _N_CAPITALISED] += values[t, POSITION] != _FIRST
                 longest, second = memory[word, _LONGEST_RUN], memory[word, _SECOND_RUN]
@@ -155,7 +198,7 @@ def _in_doc(
                 elif second < 0 or run_lengths[t] > run_lengths[second]:
                     memory[word, _SECOND_RUN] = t
         for t in range(docs[doc], docs[doc + 1]):
-            if words[word_ids[t], KIND] > MIXED:
+            if words[word_ids[t], KIND] > MIXED or caseless[t]:
                 continue
             word = lower_ids[word_ids[t]]
             capitalised = memory[word, _N_CAPITALISED] > (values[t, POSITION] != _FIRST)
@@ -166,3 +209,4 @@ def _in_doc(
 
 
 _MARKS = hash_texts(_QUOTES + _OPENERS + _CLOSERS)
+_QUOTATION_MARKS = hash_texts(_QUOTES + "《》「」『』")

@@ -46,12 +46,17 @@ ENTITY_FAMILIES = {
         *(t for name in CLUSTER_ATTRIBUTES for t in _at(name, -1, 0, 1)),
         *(t for name in CLUSTER_ATTRIBUTES[1:6] for t in _at(name, -2, 2)),
     ],
+    "spacing": [*_at("gap", -1, 0, 1, 2), "lower+gap", "lower+gap[1]", "lower[-1]+gap"],
+    "quotations": _at("quotation", -1, 0, 1),
     "caseless": [
         f"caseless:{template}"
         for template in (
             *(t for name in ("lower", "outline", "usual_case") for t in _at(name, -1, 0, 1)),
             *(*_at("stem", -2, -1, 1, 2), "suffix3", "usual_entity"),
             *("lower[-2]+lower[-1]", "lower[1]+lower[2]", "lower[-1]+lower[1]"),
+            *("prefix4", "suffix4", "length", "usual_case+usual_entity"),
+            *("usual_case[-1]+usual_case", "usual_case+usual_case[1]"),
+            *("lower[-1]+usual_case", "usual_case+lower[1]"),
         )
     ],
 }
@@ -64,6 +69,11 @@ POS_FAMILIES = {
     "frequency": ["usual_case+kind", *_at("usual_pos", -1, 0, 1), "lower+usual_pos[1]"],
     "analyser": ["analyses", "analysis", *_at("analyses", -1, 1)],
     "vectors": [*CLUSTER_ATTRIBUTES],
+}
+SHIPPED_TEMPLATES = {
+    template
+    for family in (*ENTITY_FAMILIES.values(), *POS_FAMILIES.values())
+    for template in family
 }
 
 

@@ -10,10 +10,11 @@ from spacy_nerstack.features.attributes import (
     CLUSTER_ATTRIBUTES,
     NO_ANNOTATION,
     UPSTREAM_PREFIX,
-    Resources,
 )
+from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.features.spelling import EDGE, FIRST_VALUE
 
+UNNAMED = "(rare)"  # A value that none of the words has.
 _LISTED_VALUES: dict[str, Sequence[object]] = {
     "kind": spelling.KINDS,
     "length": range(spelling.MAX_LENGTH + 1),
@@ -22,7 +23,7 @@ _LISTED_VALUES: dict[str, Sequence[object]] = {
 }
 
 
-class Namer:
+class FeatureNamer:
     """Names the features that some templates can make from `words`."""
 
     def __init__(self, written: Sequence[str], words: Sequence[str], resources: Resources) -> None:
@@ -30,7 +31,7 @@ class Namer:
         tables = filter(None, [resources.corpus_words, resources.analyser, *resources.word_lists])
         self._terms = [term for table in tables for term in table.terms]
         self._words = words
-        self._witnesses = functools.cache(self._find_witnesses)
+        self._example_words = functools.cache(self._find_example_words)
         self._text = functools.cache(self._find_text)
 
     def name(self, key: int) -> str:
@@ -52,12 +53,12 @@ class Namer:
         return f"{attribute}[{offset:+}]={text}" if offset else f"{attribute}={text}"
 
     def _find_text(self, attribute: str, value: int, mask: int) -> str:
-        word = self._witnesses(attribute, mask).get(value)
+        word = self._example_words(attribute, mask).get(value)
         texts = [] if word is None else spelling.texts_in(word)
         matches = np.flatnonzero(spelling.hash_texts(texts) & mask == value)
-        return texts[matches[0]] if len(matches) else f"#{value}"
+        return texts[matches[0]] if len(matches) else UNNAMED
 
-    def _find_witnesses(self, attribute: str, mask: int) -> dict[int, str]:
+    def _find_example_words(self, attribute: str, mask: int) -> dict[int, str]:
         """For each value of the attribute, the first word that has it."""
         words, slices = (
             self._words,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.simd import LANES, add_several, prefetch
+from spacy_nerstack.kernels.simd import LANES, add_to, prefetch, sum_of_rows
 
 _C1, _C2 = np.uint64(0x87C37B91114253D5), np.uint64(0x4CF5AD432745937F)
 _ROOM = 64
@@ -27,7 +27,7 @@ def sum_vectors(words: Sequence[str], table: np.ndarray, floret: Floret) -> np.n
     text = np.frombuffer(bytearray("".join(wrapped), "utf-8"), np.uint8)
     letters = np.append(np.flatnonzero(text & 0xC0 != 0x80), len(text))
     sums = np.zeros((len(words), table.shape[1]), np.float32)
-    _sum_rows(text, letters, np.cumsum([0, *map(len, wrapped)]), *floret[:4], table, sums)
+    _sum_rows(text, letters, np.cumsum([0, *map(len, wrapped)]), floret[:4], table, sums)
     return sums
 
 
@@ -69,14 +69,11 @@ def _sum_rows(
     text: np.ndarray,
     letters: np.ndarray,
     words: np.ndarray,
-    shortest: int,
-    longest: int,
-    n_hashes: int,
-    seed: int,
+    settings: tuple[int, int, int, int],
     table: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    n_rows, width = table.shape
+    (shortest, longest, n_hashes, seed), (n_rows, width) = settings, table.shape
     rows = np.empty(_ROOM, np.int32)  # Fetched as they are found, and added later.
     for word in range(len(sums)):
         first, last, count = words[word], words[word + 1], 0
@@ -98,4 +95,4 @@ def _sum_rows(
 @inlined
 def _add(table: np.ndarray, rows: np.ndarray, count: int, sums: np.ndarray, word: int) -> None:
     for lane in range(0, table.shape[1], LANES):
-        add_several(sums, word * table.shape[1] + lane, table, lane, rows, 0, count, 1.0)
+        add_to(sums, word * table.shape[1] + lane, sum_of_rows(table, rows, 0, count, lane))

@@ -1,11 +1,11 @@
-"""Word lists: where a token stands in the longest listed phrase, ignoring case."""
+"""Gazetteers, or word lists: where a token stands in the longest listed phrase, ignoring case."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from spacy_nerstack.features import spelling
-from spacy_nerstack.features.tables import Table
+from spacy_nerstack.features.tables import LookupTable
 from spacy_nerstack.kernels.index import KeyIndex, lookup, mix
 from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.sequences.bilou import BEGIN, INSIDE, LAST, UNIT, tag_names
@@ -13,7 +13,7 @@ from spacy_nerstack.sequences.bilou import BEGIN, INSIDE, LAST, UNIT, tag_names
 MAX_PHRASE = 16  # In tokens. Longer phrases are left out, which keeps matching linear.
 
 
-def word_list_table(name: str, phrases: Sequence[Sequence[str]]) -> Table:
+def word_list_table(name: str, phrases: Sequence[Sequence[str]]) -> LookupTable:
     """Its keys are the phrases, with an entry of 0, and their prefixes, with none."""
     phrases = [phrase for phrase in phrases if 0 < len(phrase) <= MAX_PHRASE]
     words = spelling.fixed_values([word for phrase in phrases for word in phrase])
@@ -23,10 +23,10 @@ def word_list_table(name: str, phrases: Sequence[Sequence[str]]) -> Table:
     ids = index.add(keys)
     entries = np.full((1, index.size + 1, 1), -1)
     entries[0, ids[offsets[1:] - 1]] = 0
-    return Table(index.keys, entries, [*tag_names([name])[1:], f"not in {name}"])
+    return LookupTable(index.keys, entries, [*tag_names([name])[1:], f"not in {name}"])
 
 
-def match_phrases(table: Table, lower: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+def match_phrases(table: LookupTable, lower: np.ndarray, sentences: np.ndarray) -> np.ndarray:
     """Each token's attribute value, from the hashes of the tokens' lower case."""
     positions = np.full(len(lower), len(table.terms) - 1)
     _match(table.index.slots, table.entries[0, :, 0], lower, sentences, positions)

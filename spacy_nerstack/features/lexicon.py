@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spacy_nerstack.features import spelling
-from spacy_nerstack.features.tables import Table
+from spacy_nerstack.features.tables import LookupTable
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.bilou import span_tokens
+from spacy_nerstack.sequences.bilou import MAX_LABELS, span_tokens
 
 N_FOLDS = 10
 CORPUS_ATTRIBUTES = ("usual_case", "usual_entity", "usual_pos")
@@ -25,48 +25,103 @@ CASE_TERMS = [
     "no case",
     "unseen",
 ]
-LOWER_CASE_TERMS = CASE_TERMS[: 2 * len(_FREQUENCIES)]
+N_LOWER_CLASSES = 2 * len(_FREQUENCIES)  # The first so many terms are of mostly lower-case words.
+_CASE_CLASSES = KeyIndex(spelling.hash_texts(CASE_TERMS).astype(np.int64))
+_N_TOKENS, _N_CAPITALISED, _N_LOWER, _N_SEARCHED, _N_TAGGED = range(5)
+_FIRST_LABEL, _FIRST_POS = 8, 8 + MAX_LABELS  # Then come the counts of each label and POS tag.
 
 
-def count_corpus(batch: Batch, gold: Gold, doc_folds: np.ndarray) -> Table:
-    """The table of CORPUS_ATTRIBUTES by lower case."""
-    words = spelling.fixed_values(batch.words)
-    lower, kinds = (
-        words[batch.word_ids, column] for column in (spelling.LOWER_FORM, spelling.KIND)
-    )
-    index, folds = KeyIndex(), batch.spread(doc_folds)
-    ids = index.add(lower.astype(np.int64))
+class CorpusCounts:
+    """Counts for each word in lower case, by fold. Those of a stream's batches can be merged."""
 
-    def count(counted: np.ndarray) -> np.ndarray:
-        return _count_by_layer(ids[counted], folds[counted], index.size + 1)
+    def __init__(self) -> None:
+        self._keys = KeyIndex()  # The word's hash << 16 | what is counted.
+        self._counts = np.zeros((N_FOLDS + 1, 0), np.float32)
 
-    inner = np.ones(len(batch), np.bool_)
-    inner[batch.sentences[:-1]] = False
-    capitals = count(inner & (kinds <= spelling.MIXED))
-    cased, total = capitals + count(kinds == spelling.ALL_LOWER), count(np.ones_like(inner))
-    ratio = capitals / np.maximum(cased, 1)
-    case = np.digitize(ratio, [1e-9, 0.2, 0.6, 0.99]) * 3 + np.digitize(cased, [2, 6])
-    case = np.where(cased > 0, case, len(CASE_TERMS) - 1 - (total > 0))
+    @classmethod
+    def of(cls, batch: Batch, gold: Gold, doc_folds: np.ndarray) -> "CorpusCounts":
+        """Folds run from 1 to N_FOLDS. Batches that will be merged must number labels alike."""
+        words = spelling.fixed_values(batch.words)
+        lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids] << 16
+        kinds, folds = words[batch.word_ids, spelling.KIND], batch.spread(doc_folds)
+        inner = np.ones(len(batch), np.bool_)
+        inner[batch.sentences[:-1]] = False
+        starts, ends, labels = gold.spans.T
+        tokens, owners = span_tokens(starts, ends)
+        # An O counts only as far as its Doc was searched for labels.
+        searched = gold.known * batch.spread(gold.covered.sum(axis=1) / max(len(gold.labels), 1))
+        searched[tokens] = 1
+        tagged, counts = gold.pos >= 0, cls()
+        for what, where in {
+            _N_TOKENS: slice(None),
+            _N_CAPITALISED: inner & (kinds <= spelling.MIXED),
+            _N_LOWER: kinds == spelling.ALL_LOWER,
+            _N_TAGGED: tagged,
+        }.items():
+            counts._add(lower[where] | what, folds[where])
+        counts._add(lower | _N_SEARCHED, folds, searched)
+        counts._add(lower[tokens] | _FIRST_LABEL + labels[owners], folds[tokens])
+        counts._add(lower[tagged] | _FIRST_POS + gold.pos[tagged], folds[tagged])
+        return counts
 
-    starts, ends, labels = gold.spans.T
-    tokens, owners = span_tokens(starts, ends)
-    # An O counts only as far as its Doc was searched for labels.
-    searched = gold.known * batch.spread(gold.covered.sum(axis=1) / max(len(gold.labels), 1))
-    searched[tokens] = 1
-    judged = _count_by_layer(ids, folds, index.size + 1, searched)
-    entity = _usual(ids[tokens], labels[owners], folds[tokens], judged)
-    tagged = gold.pos >= 0
-    pos = _usual(ids[tagged], gold.pos[tagged], folds[tagged], count(tagged))
-    entity_terms = [f"{share} {label}" for label in gold.labels for share in _SHARES]
-    pos_terms = [f"{share} {label}" for label in gold.pos_labels for share in _SHARES]
-    terms = [*CASE_TERMS, "never", *entity_terms, *pos_terms]
-    unseen, never = len(CASE_TERMS) - 1, len(CASE_TERMS)
-    entity = np.where(judged > 0.99, never + 1 + entity, unseen)
-    pos = np.where(pos >= 0, never + 1 + len(entity_terms) + pos, unseen)
-    return Table(index.keys, np.stack([case, entity, pos], axis=2), terms)
+    def merge(self, other: "CorpusCounts") -> None:
+        ids = self._grow(other._keys.keys)
+        self._counts[:, ids] += other._counts[:, : len(ids)]
+
+    def table(self, labels: Sequence[str], pos_labels: Sequence[str]) -> LookupTable:
+        """The table of CORPUS_ATTRIBUTES by lower case."""
+        words, what = KeyIndex(), self._keys.keys & 0xFFFF
+        ids = words.add(self._keys.keys >> 16)
+        own = self._counts[:, : len(ids)]
+        layers = own.sum(axis=0) - own  # In all, then without each fold.
+
+        def count(counted: int) -> np.ndarray:
+            by_word = np.zeros((N_FOLDS + 1, words.size + 1), np.float32)
+            by_word[:, ids[what == counted]] = layers[:, what == counted]
+            return by_word
+
+        def usual(first: int, end: int, total: np.ndarray) -> np.ndarray:
+            """len(_SHARES) * the commonest of these classes + its share of `total`, or -1."""
+            chosen, best = (first <= what) & (what < end), np.zeros(total.shape, np.int64)
+            for layer, counts in zip(best, layers[:, chosen], strict=True):
+                ranks = counts.astype(np.int64) << 16 | what[chosen] - first
+                np.maximum.at(layer, ids[chosen], ranks)
+            share = np.digitize((best >> 16) / (total + 0.5), [0.2, 0.6, 0.85])
+            return np.where(best >> 16, len(_SHARES) * (best & 0xFFFF) + share, -1)
+
+        capitals, searched = count(_N_CAPITALISED), count(_N_SEARCHED)
+        cased = capitals + count(_N_LOWER)
+        ratio = capitals / np.maximum(cased, 1)
+        case = np.digitize(ratio, [1e-9, 0.2, 0.6, 0.99]) * 3 + np.digitize(cased, [2, 6])
+        unseen, never = len(CASE_TERMS) - 1, len(CASE_TERMS)
+        case = np.where(cased > 0, case, unseen - (count(_N_TOKENS) > 0))
+        entity_terms = [f"{share} {label}" for label in labels for share in _SHARES]
+        pos_terms = [f"{share} {label}" for label in pos_labels for share in _SHARES]
+        entity = usual(_FIRST_LABEL, _FIRST_POS, searched)
+        entity = np.where(searched > 0.99, never + 1 + entity, unseen)
+        pos = usual(_FIRST_POS, 1 << 16, count(_N_TAGGED))
+        pos = np.where(pos >= 0, never + 1 + len(entity_terms) + pos, unseen)
+        terms = [*CASE_TERMS, "never", *entity_terms, *pos_terms]
+        return LookupTable(words.keys, np.stack([case, entity, pos], axis=2), terms)
+
+    def _add(self, keys: np.ndarray, folds: np.ndarray, weights: np.ndarray | None = None) -> None:
+        ids = self._grow(keys)
+        added = np.float32(1) if weights is None else weights.astype(np.float32)
+        np.add.at(self._counts.ravel(), folds * self._counts.shape[1] + ids, added)
+
+    def _grow(self, keys: np.ndarray) -> np.ndarray:
+        ids = self._keys.add(keys)
+        if self._keys.size > self._counts.shape[1]:
+            self._counts = np.pad(self._counts, ((0, 0), (0, self._keys.size)))
+        return ids
 
 
-def analyser_table(analyses: Mapping[str, Sequence[str]]) -> Table:
+def case_classes(usual_case: np.ndarray) -> np.ndarray:
+    """The place in CASE_TERMS of each value of that attribute."""
+    return _CASE_CLASSES.find(usual_case.astype(np.int64))
+
+
+def analyser_table(analyses: Mapping[str, Sequence[str]]) -> LookupTable:
     """By lower case: the set of a word's candidate tags, then the first few of them singly."""
     tags_by_key: dict[int, set[str]] = {}
     keys = spelling.fixed_values(list(analyses))[:, spelling.LOWER_FORM].tolist()
@@ -78,24 +133,4 @@ def analyser_table(analyses: Mapping[str, Sequence[str]]) -> Table:
     for row, tags in enumerate(map(sorted, tags_by_key.values())):
         texts = ["|".join(tags), *tags[:N_CANDIDATES]]
         entries[0, row, : len(texts)] = [terms.setdefault(text, len(terms)) for text in texts]
-    return Table(np.array(list(tags_by_key)), entries, list(terms))
-
-
-def _count_by_layer(
-    ids: np.ndarray, folds: np.ndarray, n_ids: int, weights: np.ndarray | None = None
-) -> np.ndarray:
-    """[1 + N_FOLDS, ids]: the counts in all, then without each of the folds 1 to N_FOLDS."""
-    own = np.bincount(folds * n_ids + ids, weights, (N_FOLDS + 1) * n_ids).reshape(-1, n_ids)
-    return (own.sum(axis=0) - own).astype(np.float32)
-
-
-def _usual(ids: np.ndarray, labels: np.ndarray, folds: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """For each layer and id: 4 * its commonest label + that label's share of `total`, or -1."""
-    pairs = KeyIndex()
-    pair_ids = pairs.add((ids.astype(np.int64) + 1) << 16 | labels)
-    best = np.zeros(total.shape, np.int64)
-    for layer, counts in zip(best, _count_by_layer(pair_ids, folds, pairs.size + 1), strict=True):
-        ranks = counts[:-1].astype(np.int64) << 16 | pairs.keys & 0xFFFF
-        np.maximum.at(layer, (pairs.keys >> 16) - 1, ranks)
-    share = np.digitize((best >> 16) / (total + 0.5), [0.2, 0.6, 0.85])
-    return np.where(best >> 16, 4 * (best & 0xFFFF) + share, -1)
+    return LookupTable(np.array(list(tags_by_key)), entries, list(terms))

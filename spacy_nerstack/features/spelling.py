@@ -5,6 +5,7 @@ Every attribute value is a 28-bit hash of a short readable text, such as "ing" o
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,11 @@ TITLE, ALL_UPPER, MIXED, ALL_LOWER, NO_CASE, NUMBER, OTHER = range(FIRST_VALUE, 
 MAX_LENGTH = 12  # Longer words count as this long, and have n-grams only this far in.
 _MAX_SHAPE, _MAX_STEM = 8, 5
 _SLICE = re.compile(r"(prefix|suffix|ngram)([1-9])")
+
+
+class WordRows(NamedTuple):
+    ids: np.ndarray  # int32: each token's row.
+    rows: np.ndarray  # int32 [words, columns], which start with those of FIXED.
 
 
 def slices_of(attribute: str) -> list[tuple[int, int, int]]:

@@ -7,7 +7,7 @@ is mixed in, so a feature's name can be read back from its key.
 import itertools
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Plans(NamedTuple):
     by_token: Plan  # The rest.
 
 
-class Fired(NamedTuple):
+class ActiveFeatures(NamedTuple):
     """The keys of list i are keys[starts[i] : starts[i + 1]]."""
 
     keys: np.ndarray
@@ -93,7 +93,7 @@ def make_plans(templates: Sequence[str], layout: Attributes, *, caseless: bool) 
     for number, parts in enumerate(parse(templates)):
         if any(part.attribute in barred for part in parts):
             continue
-        if templates[number].startswith(CASELESS) and layout.resources.cased and not caseless:
+        if templates[number].startswith(CASELESS) and layout.resources.case_model and not caseless:
             continue
         choices = []
         for name, offset in parts:
@@ -124,14 +124,22 @@ def _plan(groups: list[list[list[int]]], of_names: list[list[int]]) -> Plan:
     return Plan(features, np.cumsum([0, *map(len, groups)]), len(of_names))
 
 
-def fire(
-    plan: Plan, flat: np.ndarray, windows: np.ndarray, dropout: float = 0.0, seed: int = 0
-) -> Fired:
-    """One list of keys for each window and group. Each feature is dropped by chance `dropout`."""
-    keys = np.empty(len(windows) * len(plan.features) + 1, np.int64)
-    starts = np.empty(len(windows) * (len(plan.groups) - 1) + 1, np.int64)
-    list_keys(plan, flat, windows, int(dropout * 2**16), seed, keys, starts)
-    return Fired(keys[: starts[-1]], starts)
+def active_features(
+    plans: tuple[Plan, Plan],
+    flat: np.ndarray,
+    windows: np.ndarray,
+    caseless: np.ndarray,
+    dropout: float = 0.0,
+    seed: int = 0,
+) -> ActiveFeatures:
+    """One list of keys for each window, by the second plan where it is `caseless`.
+
+    Each feature is dropped by chance `dropout`.
+    """
+    keys = np.empty(len(windows) * max(len(plan.features) for plan in plans) + 1, np.int64)
+    starts = np.zeros(len(windows) + 1, np.int64)
+    _list_by_case(plans, flat, windows, caseless, int(dropout * 2**16), seed, keys, starts)
+    return ActiveFeatures(keys[: starts[-1]], starts)
 
 
 def unpack(key: int, n_parts: int) -> list[tuple[int, int]]:
@@ -142,8 +150,28 @@ def unpack(key: int, n_parts: int) -> list[tuple[int, int]]:
     return parts[:n_parts]
 
 
-def template_number(key: int) -> int:
+def template_number(key: Any) -> Any:
+    """Of a key, or of an array of them."""
     return key >> 2 * VALUE_BITS & 255
+
+
+@kernel
+def _list_by_case(
+    plans: tuple[Plan, Plan],
+    flat: np.ndarray,
+    windows: np.ndarray,
+    caseless: np.ndarray,
+    dropped: int,
+    seed: int,
+    keys: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    first = 0
+    for last in range(1, len(windows) + 1):
+        if last == len(windows) or caseless[last] != caseless[first]:
+            plan = plans[1] if caseless[first] else plans[0]
+            list_keys(plan, flat, windows[first:last], dropped, seed + first, keys, starts[first:])
+            first = last
 
 
 @kernel
@@ -156,9 +184,12 @@ def list_keys(
     keys: np.ndarray,
     starts: np.ndarray,
 ) -> None:
+    """Write a list for each window and group from keys[starts[0]] on, and their ends to `starts`.
+
+    A feature is dropped by a chance of `dropped` in 2 ** 16.
+    """
     features, groups, n_of_names = plan
-    count, n_groups = np.uint64(0), len(groups) - 1
-    starts[0] = 0
+    count, n_groups = np.uint64(starts[0]), len(groups) - 1
     for item in range(len(windows)):
         skipped = 0
         if n_of_names:

@@ -5,38 +5,31 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from spacy_nerstack.features import templates
-from spacy_nerstack.features.clusters import WordVectors
-from spacy_nerstack.features.feature_names import Namer
-from spacy_nerstack.joint.graph import Graph
+from spacy_nerstack.features.feature_names import FeatureNamer
+from spacy_nerstack.features.templates import active_features
+from spacy_nerstack.joint.emissions import ENTITIES, Inputs
+from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.sequences import bilou
-from spacy_nerstack.sequences.batch import Batch
 
-Reason = tuple[str, float]
+Term = tuple[str, float]  # A weight with its name.
 
 
-class Comparer:
+class FeatureAttribution:
     """Compares other entity tags with the graph's answer for a batch, the POS tags held fixed."""
 
     def __init__(
-        self,
-        graph: Graph,
-        batch: Batch,
-        vectors: WordVectors | None,
-        spans: np.ndarray,
-        pos: np.ndarray | None,
+        self, graph: FactorGraph, inputs: Inputs, spans: np.ndarray, pos: np.ndarray | None
     ) -> None:
-        attributes = graph.structure.attributes
+        schema, batch = graph.schema, inputs.batch
         self.graph, self.batch, self.tags = graph, batch, bilou.encode(spans, len(batch))
-        self._can_cut = np.ones(len(batch) + 1, np.bool_)
-        self._can_cut[bilou.span_tokens(spans[:, 0] + 1, spans[:, 1])[0]] = False
+        self._can_cut = np.append(bilou.opens(self.tags), True)
         self._pos = np.zeros_like(self.tags) if pos is None else pos + 1
-        self._values = attributes.of_batch(batch, vectors)
-        self._caseless = batch.spread(self._values.caseless)
-        self._namer = Namer(graph.chains[0].templates, batch.strings, attributes.resources)
-        self._tag_names = bilou.tag_names(graph.structure.labels)
+        self._values = schema.attributes.of_batch(*inputs)
+        templates = schema.chains[ENTITIES].templates
+        self._namer = FeatureNamer(templates, batch.strings, schema.resources)
+        self._tag_names = bilou.tag_names(schema.labels)
 
-    def reasons(self, entity: np.ndarray, rival: np.ndarray | None) -> list[Reason]:
+    def terms(self, entity: np.ndarray, rival: np.ndarray | None) -> list[Term]:
         """The terms of score(answer) - score(answer with `rival` for `entity`), largest first.
 
         Spans are (start, end, label). Other entities that the rival overlaps give way to it too.
@@ -56,20 +49,21 @@ class Comparer:
         return sorted(((text, w) for text, w in terms.items() if w), key=lambda r: -abs(r[1]))
 
     def _add_features(self, terms: dict[str, float], token: int, rival: int) -> None:
-        chain, values = self.graph.chains[0], self._values
-        plan = chain.plans[int(self._caseless[token])].whole
-        keys = templates.fire(plan, values.flat, values.windows[token : token + 1]).keys
+        chain, values = self.graph.weights[ENTITIES], self._values
+        cased, caseless = self.graph.schema.chains[ENTITIES].plans
+        here = values.windows[token : token + 1], values.caseless[token : token + 1]
+        keys = active_features((cased.whole, caseless.whole), values.flat, *here).keys
         rows = chain.index.find(keys)
-        weights = np.pad(chain.weights[rows[rows >= 0]] * chain.unit, ((0, 0), (1, 0)))
+        weights = np.pad(chain.rows[rows[rows >= 0]] * chain.unit, ((0, 0), (1, 0)))
         differences = weights[:, self.tags[token]] - weights[:, rival]
         word = self.batch.words[self.batch.word_ids[token]]
         for key, difference in zip(keys[rows >= 0].tolist(), differences.tolist(), strict=True):
             terms[f"{word}: {self._namer.name(key)}"] += difference
 
     def _add_factors(self, terms: dict[str, float], changes: Mapping[int, int]) -> None:
-        structure, segments = self.graph.structure, self.batch.segments
-        move, *with_pos = structure.layout.tables(self.graph.factors)
-        pos_names = ("(sentence edge)", *structure.pos_labels)
+        schema, segments = self.graph.schema, self.batch.segments
+        transitions, *with_pos = schema.layout.tables(self.graph.factors.weights)
+        pos_names = ("(sentence edge)", *schema.pos_labels)
         start, end = segments[segments.searchsorted(min(changes), side="right") - 1 :][:2]
         for t in range(min(changes), max(changes) + 2):
             pos_1, pos = (self._pos[u] if start <= u < end else 0 for u in (t - 1, t))
@@ -78,22 +72,25 @@ class Comparer:
                     other.get(u, self.tags[u]) if start <= u < end else 0 for u in (t - 1, t)
                 )
                 names = self._tag_names[tag_1], self._tag_names[tag]
-                terms["move from {} to {}".format(*names)] += sign * float(move[tag_1, tag])
+                terms["transition from {} to {}".format(*names)] += sign * float(
+                    transitions[tag_1, tag]
+                )
                 links = ("on", pos, tag), ("before", pos_1, tag), ("after", pos, tag_1)
                 for table, (where, p, e) in zip(with_pos, links, strict=False):
                     text = f"POS {pos_names[p]} {where} {self._tag_names[e]}"
                     terms[text] += sign * float(table[p, e])
 
 
-def strongest_features(graph: Graph, count: int) -> dict[str, list[Reason]]:
+def strongest_features(graph: FactorGraph, count: int) -> dict[str, list[Term]]:
     """For each label, the features that most raise its tags above O and the other labels' tags."""
-    chain, structure = graph.chains[0], graph.structure
-    resources, n_labels = structure.attributes.resources, len(structure.labels)
-    namer = Namer(chain.templates, list(resources.vocabulary), resources)
-    by_label = chain.float_weights[:, : 4 * n_labels].reshape(-1, n_labels, 4).mean(axis=2)
+    chain, schema, resources = graph.weights[ENTITIES], graph.schema, graph.schema.resources
+    words = [*sorted(resources.vocabulary), *resources.unsaved_words]
+    namer = FeatureNamer(schema.chains[ENTITIES].templates, words, resources)
+    tags = bilou.tag_of(np.arange(len(schema.labels))[:, None], np.arange(bilou.UNIT + 1))
+    by_label = chain.rows[:, tags - 1].mean(axis=2, dtype=np.float32) * chain.unit
     runner_up = np.sort(np.pad(by_label, ((0, 0), (1, 0))), axis=1)[:, -2]
     strongest = {}
-    for label, leads in zip(structure.labels, by_label.T - runner_up, strict=True):
+    for label, leads in zip(schema.labels, by_label.T - runner_up, strict=True):
         rows = np.argsort(-leads, kind="stable")[:count]
         keys = chain.index.keys[rows].tolist()
         strongest[label] = [

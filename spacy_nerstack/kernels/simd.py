@@ -1,19 +1,29 @@
-"""Working on rows sixteen floats at a time. Numba leaves loops this short unvectorised."""
+"""Lanes: one cache line of floats as a single value in a kernel.
 
+Numba leaves loops as short as a row of tag scores unvectorised, so the hot ones are written with
+these. LLVM splits the value on processors with narrower registers. Indices count the array's
+elements as if it were flat, and are not checked.
+"""
+
+import math
+import operator
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16  # One cache line. LLVM splits it on processors with narrower registers.
-_FLOATS, _INT32 = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
+from spacy_nerstack.kernels.jit import inlined
+
+LANES, DOUBLE_LANES = 16, 8  # Of float32, and of float64.
+MAX_EXPONENT = 150.0
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
-def padded(width: int) -> int:
-    return -(-width // LANES) * LANES
+def padded(width: int, lanes: int = LANES) -> int:
+    return -(-width // lanes) * lanes
 
 
 def aligned_rows(n_rows: int, width: int) -> np.ndarray:
@@ -23,100 +33,155 @@ def aligned_rows(n_rows: int, width: int) -> np.ndarray:
     return memory[start : start + n_rows * width].reshape(n_rows, width)
 
 
-class _Code:
-    """Writes the instructions of one intrinsic, whose arguments it knows by their places."""
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, DOUBLE_LANES if dtype == types.float64 else LANES
+        super().__init__(f"Lanes({dtype})")
 
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        self.context, self.builder = context, builder
-        self.types, self.arguments = signature.args, arguments
 
-    def array(self, i: int) -> Any:
-        proxy = cgutils.create_struct_proxy(self.types[i])
-        return proxy(self.context, self.builder, self.arguments[i])
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
-    def address(self, i: int, index: Any, kind: Any) -> Any:
-        return self.builder.bitcast(
-            self.builder.gep(self.array(i).data, [index]), kind.as_pointer()
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+    """Of the element that the first two arguments name, as a pointer to `kind`."""
+    array = cgutils.create_struct_proxy(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), kind.as_pointer())
+
+
+def _load(typing_context: Any, array: Any, index: Any) -> Any:
+    """The lanes from array.flat[index] on. int8 becomes float32."""
+    lanes = _Lanes(types.float32 if array.dtype == types.int8 else array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(context.get_data_type(array.dtype), lanes.count)
+        stored = builder.load(
+            _address(context, builder, signature, arguments, kind), align=1, typ=kind
         )
+        if array.dtype == types.int8:
+            return builder.sitofp(stored, context.get_value_type(lanes))
+        return stored
 
-    def load(self, i: int, index: Any) -> Any:
-        kind = ir.VectorType(self.context.get_data_type(self.types[i].dtype), LANES)
-        lanes = self.builder.load(self.address(i, index, kind), align=1, typ=kind)
-        return lanes if kind == _FLOATS else self.builder.sitofp(lanes, _FLOATS)
-
-    def store(self, i: int, index: Any, lanes: Any) -> None:
-        self.builder.store(lanes, self.address(i, index, _FLOATS), align=1)
-
-    def plus_scaled(self, total: Any, added: Any, factor: Any) -> Any:
-        factors = ir.Constant(_FLOATS, None)
-        for lane in range(LANES):
-            factors = self.builder.insert_element(factors, factor, _INT32(lane))
-        return self.builder.fadd(total, self.builder.fmul(added, factors))
+    return (lanes(array, types.int64), generate) if array.layout == "C" else None
 
 
-def _can_add(target: Any, source: Any) -> bool:
-    contiguous = target.layout == source.layout == "C"
-    return (
-        contiguous and target.dtype == types.float32 and source.dtype in (types.float32, types.int8)
-    )
+def _store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, arguments[2].type)
+        builder.store(arguments[2], address, align=1)
 
-
-def _add_scaled(
-    typing_context: Any, target: Any, at: Any, source: Any, start: Any, factor: Any
-) -> Any:
-    """target.flat[at : at + LANES] += factor * source.flat[start : start + LANES]"""
-
-    def generate(*given: Any) -> None:
-        code = _Code(*given)
-        _, at, _, start, factor = code.arguments
-        code.store(0, at, code.plus_scaled(code.load(0, at), code.load(2, start), factor))
-
-    signature = types.void(target, types.int64, source, types.int64, types.float32)
-    return (signature, generate) if _can_add(target, source) else None
-
-
-def _add_several(
-    typing_context: Any,
-    target: Any,
-    at: Any,
-    source: Any,
-    lane: Any,
-    rows: Any,
-    first: Any,
-    last: Any,
-    factor: Any,
-) -> Any:
-    """`add_scaled` from source[row, lane:] for each of rows[first:last], summed in a register."""
-
-    def generate(*given: Any) -> None:
-        code = _Code(*given)
-        builder, (_, at, _, lane, _, first, last, factor) = code.builder, code.arguments
-        total = cgutils.alloca_once_value(builder, code.load(0, at))
-        width = builder.extract_value(code.array(2).shape, 1)
-        with cgutils.for_range(builder, last, start=first) as loop:
-            row = builder.sext(builder.load(code.address(4, loop.index, _INT32)), width.type)
-            added = code.load(2, builder.add(builder.mul(row, width), lane))
-            builder.store(code.plus_scaled(builder.load(total), added, factor), total)
-        code.store(0, at, builder.load(total))
-
-    index = types.int64
-    signature = types.void(target, index, source, index, rows, index, index, types.float32)
-    return (signature, generate) if _can_add(target, source) and rows == types.int32[::1] else None
+    fits = array.layout == "C" and array.dtype == lanes.dtype
+    return (types.void(array, types.int64, lanes), generate) if fits else None
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start bringing array.flat[index] into the cache. An index out of bounds does no harm."""
 
-    def generate(*given: Any) -> None:
-        code = _Code(*given)
-        address = code.address(0, code.arguments[1], ir.IntType(8))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
-        code.builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # Read, keep, data.
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # Read, keep, data.
 
     return types.void(array, types.int64), generate
 
 
-add_scaled: Any = intrinsic(_add_scaled)
-add_several: Any = intrinsic(_add_several)
+def _broadcast(typing_context: Any, value: Any) -> Any:
+    """The float in every lane."""
+    lanes = _Lanes(value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = ir.Constant(context.get_value_type(lanes), None)
+        for lane in range(lanes.count):
+            result = builder.insert_element(result, arguments[0], _INT32(lane))
+        return result
+
+    return lanes(value), generate
+
+
+def _lane_sum(typing_context: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        terms = [builder.extract_element(arguments[0], _INT32(i)) for i in range(lanes.count)]
+        while half := len(terms) // 2:
+            terms = list(map(builder.fadd, terms[:half], terms[half:]))
+        return terms[0]
+
+    return lanes.dtype(lanes), generate
+
+
+def _lane_exp(typing_context: Any, lanes: Any) -> Any:
+    """exp of float64 lanes, to eight digits. -inf gives 0; the rest is held to +-MAX_EXPONENT.
+
+    exp(x) = 2 ** k * exp(r) for the whole k nearest to x / ln 2, with Taylor's series for exp(r).
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        given = x = arguments[0]
+        doubles, wholes = x.type, ir.VectorType(_INT64, DOUBLE_LANES)
+
+        def all_of(value: float, kind: Any = doubles) -> Any:
+            return ir.Constant(kind, [value] * DOUBLE_LANES)
+
+        def times_plus(a: Any, b: Any, c: Any) -> Any:
+            return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+        for sign, limit in ((">", all_of(MAX_EXPONENT)), ("<", all_of(-MAX_EXPONENT))):
+            x = builder.select(builder.fcmp_ordered(sign, x, limit), limit, x)
+        # Adding 2 ** 52 rounds, and leaves k + 1023, the exponent field of 2 ** k, in the low bits.
+        rounder = all_of(2.0**52 + 1023)
+        rounded = times_plus(x, all_of(1 / math.log(2)), rounder)
+        r = times_plus(builder.fsub(rounded, rounder), all_of(-math.log(2)), x)
+        series = all_of(1 / math.factorial(7))
+        for degree in reversed(range(7)):
+            series = times_plus(series, r, all_of(1 / math.factorial(degree)))
+        power = builder.shl(builder.bitcast(rounded, wholes), all_of(52, wholes))
+        result = builder.fmul(series, builder.bitcast(power, doubles))
+        is_zero = builder.fcmp_ordered("==", given, all_of(-math.inf))
+        return builder.select(is_zero, all_of(0.0), result)
+
+    return (lanes(lanes), generate) if lanes.dtype == types.float64 else None
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    def typed(typing_context: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            # Fusing changes the rounding, and saved word clusters depend on that of float32.
+            flags = ["contract"] if left.dtype == types.float64 else []
+            return getattr(builder, instruction)(*arguments, flags=flags)
+
+        return left(left, right), generate
+
+    apply: Any = intrinsic(typed)
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants equal signatures.
+        if isinstance(left, _Lanes) and left == right:
+            return lambda left, right: apply(left, right)
+
+    overload(function)(choose)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.mul, "fmul")
+load: Any = intrinsic(_load)
+store: Any = intrinsic(_store)
 prefetch: Any = intrinsic(_prefetch)
+broadcast: Any = intrinsic(_broadcast)
+lane_sum: Any = intrinsic(_lane_sum)
+lane_exp: Any = intrinsic(_lane_exp)
+
+
+@inlined
+def add_to(array: np.ndarray, index: int, lanes: Any) -> None:
+    store(array, index, load(array, index) + lanes)
+
+
+@inlined
+def sum_of_rows(table: np.ndarray, rows: np.ndarray, first: int, last: int, lane: int) -> Any:
+    """The float32 sum of table[row, lane : lane + LANES] over rows[first:last]."""
+    total = broadcast(np.float32(0))
+    for i in range(first, last):
+        total = total + load(table, rows[np.uint64(i)] * table.shape[1] + lane)
+    return total

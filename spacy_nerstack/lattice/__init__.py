@@ -1,1 +1,1 @@
-"""Pruned lattices over BILOU tags: marginals and span probabilities."""
+"""Inference: the exact entity chain, the joint lattice, span probabilities, calibration."""

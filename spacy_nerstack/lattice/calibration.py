@@ -23,19 +23,15 @@ class Calibration(NamedTuple):
     intercept: float = 0.0
     cutoff: float = 0.4
 
-    @classmethod
-    def from_state(cls, state: dict[str, float]) -> "Calibration":
-        if not np.isfinite(list(state.values())).all():
-            raise ValueError("its calibration is not made of numbers")
-        return cls(**state)
-
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         confidences = np.empty(len(probabilities))
         _calibrate(probabilities, float(self.slope), float(self.intercept), confidences)
         return confidences
 
 
-def fit_calibration(spans: Spans, batch: Batch, gold: Gold) -> Calibration:
+def fit_calibration(
+    spans: Spans, batch: Batch, gold: Gold, default: Calibration | None = None
+) -> Calibration:
     """Fit to a model's likely spans on text that it was not trained on."""
     spans = spans.only(winners(spans, len(batch)))
     starts, ends, labels = spans.bounds.T
@@ -46,9 +42,9 @@ def fit_calibration(spans: Spans, batch: Batch, gold: Gold) -> Calibration:
     correct = np.array([tuple(span) in gold_spans for span in spans.bounds.tolist()])
     # Too little data, or data about other labels, says nothing of the model.
     if len(correct) < _MIN_SPANS or not correct.any():
-        return Calibration()
+        return default or Calibration()
     if gold.covered.max(axis=0)[labels].mean() < 0.5:
-        return Calibration()
+        return default or Calibration()
     slope, intercept = _logistic_regression(_logit(spans.probabilities), correct)
     # Taking a span raises the expected F1 exactly when its chance is above half of that F1.
     hits = correct[np.argsort(-spans.probabilities, kind="stable")].cumsum()
@@ -59,7 +55,7 @@ def fit_calibration(spans: Spans, batch: Batch, gold: Gold) -> Calibration:
 
 @register_jitable
 def _logit(probabilities: np.ndarray) -> np.ndarray:
-    # Pruning makes many spans certain, so the odds are capped smoothly.
+    # Even the surest spans are sometimes wrong, so the odds are capped smoothly.
     return np.log((probabilities + 1e-3) / (1.001 - probabilities))
 
 

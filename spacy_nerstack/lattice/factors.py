@@ -2,7 +2,7 @@
 
 For POS tags p and entity tags e, token t contributes
 
-    move[e(t-1), e(t)] + bigram[p(t-1), p(t)] + trigram[p(t-2), p(t-1), p(t)]
+    transition[e(t-1), e(t)] + bigram[p(t-1), p(t)] + trigram[p(t-2), p(t-1), p(t)]
     + same[p(t), e(t)] + before[p(t-1), e(t)] + after[p(t), e(t-1)]
 
 POS 0 and entity tag O stand beyond both ends of a segment.
@@ -18,7 +18,7 @@ N_TRIGRAMS = 1 << 16  # Trigrams are hashed, since a tag set may run to thousand
 UNUSED = 0  # The place of every factor that is switched off. Its weight stays 0.
 
 
-class Layout(NamedTuple):
+class FactorLayout(NamedTuple):
     """Where each factor's weights lie in one flat array."""
 
     n_tags: int
@@ -30,8 +30,12 @@ class Layout(NamedTuple):
         n_tags, n_pos, _ = self
         return 1 + n_tags**2 + (n_pos > 1) * (3 * n_pos * n_tags + n_pos**2 + N_TRIGRAMS)
 
+    def transitions(self, weights: np.ndarray) -> np.ndarray:
+        """A view of the entity chain's weights, [tags, tags]."""
+        return weights[1 : 1 + self.n_tags**2].reshape(self.n_tags, self.n_tags)
+
     def tables(self, weights: np.ndarray) -> list[np.ndarray]:
-        """Views of the weights of move, then same, before, after, bigram and trigram."""
+        """Views of the weights of transition, then same, before, after, bigram and trigram."""
         n_tags, n_pos, _ = self
         shapes: list[tuple[int, ...]] = [(n_tags, n_tags)]
         if n_pos > 1:
@@ -41,23 +45,36 @@ class Layout(NamedTuple):
         return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
+class Factors(NamedTuple):
+    layout: FactorLayout
+    weights: np.ndarray  # float32 [layout.size]
+
+    def uncoupled(self) -> "Factors":
+        return Factors(self.layout._replace(coupled=False), self.weights)
+
+
+@inlined
+def link_place(layout: FactorLayout, link: int, pos: int) -> int:
+    """Where the weights of a POS tag with each entity tag start, in same, before or after."""
+    return 1 + (layout.n_tags + link * layout.n_pos + pos) * layout.n_tags
+
+
 @inlined
 def factor_places(
-    layout: Layout, pos_2: int, pos_1: int, pos: int, tag_1: int, tag: int
+    layout: FactorLayout, pos_2: int, pos_1: int, pos: int, tag_1: int, tag: int
 ) -> tuple[int, int, int, int, int, int]:
     """The places of the six weights of one step. The suffix _n means n tokens back."""
     n_tags, n_pos, coupled = layout
-    move = 1 + tag_1 * n_tags + tag
-    cross, cross_size = 1 + n_tags * n_tags, n_pos * n_tags
-    bigrams = cross + 3 * cross_size
+    transition = 1 + tag_1 * n_tags + tag
+    bigrams = link_place(layout, 3, 0)
     trigram = (pos_2 * 100_003 + pos_1 * 1_619 + pos) & (N_TRIGRAMS - 1)
     has_pos = n_pos > 1
     has_cross = has_pos & coupled
     return (
-        move,
-        has_cross * (cross + pos * n_tags + tag),
-        has_cross * (cross + cross_size + pos_1 * n_tags + tag),
-        has_cross * (cross + 2 * cross_size + pos * n_tags + tag_1),
+        transition,
+        has_cross * (link_place(layout, 0, pos) + tag),
+        has_cross * (link_place(layout, 1, pos_1) + tag),
+        has_cross * (link_place(layout, 2, pos) + tag_1),
         has_pos * (bigrams + pos_1 * n_pos + pos),
         has_pos * (bigrams + n_pos * n_pos + trigram),
     )

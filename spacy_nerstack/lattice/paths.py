@@ -1,4 +1,4 @@
-"""Sums over the paths of a lattice."""
+"""Forward-backward on the joint lattice: its log partition and marginals."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.lattice.build import FIRST_EDGE, JUNCTION, TOKEN, Lattice
+from spacy_nerstack.lattice.joint_lattice import FIRST_EDGE, JUNCTION, TOKEN, Lattice
 
 
 class Posterior(NamedTuple):

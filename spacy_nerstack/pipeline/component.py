@@ -1,6 +1,7 @@
 """What the three components share: batching, writing, scoring and saving."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,6 +16,7 @@ from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.line_starts import LineStarts
 from spacy_nerstack.storage import container
 
 BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to stay in the cache.
@@ -24,6 +26,7 @@ class Component(Pipe):
     """A subclass gives `kind`, `is_fitted`, `predict`, `get_state` and `set_state`."""
 
     kind: ClassVar[str]
+    line_starts = LineStarts.NOTHING  # Set with the model.
 
     def __init__(self, name: str, *, writer: DocWriter, scorer: Scorer | None) -> None:
         self.name = name
@@ -46,11 +49,14 @@ class Component(Pipe):
         """Kernels check no bounds, so this must raise ValueError on arrays that do not fit."""
         raise NotImplementedError
 
-    def add_label(self, label: str) -> int:
-        """Accepted, as spaCy's recipes call it. Labels are added when examples have them."""
-        return 0
-
     def set_annotations(self, docs: Sequence[Doc], prediction: Prediction) -> None:
+        """`docs` may be other Docs than were predicted, if they have the same tokens."""
+        old = prediction.reading
+        if docs is not old.docs:
+            reading = read_docs(docs, keep_entities=self.writer.keeps_entities)
+            if not reading.has_tokens_of(old):
+                raise ValueError(f"'{self.name}' made this prediction for other words than these.")
+            prediction = replace(prediction, reading=reading)
         self.writer.write(prediction)
 
     def __call__(self, doc: Doc) -> Doc:
@@ -87,12 +93,17 @@ class Component(Pipe):
         """The Docs as arrays, and the tags that their preset entities leave each token."""
         keep = self.writer.keeps_entities
         reading = read_docs(docs, upstream=upstream, keep_entities=keep)
-        if keep:
-            return reading, reading.presets(labels)
-        return reading, bilou.allow_any(len(reading.batch), bilou.count_tags(len(labels)))
+        n_tokens, n_tags = len(reading.batch), bilou.count_tags(len(labels))
+        allowed = reading.presets(labels) if keep else bilou.allow_any(n_tokens, n_tags)
+        reading.batch = self.line_starts.apply(reading.batch, allowed)
+        return reading, allowed
 
     def read_corpus(
-        self, examples: Iterable[Example], nlp: Language | None, upstream: Sequence[str] = ()
+        self,
+        examples: Iterable[Example],
+        nlp: Language | None,
+        upstream: Sequence[str] = (),
+        labels: Sequence[str] = (),
     ) -> tuple[Batch, Gold] | None:
         """The corpus given to `initialize`, or None for the dummy that spaCy passes without one."""
         if nlp is not None and nlp.config["training"].get("max_epochs") == -1:
@@ -100,7 +111,7 @@ class Component(Pipe):
                 f"The component '{self.name}' needs the whole corpus at the start, but with "
                 "training.max_epochs = -1 spaCy shows it only 100 examples. Set it to 0."
             )
-        batch, gold = read_examples(examples, upstream=upstream)
+        batch, gold = read_examples(examples, labels=labels, upstream=upstream)
         if len(batch.docs) == 2 and batch.words == ["x", "y", "z"] and not gold.known.any():
             return None
         if not len(gold.spans):

@@ -19,6 +19,7 @@ ENTITY_SCORE_WEIGHTS = {
 OUTPUT_SETTINGS = {
     "overwrite": False,
     "threshold": 0.0,
+    "cutoff": None,
     "spans_key": None,
     "alternatives_key": None,
 }

@@ -9,7 +9,6 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.corpus.word_lists import read_word_lists
-from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.hmm.annotation import digest
 from spacy_nerstack.hmm.ensemble import MIN_SENTENCES, Ensemble, EnsembleConfig
@@ -19,6 +18,7 @@ from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.storage.ensemble import SavedEnsemble, dump_ensemble, load_ensemble
+from spacy_nerstack.storage.line_starts import dump_line_starts, load_line_starts
 
 TAGS_EXTENSION = "member_tags"
 
@@ -119,7 +119,7 @@ class HmmEnsemble(BatchFittedPipe):
 
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         keep = self.writer.keeps_entities
-        reading = read_docs(docs, keep_entities=keep)
+        reading, _ = self.read(docs, self.fitted_labels)
         if not self.entities_from:
             return Prediction(reading, self.fitted_labels, None, None)
         members, batch = self.ensemble.members, reading.batch
@@ -142,7 +142,7 @@ class HmmEnsemble(BatchFittedPipe):
     def member_tags(self, doc: Doc) -> dict[str, list[str]]:
         """Each member's tag for each token. Whitespace tokens get the empty string."""
         self.refit()
-        reading = read_docs([doc], keep_entities=self.writer.keeps_entities)
+        reading, _ = self.read([doc], self.fitted_labels)
         places = np.full((len(self.ensemble.members), len(doc)), -1)
         places[:, reading.places] = self.ensemble.vote(reading.batch)
         return {
@@ -151,10 +151,11 @@ class HmmEnsemble(BatchFittedPipe):
         }
 
     def get_state(self) -> dict[str, Any]:
-        return dump_ensemble(self.fit)
+        return dump_ensemble(self.fit) | dump_line_starts(self.line_starts)
 
     def set_state(self, state: dict[str, Any], version: int) -> None:
         self._set_fit(load_ensemble(state, version, self.config))
+        self.line_starts = load_line_starts(state, version)
 
 
 def _no_such_member(name: str, names: Sequence[str]) -> ValueError:

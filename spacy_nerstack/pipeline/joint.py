@@ -1,4 +1,4 @@
-"""The `nerstack_joint` component."""
+"""The `nerstack_joint` component: spaCy's contract around the factor graph."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -15,26 +15,30 @@ from thinc.api import Model
 
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
-from spacy_nerstack.features.attributes import CLUSTER_ATTRIBUTES, Resources
+from spacy_nerstack.features.attributes import CLUSTER_ATTRIBUTES
 from spacy_nerstack.features.clusters import Clusters
-from spacy_nerstack.joint.attribution import Comparer, strongest_features
-from spacy_nerstack.joint.graph import Graph, Structure
-from spacy_nerstack.joint.training.state import Course, HeldOut
-from spacy_nerstack.joint.training.trainer import Learner
-from spacy_nerstack.lattice.calibration import Calibration
-from spacy_nerstack.lattice.spans import FLOOR
+from spacy_nerstack.features.families import SHIPPED_TEMPLATES
+from spacy_nerstack.features.resources import Resources
+from spacy_nerstack.joint.attribution import FeatureAttribution, strongest_features
+from spacy_nerstack.joint.emissions import Inputs
+from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
+from spacy_nerstack.joint.training.problem import Learner
+from spacy_nerstack.joint.training.state import JointModel, TrainingState
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
 from spacy_nerstack.pipeline.word_resources import load_analyser, load_word_lists, vectors_of
+from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.line_starts import LineStarts
+from spacy_nerstack.storage import factor_graph
 
 _RUNNER_UP_FLOOR = 1e-5  # A sure entity's runner-up is too unlikely to be listed in tagging.
 Reader = Callable[[Language], Iterable[Example]]
 
 
 class JointTagger(Component, TrainablePipe):
-    """The thinc model carries the design from the config, and runs the graph once it is trained."""
+    """Its thinc model carries the graph's config, and its forward pass is `predict`."""
 
     kind = "joint tagger"
 
@@ -51,50 +55,86 @@ class JointTagger(Component, TrainablePipe):
         TrainablePipe.__init__(self, vocab, model, name)
         Component.__init__(self, name, writer=writer, scorer=scorer)
         self.learner = learner
-        self.course: Course | None = None
+        self.training: TrainingState | None = None
+        self._added_labels: list[str] = []
+        model.attrs["predict"] = self.predict
+
+    @property
+    def config(self) -> GraphConfig:
+        return self.model.attrs["config"]
 
     @property
     def is_fitted(self) -> bool:
-        return self.course is not None and self.course.has_learnt
+        return self.training is not None and self.training.has_learnt
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self.course.structure.labels if self.course else ()
+        learnt = self.training.schema.labels if self.training else ()
+        return tuple(dict.fromkeys([*learnt, *self._added_labels]))
 
     @property
     def pos_labels(self) -> tuple[str, ...]:
-        return self.course.structure.pos_labels if self.course else ()
+        return self.training.schema.pos_labels if self.training else ()
+
+    @property
+    def label_data(self) -> list[str]:
+        """What `spacy init labels` writes, and `initialize` takes as `labels`."""
+        return list(self.labels)
+
+    @property
+    def fitted(self) -> JointModel:
+        self.require_fit()
+        assert self.training is not None
+        return self.training.model(vectors_of(self.vocab))
+
+    def add_label(self, label: str) -> int:
+        """The label gets its weights at the next `update`. Labels in examples need no adding."""
+        if not isinstance(label, str) or not label:
+            raise ValueError(f"A label is a string that is not empty, and {label!r} is none.")
+        if label in self.labels:
+            return 0
+        bilou.count_tags(len(self.labels) + 1)
+        self._added_labels.append(label)
+        return 1
 
     def initialize(  # type: ignore[override]
         self,
         get_examples: Callable[[], Iterable[Example]],
         *,
         nlp: Language | None = None,
+        labels: list[str] | None = None,
         held_out: Reader | None = None,
         word_lists: list[str] | None = None,
         pos_lexicon: str | None = None,
     ) -> None:
         """Count the corpus and start from zero weights. `update` does the learning."""
-        design = self.model.attrs["design"]
-        corpus = self.read_corpus(self._with_upstream(get_examples(), nlp), nlp, design.upstream)
+        config = self.config
+        for label in labels or ():
+            self.add_label(label)
+        examples = self._with_upstream(get_examples(), nlp)
+        corpus = self.read_corpus(examples, nlp, config.upstream, self._added_labels)
         if corpus is None:
             return
-        batch, gold = corpus[0], _for_design(corpus[1], bool(design.pos_features))
+        batch, gold = corpus[0], _with_pos_in_order(corpus[1], bool(config.pos_features))
         seed = (nlp.config.interpolate()["training"].get("seed") or 0) if nlp else 0
-        vectors = vectors_of(self.vocab) if design.attributes & set(CLUSTER_ATTRIBUTES) else None
+        vectors = vectors_of(self.vocab) if config.attributes & set(CLUSTER_ATTRIBUTES) else None
+        self.line_starts = line_starts = LineStarts.learn(batch, gold)
         resources = Resources.count(
-            batch,
+            line_starts.apply(batch, bilou.allow_gold(batch, gold)),
             gold,
+            line_starts=line_starts,
             word_lists=load_word_lists(word_lists, nlp),
             analyser=load_analyser(pos_lexicon),
             clusters=vectors and Clusters.fit(vectors, batch.words, seed),
         )
-        structure = Structure(design, resources, gold.labels, gold.pos_labels)
-        self.course = Course(structure, self.learner, seed)
+        if not self.learner.caseless_share:  # Its features for such text would stay untrained.
+            resources.case_model = None
+        schema = GraphSchema(config, resources, gold.labels, gold.pos_labels)
+        self.training = TrainingState(schema, self.learner, seed)
         if held_out is None or nlp is None:
-            self.course.hold_out_slice(batch, gold)
+            self.training.hold_out_slice(batch, gold)
         elif examples := self._with_upstream(held_out(nlp), nlp):
-            self.course.held_out = HeldOut(*self._read(examples, structure))
+            self.training.held_out = self._read(examples, schema)
 
     def update(  # type: ignore[override]
         self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **unused: Any
@@ -102,61 +142,58 @@ class JointTagger(Component, TrainablePipe):
         """Learn from the examples. spaCy's optimizer and dropout are not used."""
         losses = {} if losses is None else losses
         losses.setdefault(self.name, 0.0)
-        if self.course is None:
+        if self.training is None:
             self.require_fit()
         elif examples := list(examples):
-            batch, gold = self._read(examples, self.course.structure)
-            losses[self.name] += self.course.learn(batch, gold, vectors_of(self.vocab))
+            batch, gold = self._read(examples, self.training.schema)
+            losses[self.name] += self.training.learn(batch, gold, vectors_of(self.vocab))
         return losses
 
-    def predict(self, docs: Sequence[Doc], floor: float = FLOOR) -> Prediction:
-        graph, calibration = self._result()
-        structure = graph.structure
-        reading, allowed = self.read(docs, structure.labels, structure.attributes.upstream)
-        spans, pos = self.model.predict(
-            (graph, reading.batch, allowed, vectors_of(self.vocab), None, floor)
-        )
-        return Prediction(reading, structure.labels, spans, calibration, structure.pos_labels, pos)
+    def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
+        (graph, _), calibration = self.fitted
+        schema = graph.schema
+        reading, allowed = self.read(docs, schema.labels, schema.attributes.upstream)
+        inputs = Inputs(reading.batch, vectors_of(self.vocab))
+        spans, pos = graph.tag(inputs, allowed, floor or self.writer.floor)
+        return Prediction(reading, schema.labels, spans, calibration, schema.pos_labels, pos)
 
     def explain(self, doc: Doc) -> list[Explanation]:
         """Weigh each entity that `self(doc)` would add against its runner-up."""
-        prediction, (graph, _) = self.predict([doc], _RUNNER_UP_FLOOR), self._result()
+        prediction = self.predict([doc], _RUNNER_UP_FLOOR)
         reading, found = prediction.reading, list(contests(prediction, self.writer))
         spans = np.array([contest.winner for contest in found], np.int64).reshape(-1, 3)
         if self.writer.keeps_entities:
-            presets = reading.entities(self.labels)
+            presets = reading.entities(prediction.labels)
             spans = np.concatenate([spans, presets[presets[:, 2] >= 0]])
-        comparer = Comparer(graph, reading.batch, vectors_of(self.vocab), spans, prediction.pos)
+        inputs = Inputs(reading.batch, vectors_of(self.vocab))
+        attribution = FeatureAttribution(self.fitted.trained.graph, inputs, spans, prediction.pos)
         for contest in found:
-            reasons = comparer.reasons(contest.winner, contest.rival)
-            contest.explanation.evidence = [Evidence(*reason) for reason in reasons]
-            contest.explanation.score_difference = sum(weight for _, weight in reasons)
+            terms = attribution.terms(contest.winner, contest.rival)
+            contest.explanation.evidence = [Evidence(*term) for term in terms]
+            contest.explanation.score_difference = sum(weight for _, weight in terms)
         return [contest.explanation for contest in found]
 
     def describe(self, count: int = 15) -> str:
         """The strongest features for each label."""
         return "\n\n".join(
             "\n".join([label, *(f"  {weight:+6.2f}  {name}" for name, weight in features)])
-            for label, features in strongest_features(self._result()[0], count).items()
+            for label, features in strongest_features(self.fitted.trained.graph, count).items()
         )
 
-    def _result(self) -> tuple[Graph, Calibration]:
-        self.require_fit()
-        assert self.course is not None
-        return self.course.result(vectors_of(self.vocab))
-
     def get_state(self) -> dict[str, Any]:
-        graph, calibration = self._result()
-        return {"graph": graph.state, "calibration": calibration._asdict()}
+        return factor_graph.dump(self.fitted)
 
     def set_state(self, state: dict[str, Any], version: int) -> None:
-        graph, calibration = Graph(state["graph"]), Calibration.from_state(state["calibration"])
-        self.course = Course(graph.structure, self.learner, 0, (graph, calibration))
+        model = factor_graph.load(state, version)
+        schema = model.trained.graph.schema
+        _check_agrees(self.config, schema.config)
+        self.training = TrainingState(schema, self.learner, 0, model)
+        self.line_starts = schema.resources.line_starts
 
     def _with_upstream(self, examples: Iterable[Example], nlp: Language | None) -> list[Example]:
         """Nothing has run at `initialize`, yet calibration must see what tagging will."""
         examples = list(examples)
-        if nlp is None or not self.model.attrs["design"].upstream:
+        if nlp is None or not self.config.upstream:
             return examples
         annotating = nlp.config.interpolate()["training"].get("annotating_components", ())
         docs = [example.predicted.copy() for example in examples]
@@ -167,16 +204,33 @@ class JointTagger(Component, TrainablePipe):
             Example(doc, example.reference) for doc, example in zip(docs, examples, strict=True)
         ]
 
-    def _read(self, examples: Iterable[Example], structure: Structure) -> tuple[Batch, Gold]:
+    def _read(self, examples: Iterable[Example], schema: GraphSchema) -> tuple[Batch, Gold]:
         return read_examples(
             examples,
-            labels=structure.labels,
-            pos_labels=structure.pos_labels,
-            upstream=structure.attributes.upstream,
+            labels=self.labels,
+            pos_labels=schema.pos_labels,
+            upstream=schema.attributes.upstream,
         )
 
 
-def _for_design(gold: Gold, has_pos: bool) -> Gold:
+def _check_agrees(asked: GraphConfig, saved: GraphConfig) -> None:
+    """A setting that the weights were not trained for cannot be honoured.
+
+    The shipped templates change between versions, so a saved model may lack some of those.
+    """
+    advice = "Load it without that setting, or train it again"
+    if asked.coupling != saved.coupling:
+        raise ValueError(
+            f"it was trained with coupling {saved.coupling!r}, not {asked.coupling!r}. {advice}"
+        )
+    if saved.pos_features and not asked.pos_features:
+        raise ValueError(f"it was trained with pos_features, which are now null. {advice}")
+    known = {*SHIPPED_TEMPLATES, *saved.entity_features, *saved.pos_features}
+    if new := {*asked.entity_features, *asked.pos_features} - known:
+        raise ValueError(f"it was trained without the feature {min(new)!r}. {advice}")
+
+
+def _with_pos_in_order(gold: Gold, has_pos: bool) -> Gold:
     """Without POS, or with the commonest tags first, since those get weights of their own."""
     if not has_pos or not gold.pos_labels:
         return replace(gold, pos_labels=(), pos=np.full_like(gold.pos, -1))

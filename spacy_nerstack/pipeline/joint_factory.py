@@ -34,13 +34,14 @@ def make_joint(
     scorer: Scorer | None,
     overwrite: bool,
     threshold: float,
+    cutoff: float | None,
     spans_key: str | None,
     alternatives_key: str | None,
 ) -> Any:
     from spacy_nerstack.doc_io.doc_writer import DocWriter
     from spacy_nerstack.pipeline.joint import JointTagger
 
-    writer = DocWriter(overwrite, threshold, spans_key, alternatives_key)
+    writer = DocWriter(overwrite, threshold, spans_key, alternatives_key, cutoff)
     return JointTagger(nlp.vocab, model, name, learner=learner, writer=writer, scorer=scorer)
 
 
@@ -48,16 +49,15 @@ def make_joint(
 def build_factor_graph(
     entity_features: list[str], pos_features: list[str] | None, coupling: str = "joint"
 ) -> Model:
-    from spacy_nerstack.joint.graph import Design
+    from spacy_nerstack.joint.schema import GraphConfig
 
-    design = Design(entity_features, pos_features or [], coupling)
-    return Model("factor_graph", _forward, attrs={"design": design})
+    config = GraphConfig(entity_features, pos_features or [], coupling)
+    return Model("factor_graph", _forward, attrs={"config": config})
 
 
-def _forward(model: Model, inputs: tuple[Any, ...], is_train: bool) -> tuple[Any, Any]:
+def _forward(model: Model, docs: list[Any], is_train: bool) -> tuple[Any, Any]:
     """The learners change the sparse weights in place, so there is nothing to backpropagate."""
-    graph, *arguments = inputs
-    return graph.tag(*arguments), None
+    return model.attrs["predict"](docs), None
 
 
 @registry.misc("spacy-nerstack.EntityFeatures.v1")
@@ -88,21 +88,50 @@ def likelihood_learner(
     rate: float = 0.055,
     dropout: float = 0.4,
     margin: float = 2.0,
-    caseless_share: float = 0.1,
+    caseless_share: float = 0.15,
     min_tokens: int = 400_000,
+    transition_rate: float = 0.5,
+    tag_sharing: float = 1.5,
+    skip_easy_tokens: bool = True,
 ) -> Any:
     from spacy_nerstack.joint.training.likelihood import likelihood_gradient
-    from spacy_nerstack.joint.training.trainer import Learner
+    from spacy_nerstack.joint.training.problem import Learner
 
-    return Learner(likelihood_gradient, passes, rate, dropout, margin, caseless_share, min_tokens)
+    return Learner(
+        likelihood_gradient,
+        passes=passes,
+        rate=rate,
+        transition_rate=transition_rate,
+        dropout=dropout,
+        margin=margin,
+        caseless_share=caseless_share,
+        tag_sharing=tag_sharing,
+        skip_easy_tokens=skip_easy_tokens,
+        min_tokens=min_tokens,
+    )
 
 
 @registry.misc("spacy-nerstack.SampleRank.v1")
 def samplerank_learner(
-    passes: int = 1, rate: float = 0.1, margin: float = 10.0, caseless_share: float = 0.1
+    passes: int = 1,
+    rate: float = 0.1,
+    margin: float = 10.0,
+    caseless_share: float = 0.1,
+    tag_sharing: float = 1.5,
+    skip_easy_tokens: bool = True,
 ) -> Any:
     """A margin of 10 at temperature 1 is FactorIE's margin of 1 at temperature 0.1."""
+    from spacy_nerstack.joint.training.problem import Learner
     from spacy_nerstack.joint.training.samplerank import samplerank_gradient
-    from spacy_nerstack.joint.training.trainer import Learner
 
-    return Learner(samplerank_gradient, passes, rate, 0.0, margin, caseless_share)
+    return Learner(
+        samplerank_gradient,
+        passes=passes,
+        rate=rate,
+        transition_rate=rate,
+        dropout=0.0,
+        margin=margin,
+        caseless_share=caseless_share,
+        tag_sharing=tag_sharing,
+        skip_easy_tokens=skip_easy_tokens,
+    )

@@ -105,6 +105,7 @@ def make_stacker(
     scorer: Scorer | None,
     overwrite: bool,
     threshold: float,
+    cutoff: float | None,
     spans_key: str | None,
     alternatives_key: str | None,
 ) -> Any:
@@ -117,6 +118,6 @@ def make_stacker(
         name,
         MemberPipes(nlp, name, ensemble, fixed_members),
         StackerConfig(back_off, legal_paths, rows, folds),
-        writer=DocWriter(overwrite, threshold, spans_key, alternatives_key),
+        writer=DocWriter(overwrite, threshold, spans_key, alternatives_key, cutoff),
         scorer=scorer,
     )

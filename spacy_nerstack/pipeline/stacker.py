@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
+from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
@@ -23,6 +23,7 @@ from spacy_nerstack.sequences.folds import hide_gold, is_copy_from, is_later_cop
 from spacy_nerstack.stacking.arff import write_arff
 from spacy_nerstack.stacking.description import describe_table
 from spacy_nerstack.stacking.stacker import Stacker, StackerConfig
+from spacy_nerstack.storage.line_starts import dump_line_starts, load_line_starts
 from spacy_nerstack.storage.stacker import FittedMembers, SavedStacker, dump_stacker, load_stacker
 
 
@@ -106,11 +107,12 @@ class TableStacker(BatchFittedPipe):
         if not examples:
             return None
         batch, gold = read_examples(examples, labels=stacker.labels)
+        allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
+        batch = self.line_starts.apply(batch, allowed)
         unseen = hide_gold(gold, is_copy_from(batch, training))
         if 2 * len(unseen.spans) < len(gold.spans):
             return None
         votes = self.members.vote(fitted, [example.predicted for example in examples], batch)
-        allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
         return fit_calibration(stacker.spans(votes, batch, allowed), batch, unseen)
 
     def predict(self, docs: Sequence[Doc]) -> Prediction:
@@ -120,7 +122,7 @@ class TableStacker(BatchFittedPipe):
         stacker, fitted, calibration = self.fit
         reading, allowed = self.read(docs, stacker.labels)
         votes = self.members.vote(fitted, docs, reading.batch)
-        spans = stacker.spans(votes, reading.batch, allowed)
+        spans = stacker.spans(votes, reading.batch, allowed, self.writer.floor)
         return Prediction(reading, stacker.labels, spans, calibration), votes
 
     def explain(self, doc: Doc) -> list[Explanation]:
@@ -152,7 +154,7 @@ class TableStacker(BatchFittedPipe):
         }
         if not docs:
             return found
-        reading = read_docs(docs, keep_entities=self.writer.keeps_entities)
+        reading, _ = self.read(docs, self.fitted_labels)
         votes = self.members.vote(self.fit.members, docs, reading.batch)
         for (name, tagset, labels), tags in zip(tagsets, votes, strict=True):
             # Only a TnT member starts afresh at each sentence.
@@ -168,7 +170,8 @@ class TableStacker(BatchFittedPipe):
         return found
 
     def get_state(self) -> dict[str, Any]:
-        return dump_stacker(self.fit)
+        return dump_stacker(self.fit) | dump_line_starts(self.line_starts)
 
     def set_state(self, state: dict[str, Any], version: int) -> None:
         self._fit = load_stacker(state, version, self.config, self.members.fixed_names)
+        self.line_starts = load_line_starts(state, version)

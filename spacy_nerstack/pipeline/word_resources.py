@@ -15,7 +15,7 @@ from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.floret import Floret
 from spacy_nerstack.features.gazetteer import word_list_table
 from spacy_nerstack.features.lexicon import analyser_table
-from spacy_nerstack.features.tables import Table
+from spacy_nerstack.features.tables import LookupTable
 
 
 def vectors_of(vocab: Vocab) -> WordVectors | None:
@@ -33,7 +33,7 @@ def vectors_of(vocab: Vocab) -> WordVectors | None:
     return WordVectors(np.asarray(vectors.data), find, floret)
 
 
-def load_word_lists(paths: Sequence[str | Path] | None, nlp: Language | None) -> list[Table]:
+def load_word_lists(paths: Sequence[str | Path] | None, nlp: Language | None) -> list[LookupTable]:
     """An entry matches as the tokenizer splits it, and as its spaces do."""
     tables = []
     for name, entries in read_word_lists(paths).items():
@@ -46,5 +46,5 @@ def load_word_lists(paths: Sequence[str | Path] | None, nlp: Language | None) ->
     return tables
 
 
-def load_analyser(path: str | Path | None) -> Table | None:
+def load_analyser(path: str | Path | None) -> LookupTable | None:
     return analyser_table(read_analyses(Path(path))) if path else None

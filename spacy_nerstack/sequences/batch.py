@@ -1,8 +1,12 @@
 """Text and its annotation as the models see them: flat arrays with offsets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+# What stands before a token. A line break that wrapping explains is a SPACE, and so is the start
+# of a Doc.
+SPACE, NOTHING, TAB, LINE_BREAK = range(4)
 
 
 @dataclass
@@ -18,6 +22,7 @@ class Batch:
     docs: np.ndarray
     sentences: np.ndarray  # As given or, where the Doc does not say, guessed from punctuation.
     segments: np.ndarray  # As given only. An entity may cross a guessed start, but not these.
+    gaps: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int8))  # For each token.
     upstream: dict[str, list[str]] = field(default_factory=dict)  # Names of annotation values,
     upstream_ids: dict[str, np.ndarray] = field(default_factory=dict)  # and each token's value.
 
@@ -28,6 +33,11 @@ class Batch:
     def strings(self) -> list[str]:
         """The words, and the values of upstream annotation."""
         return [*self.words, *(name for names in self.upstream.values() for name in names)]
+
+    def with_starts(self, starts: np.ndarray, *, of_segments: bool) -> "Batch":
+        """With more sentence starts, which may be segment starts too."""
+        segments = np.union1d(self.segments, starts) if of_segments else self.segments
+        return replace(self, sentences=np.union1d(self.sentences, starts), segments=segments)
 
     def spread(self, per_doc: np.ndarray) -> np.ndarray:
         """Repeat each Doc's value for each of its tokens."""
@@ -44,3 +54,19 @@ class Gold:
     covered: np.ndarray  # bool [docs, labels]: which labels were looked for in each Doc.
     pos_labels: tuple[str, ...]
     pos: np.ndarray  # int32, for each token; -1 is unknown.
+    weights: np.ndarray | None = None  # How much each Doc counts in training. None is 1 for all.
+
+    def continues(self) -> np.ndarray:
+        """For each token and then the end: it is in an entity that starts before it."""
+        steps = np.zeros(len(self.known) + 2, np.int8)
+        steps[self.spans[:, 0] + 1] += 1
+        steps[self.spans[:, 1]] -= 1
+        return steps.cumsum()[:-1] > 0
+
+
+def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges [start, end) laid end to end, and their offsets there."""
+    lengths = ends - starts
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths), offsets

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from spacy_nerstack.kernels.jit import inlined
-from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.batch import Batch, Gold, ranges
 
 OUTSIDE = 0
 BEGIN, INSIDE, LAST, UNIT = range(4)
@@ -20,11 +20,19 @@ MAX_LABELS = 255
 class Allowed(NamedTuple):
     """Everything that limits or tilts the answer: token t adds `bonus[sets[t]]` to its scores.
 
-    A bonus of -inf forbids a tag. The first allowed tags of all tokens must form a legal path.
+    A bonus of -inf forbids a tag. Some legal path must be allowed.
     """
 
     sets: np.ndarray  # int32 [tokens]
     bonus: np.ndarray  # float32 [sets, tags]
+
+    def between(self, start: int, end: int) -> "Allowed":
+        return Allowed(self.sets[start:end], self.bonus)
+
+    def must_continue(self) -> np.ndarray:
+        """For each token: it is held to I or L, so no segment can start there."""
+        may_open = (self.bonus[:, opens(np.arange(self.bonus.shape[1]))] > -np.inf).any(axis=1)
+        return ~np.take(may_open, self.sets)
 
 
 def count_tags(n_labels: int) -> int:
@@ -34,6 +42,11 @@ def count_tags(n_labels: int) -> int:
             "or check that the right column is read as the entity tag."
         )
     return 1 + 4 * n_labels
+
+
+@register_jitable
+def count_labels(n_tags: int) -> int:
+    return n_tags // 4
 
 
 def tag_names(labels: Sequence[str]) -> list[str]:
@@ -86,9 +99,7 @@ def continued_label(tag: int) -> int:
 
 def span_tokens(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every token of every span, and the number of its span."""
-    lengths = ends - starts
-    owners = np.arange(len(starts)).repeat(lengths)
-    return np.arange(len(owners)) + (ends - lengths.cumsum())[owners], owners
+    return ranges(starts, ends)[0], np.arange(len(starts)).repeat(ends - starts)
 
 
 def encode(spans: np.ndarray, n_tokens: int) -> np.ndarray:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_nerstack.kernels.index import KeyIndex
-from spacy_nerstack.lattice.build import build
-from spacy_nerstack.lattice.candidates import Candidates, prune
-from spacy_nerstack.lattice.paths import posterior
-from spacy_nerstack.lattice.spans import Spans, likely_spans
+from spacy_nerstack.lattice.blocks import decode
+from spacy_nerstack.lattice.entity_chain import EntityChain
+from spacy_nerstack.lattice.spans import FLOOR, Spans
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch
 from spacy_nerstack.sequences.folds import select_sentences, split_folds
@@ -18,7 +17,6 @@ from spacy_nerstack.stacking.chain import chain_scores
 from spacy_nerstack.stacking.rows import OFFSETS, Database, gather
 from spacy_nerstack.stacking.table import DecisionTable, choose_columns
 
-_MARGIN, _MAX_CANDIDATES = 6.0, 10  # Which of a token's tags enter the lattice.
 _CALIBRATION_FOLDS = 4
 ROWS = ("out_of_fold", "new", "known")
 
@@ -73,6 +71,7 @@ class Stacker:
         self.member_sizes, self.columns = list(member_sizes), columns
         n_classes = len(config.class_names(labels))
         self.table = DecisionTable(database.sorted(), n_classes, config.back_off)
+        self._chain = EntityChain.of(np.zeros((bilou.count_tags(len(labels)),) * 2, np.float32))
 
     @classmethod
     def fit(
@@ -91,24 +90,24 @@ class Stacker:
         database = Database.of(gather(votes, sentences, columns), classes)
         return cls(config, labels, member_sizes, columns, database)
 
-    def spans(self, votes: np.ndarray, batch: Batch, allowed: bilou.Allowed) -> Spans:
+    def spans(
+        self, votes: np.ndarray, batch: Batch, allowed: bilou.Allowed, floor: float = FLOOR
+    ) -> Spans:
         """The likely entities, from int16 votes [members, tokens]."""
         if len(votes) != (n_members := len(self.member_sizes)):
             raise ValueError(f"The table has {n_members} members, but {len(votes)} voted.")
         rules = self.table.rules(gather(votes, batch.sentences, self.columns))
-        # Few rules fire, so each is weighed once for each set of allowed tags that it meets.
-        n_sets = len(allowed.bonus)
-        cases = KeyIndex(capacity=len(rules) // 8 + 32)
-        case_ids = cases.add(1 + rules.astype(np.int64) * n_sets + allowed.sets)
-        rules, sets = np.divmod(cases.keys - 1, n_sets)
-        chances = self.table.counts.probabilities(rules.astype(np.int32))
+        fired = KeyIndex(capacity=len(rules) // 8 + 32)  # Few rules fire, so each is weighed once.
+        case_ids = fired.add(1 + rules.astype(np.int64))
+        chances = self.table.counts.probabilities((fired.keys - 1).astype(np.int32))
         if not self.config.legal_paths:
             return self._token_by_token(chances, case_ids, batch, allowed)
-        allowed = bilou.Allowed(sets.astype(np.int32), allowed.bonus)
-        kept = prune(chain_scores(chances), allowed, margin=_MARGIN, limit=_MAX_CANDIDATES)
-        candidates = Candidates(*[array.take(case_ids, axis=0) for array in kept])
-        lattice = build(batch.segments, candidates)
-        return likely_spans(lattice, posterior(lattice))
+        scores = chain_scores(chances)
+
+        def scores_of(start: int, end: int) -> np.ndarray:
+            return scores.take(case_ids[start:end], axis=0)
+
+        return decode(self._chain, scores_of, allowed, batch.segments, floor)
 
     def _token_by_token(
         self, chances: np.ndarray, case_ids: np.ndarray, batch: Batch, allowed: bilou.Allowed

@@ -31,7 +31,7 @@ import srsly
 
 from spacy_nerstack.hmm import truecaser
 from spacy_nerstack.hmm.counts import FIRST_TRIGGER, OWN, POOLED, TnTCounts
-from spacy_nerstack.hmm.ensemble import MAX_TAGS, MIN_SENTENCES, Ensemble, EnsembleConfig, Member
+from spacy_nerstack.hmm.ensemble import MAX_TAGS, Ensemble, EnsembleConfig, Member
 from spacy_nerstack.hmm.tnt import TnT
 from spacy_nerstack.hmm.transformation import MAX_AFFIX, Transformation
 from spacy_nerstack.hmm.transitions import MAX_STATES, N_RESERVED
@@ -46,7 +46,7 @@ from spacy_nerstack.kernels.bounds import check_table
 from spacy_nerstack.kernels.count_tree import ROOT_KEY, Tree
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
-from spacy_nerstack.sequences.tagsets import NO_ENTITY, TagSet, hide_rare_tags
+from spacy_nerstack.sequences.tagsets import NO_ENTITY, TagSet
 from spacy_nerstack.storage.settings import check_settings
 
 State = dict[str, Any]
@@ -58,7 +58,6 @@ class SavedEnsemble(NamedTuple):
     ensemble: Ensemble
     corpus_digest: int  # Tells a stacker whether its corpus is the one that the members learnt.
     fingerprints: list[int]  # Tell a stacker whether this is the ensemble that it learnt from.
-    migrated: State | None = None  # If it came from version 1, what to save in its place.
 
     @classmethod
     def of(cls, ensemble: Ensemble, corpus_digest: int) -> "SavedEnsemble":
@@ -67,8 +66,6 @@ class SavedEnsemble(NamedTuple):
 
 
 def dump_ensemble(saved: SavedEnsemble) -> State:
-    if saved.migrated is not None:
-        return saved.migrated
     ensemble = saved.ensemble
     members = [
         {
@@ -95,11 +92,8 @@ def dump_ensemble(saved: SavedEnsemble) -> State:
 
 def load_ensemble(state: State, version: int, config: EnsembleConfig) -> SavedEnsemble:
     """Raises ValueError if the config contradicts the model, or the arrays do not fit."""
-    migrated = None
     if version == 1:
-        # It answers as it did, with all its affixes. Only when saved does it lose the rare ones.
-        migrated = _from_version_1(state, config, MIN_SENTENCES)
-        state = _from_version_1(state, config, 1) | {"fingerprints": migrated["fingerprints"]}
+        state = _from_version_1(state, config)
     _check_config(state, config)
     labels = state["labels"]
     bilou.count_tags(len(labels))
@@ -127,11 +121,11 @@ def load_ensemble(state: State, version: int, config: EnsembleConfig) -> SavedEn
         _load_truecaser(state["truecaser"]) if state["truecaser"] else None,
     )
     fingerprint, *older = state["fingerprints"]
-    return SavedEnsemble(ensemble, state["corpus_digest"], [fingerprint, *older], migrated)
+    return SavedEnsemble(ensemble, state["corpus_digest"], [fingerprint, *older])
 
 
-def _from_version_1(old: State, config: EnsembleConfig, min_words: int) -> State:
-    """Version 1 counted no sentences, so an affix or tag name must have `min_words` words."""
+def _from_version_1(old: State, config: EnsembleConfig) -> State:
+    """Words become hashes, and rows are sorted. Rare affixes stay, so that the answers do."""
     words, labels = old["words"], old["labels"]
     if not words or not all(words):
         raise ValueError("it has an empty word")
@@ -140,9 +134,7 @@ def _from_version_1(old: State, config: EnsembleConfig, min_words: int) -> State
     trees, leaves = [], {}
     for path_config in config.path_configs:
         paths = spelt.paths(path_config)
-        is_first = np.zeros(len(paths))
-        is_first[np.unique(paths[:, -1], return_index=True)[1]] = 1
-        trees.append(build_tree(paths, is_first, min_words))
+        trees.append(build_tree(paths, np.ones(len(paths)), 1))
         leaves[path_config] = trees[-1].deepest(paths)
     members = []
     for (_, transformation, _), saved in zip(config.expand(labels), old["members"], strict=True):
@@ -150,16 +142,11 @@ def _from_version_1(old: State, config: EnsembleConfig, min_words: int) -> State
         counts = _load_counts(saved, len(own_leaves), len(names))
         emissions = counts.emissions.copy()
         emissions[:, 0] = own_leaves[emissions[:, 0]]
-        counts = counts._replace(emissions=emissions)
-        if min_words > 1:  # Sorting may break an exact tie the other way.
-            counts = _with_triggers_by_leaf(counts).sorted()
-            if transformation.tags is not None:
-                n_words = np.bincount(counts.states[counts.emissions[:, 1], 0], None, len(names))
-                names = hide_rare_tags(names, n_words < min_words, labels)
-        members.append(saved | _dump_counts(counts) | {"tags": names})
+        counts = _with_triggers_by_leaf(counts._replace(emissions=emissions)).sorted()
+        members.append(saved | _dump_counts(counts))
     state = {
         "settings": _settings(config),
-        "min_sentences": min_words,
+        "min_sentences": 1,
         "labels": labels,
         "word_lists": old["word_lists"],
         "lower_case_keys": spelt.lookups.lower_case_words.keys,

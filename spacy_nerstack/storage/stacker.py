@@ -26,6 +26,7 @@ from spacy_nerstack.sequences import bilou
 from spacy_nerstack.stacking.rows import OFFSETS, Database
 from spacy_nerstack.stacking.search import MAX_COLUMNS
 from spacy_nerstack.stacking.stacker import Stacker, StackerConfig
+from spacy_nerstack.storage.calibration import dump_calibration, load_calibration
 from spacy_nerstack.storage.settings import check_settings
 
 
@@ -52,11 +53,7 @@ def dump_stacker(saved: SavedStacker) -> dict[str, Any]:
         "fixed_labels": members.fixed_labels,
         "columns": stacker.columns.tolist(),
         "rules": np.column_stack(stacker.table.database).astype(np.int32),
-        "calibration": {
-            "slope": calibration.slope,
-            "intercept": calibration.intercept,
-            "cutoff": calibration.cutoff,
-        },
+        "calibration": dump_calibration(calibration),
     }
 
 
@@ -83,7 +80,7 @@ def load_stacker(
     return SavedStacker(
         Stacker(config, labels, sizes, np.array(columns, np.int32), database),
         FittedMembers(state["fingerprint"], state["fixed_labels"]),
-        Calibration.from_state(state["calibration"]),
+        load_calibration(state["calibration"]),
     )
 
 

@@ -9,12 +9,14 @@ from spacy.vectors import Vectors
 
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.features import templates
-from spacy_nerstack.features.attributes import Attributes, Resources
-from spacy_nerstack.features.feature_names import Namer
+from spacy_nerstack.features.attributes import Attributes
+from spacy_nerstack.features.feature_names import FeatureNamer
 from spacy_nerstack.features.floret import Floret, sum_vectors
 from spacy_nerstack.features.gazetteer import word_list_table
 from spacy_nerstack.features.lexicon import analyser_table
+from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.joint.emissions import MAX_POS, tag_columns
+from spacy_nerstack.sequences.line_starts import LineStarts
 
 
 def fired(template, *texts, ents=None, leave_out=False, **resources):
@@ -22,12 +24,12 @@ def fired(template, *texts, ents=None, leave_out=False, **resources):
     vocab = spacy.blank("xx").vocab
     docs = [Doc(vocab, text.split(), ents=ents) for text in texts]
     batch, gold = read_examples(Example(doc, doc) for doc in docs)
-    resources = Resources.count(batch, gold, **resources)
+    resources = Resources.count(batch, gold, line_starts=LineStarts.SEGMENT, **resources)
     attributes = Attributes(templates.attribute_names([template]), resources)
-    values = attributes.of_batch(batch, None, resources.folds_of(batch) if leave_out else None)
+    values = attributes.of_batch(batch, None, resources.doc_folds.of(batch) if leave_out else None)
     plan = templates.make_plans([template], attributes, caseless=False).whole
-    keys, starts = templates.fire(plan, values.flat, values.windows)
-    namer = Namer([template], batch.words, resources)
+    keys, starts = templates.active_features((plan, plan), *values[:2], values.caseless)
+    namer = FeatureNamer([template], batch.words, resources)
     names = [namer.name(key) for key in keys.tolist()]
     names = ["&".join(part.partition("=")[2] for part in name.split(" & ")) for name in names]
     return [" ".join(part) for part in np.split(names, starts[1:-1])]
@@ -54,6 +56,7 @@ def fired(template, *texts, ents=None, leave_out=False, **resources):
         ("run_last", "at New York Times now", ["", "times", "times", "times", ""]),
         ("chain_first", "at Bank of Chad", ["", "", "bank", "bank"]),
         ("mention_first", "see Mira Holt or Holt", ["", "", "holt", "", "mira"]),
+        ("quotation", 'a " b . c " d "', ["", "opens", *["inside"] * 3, "closes", "", ""]),
         ("enclosed", 'a " b " ( c )', ["", "", "in quotes", "", "", "in brackets", ""]),
     ],
 )

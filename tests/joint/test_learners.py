@@ -5,13 +5,15 @@ import itertools
 import numpy as np
 import pytest
 
-from spacy_nerstack.joint.training.likelihood import Gradient, Problem, likelihood_gradient
-from spacy_nerstack.joint.training.samplerank import samplerank_gradient, sweep
-from spacy_nerstack.lattice.candidates import prune
-from spacy_nerstack.lattice.factors import N_TRIGRAMS, Layout
+from spacy_nerstack.joint.training.likelihood import likelihood_gradient
+from spacy_nerstack.joint.training.problem import Gradient, Problem
+from spacy_nerstack.joint.training.samplerank import Truth, samplerank_gradient, sweep
+from spacy_nerstack.lattice.candidates import Emissions
+from spacy_nerstack.lattice.factors import N_TRIGRAMS, FactorLayout, Factors
 from spacy_nerstack.sequences import bilou
+from tests.lattice.problems import every_tag
 
-LAYOUT = Layout(n_tags=5, n_pos=3, coupled=True)
+LAYOUT = FactorLayout(n_tags=5, n_pos=3, coupled=True)
 
 
 def parameters(length):
@@ -22,29 +24,37 @@ def parameters(length):
     return tag_scores, pos_scores, factors
 
 
-def candidates(tag_scores, pos_scores, tags, pos):
-    allowed_pos = bilou.allow_only(np.array(pos), LAYOUT.n_pos)
-    allowed_pos.bonus[:, 0] = -np.inf
-    return (
-        prune(tag_scores, bilou.allow_only(np.array(tags), LAYOUT.n_tags), margin=99, limit=5),
-        prune(pos_scores, allowed_pos, margin=99, limit=2),
+def run(learner, weights, tags, pos, segments, weight=1.0, scored=None):
+    """`pos` None leaves the POS chain out, and -1 is an unknown tag."""
+    tag_scores, pos_scores, factors = weights
+    scored = np.arange(len(tags)) if scored is None else np.array(scored)
+    free, gold = (
+        Emissions(scored, tag_scores[scored], bilou.allow_only(np.array(own)[scored], 5))
+        for own in ([-1] * len(tags), tags)
     )
-
-
-def run(learner, weights, tags, pos, segments):
-    unknown = [-1] * len(tags)
-    free, gold = candidates(*weights[:2], unknown, unknown), candidates(*weights[:2], tags, pos)
+    free_pos = gold_pos = None
+    if pos is not None:
+        free_pos, gold_pos = every_tag(pos_scores, first=1), every_tag(pos_scores, first=1)
+        for t in np.flatnonzero(np.array(pos) > 0):
+            gold_pos.counts[t], gold_pos.tags[t, 0] = 1, pos[t]
+            gold_pos.scores[t, 0] = pos_scores[t, pos[t]]
     gradient = Gradient(*map(np.zeros_like, weights), np.array([[0, 0], [1, 0], [2, 0]]))
-    problem = Problem(np.array(segments), free, gold, LAYOUT, weights[2], np.inf, 0)
-    loss = learner(problem, gradient)
+    given = np.array(segments), np.full(len(tags), weight), free, gold, free_pos, gold_pos
+    loss = learner(Problem(*given, Factors(LAYOUT, factors), False, 0), gradient)
     gradient.pos[:, 0] = 0
     return loss, gradient
 
 
 @pytest.mark.parametrize(
     ("tags", "pos"),
-    [([1, 3, 0, 4], [1, 2, 2, 1]), ([-1, -1, 4, 0], [1, -1, -1, 2]), ([-1] * 4, [1, 2, 1, 1])],
-    ids=["annotated", "partly", "pos-only"],
+    [
+        ([1, 3, 0, 4], [1, 2, 2, 1]),
+        ([-1, -1, 4, 0], [1, -1, -1, 2]),
+        ([-1] * 4, [1, 2, 1, 1]),
+        ([1, 2, 3, 4], None),
+        ([-1, 2, -1, 0], None),
+    ],
+    ids=["annotated", "partly", "pos-only", "entities", "entities-partly"],
 )
 def test_likelihood_gradient_matches_finite_differences(tags, pos):
     weights = parameters(4)
@@ -58,6 +68,28 @@ def test_likelihood_gradient_matches_finite_differences(tags, pos):
                 losses.append(run(likelihood_gradient, weights, tags, pos, [0, 3, 4])[0])
             array.flat[place] += 0.01
             assert (losses[0] - losses[1]) / 0.02 == pytest.approx(expected.flat[place], abs=2e-3)
+
+
+@pytest.mark.parametrize("pos", [None, [1, 2, 2, 1]])
+@pytest.mark.parametrize("learner", [likelihood_gradient, samplerank_gradient])
+def test_a_docs_weight_scales_its_gradient(learner, pos):
+    once, thrice = (
+        run(learner, parameters(4), [1, 3, 0, 4], pos, [0, 3, 4], w)[1] for w in (1.0, 3.0)
+    )
+    assert once.entities.any()
+    for small, large in zip(once[:3], thrice[:3], strict=True):
+        np.testing.assert_allclose(large, 3 * small, atol=1e-5)
+
+
+@pytest.mark.parametrize("pos", [None, [1, 2, 2, 1, 1]])
+def test_skipping_a_token_equals_being_sure_that_it_is_outside(pos):
+    weights, truth = parameters(5), ([1, 3, 0, 4, 0], pos, [0, 5])
+    weights[0][[2, 4], 1:] = -60
+    full = run(likelihood_gradient, weights, *truth)
+    skipped = run(likelihood_gradient, weights, *truth, scored=[0, 1, 3])
+    assert skipped[0] == pytest.approx(full[0], abs=1e-4)
+    for ours, exact in zip(skipped[1][:3], full[1][:3], strict=True):
+        np.testing.assert_allclose(ours, exact, atol=1e-4)
 
 
 def test_gibbs_frequencies_match_exact_marginals():
@@ -74,12 +106,16 @@ def test_gibbs_frequencies_match_exact_marginals():
                 score += trigram[(p[t - 2] * 100_003 + p[t - 1] * 1_619 + p[t]) % N_TRIGRAMS]
             exact[[[0], [1]], [0, 1], [tags, pos]] += np.exp(score)
 
-    graph = np.array([0, 2]), candidates(tag_scores, pos_scores, [-1, -1], [-1, -1]), LAYOUT
+    chains = every_tag(tag_scores), every_tag(pos_scores, first=1)
+    graph = np.array([0, 2]), chains, Factors(LAYOUT, factors)
     gradient = Gradient(*map(np.zeros_like, weights), np.zeros((3, 2), np.int64))
-    state, unknown = np.array([[0, 0], [1, 1]], "h"), np.full((2, 2), -1, "h")
+    state, unknown = (
+        np.array([[0, 0], [1, 1]], "h"),
+        Truth(np.full((2, 2), -1, "h"), np.zeros((2, 2), "f"), np.ones(2)),
+    )
     seen = np.zeros_like(exact)
     for draws in np.random.default_rng(0).random((30_000, 2, 2)):
-        sweep(*graph, factors, draws, state, unknown, np.zeros((2, 2), "f"), gradient)
+        sweep(*graph, draws, state, unknown, gradient)
         seen[[[0], [1]], [0, 1], state] += 1
     np.testing.assert_allclose(seen / 30_000, exact / exact[0, 0].sum(), atol=0.02)
 

@@ -1,4 +1,4 @@
-"""The lattice against brute-force enumeration."""
+"""The joint lattice against brute-force enumeration."""
 
 import itertools
 from collections import Counter
@@ -10,12 +10,15 @@ from hypothesis import strategies as st
 from spacy.training import iob_to_biluo
 from spacy.training.iob_utils import tags_to_entities
 
-from spacy_nerstack.lattice.build import POS, TAG, TOKEN, build
-from spacy_nerstack.lattice.candidates import prune
-from spacy_nerstack.lattice.factors import N_TRIGRAMS, Layout
+from spacy_nerstack.joint.inference import joint_lattice
+from spacy_nerstack.lattice.candidates import Emissions, blank_candidates, keep_best_pos_tags
+from spacy_nerstack.lattice.entity_chain import EntityChain
+from spacy_nerstack.lattice.factors import N_TRIGRAMS, FactorLayout, Factors
+from spacy_nerstack.lattice.joint_lattice import POS, TAG, TOKEN, build_lattice
 from spacy_nerstack.lattice.paths import likeliest, posterior
-from spacy_nerstack.lattice.spans import Spans, likely_spans, winners
+from spacy_nerstack.lattice.spans import Spans, lattice_spans, winners
 from spacy_nerstack.sequences import bilou
+from tests.lattice.problems import every_tag, hidden_entity
 
 NAMES = bilou.tag_names(["A", "B"])
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -45,23 +48,14 @@ def path_score(tables, tag_scores, pos_scores, tags, pos):
     return total
 
 
-def random_problem(seed, length, segments=None, **pruning):
+def random_problem(seed, length):
     rng = np.random.default_rng(seed)
-    layout = Layout(len(NAMES), 3, True)
-    weights = rng.normal(size=layout.size).astype("f")
+    layout = FactorLayout(len(NAMES), 3, True)
+    factors = Factors(layout, rng.normal(size=layout.size).astype("f"))
     tag_scores, pos_scores = (rng.normal(size=(length, n)).astype("f") for n in layout[:2])
-    real_pos = bilou.allow_any(length, 3)
-    real_pos.bonus[0, 0] = -np.inf
-    beam = pruning.pop("beam", np.inf)
-    lattice = build(
-        np.unique(segments or [0, length]),
-        prune(tag_scores, bilou.allow_any(length, 9), **({"margin": 99, "limit": 9} | pruning)),
-        prune(pos_scores, real_pos, margin=99, limit=2, anchors=np.array([-1])),
-        layout,
-        weights,
-        beam=beam,
-    )
-    return lattice, (layout.tables(weights), tag_scores, pos_scores)
+    chains = every_tag(tag_scores), every_tag(pos_scores, first=1)
+    lattice = build_lattice(np.unique([0, length]), *chains, factors)
+    return lattice, (layout.tables(factors.weights), tag_scores, pos_scores)
 
 
 @seeded
@@ -94,7 +88,7 @@ def test_every_query_agrees_with_enumeration(seed, length):
     np.testing.assert_allclose(found, tag_mass, atol=1e-5)
     assert likeliest(lattice, result, POS, length).tolist() == pos_mass.argmax(axis=1).tolist()
 
-    spans = likely_spans(lattice, result, 1e-3)
+    spans = lattice_spans(lattice, result, 1e-3)
     listed = dict(zip(map(tuple, spans.bounds.tolist()), spans.probabilities, strict=True))
     assert listed == pytest.approx({k: p for k, p in span_mass.items() if p >= 1e-3}, abs=1e-5)
 
@@ -103,24 +97,55 @@ def test_no_tokens():
     lattice, _ = random_problem(0, 0)
     result = posterior(lattice)
     assert result.log_partition == 0
-    assert len(likeliest(lattice, result, TAG, 0)) == len(likely_spans(lattice, result).bounds) == 0
+    assert len(likeliest(lattice, result, TAG, 0)) == 0
+    assert len(lattice_spans(lattice, result, 0.01).bounds) == 0
 
 
 @seeded
-@given(st.integers(0, 999))
-def test_the_harshest_pruning_leaves_a_legal_path_in_each_segment(seed):
-    lattice, _ = random_problem(seed, 12, [0, 5, 6, 12], margin=0.1, limit=2, beam=0.1)
-    cold = lattice._replace(scores=lattice.scores * 1e5)
-    tags = likeliest(cold, posterior(cold), TAG, 12)
-    assert all(is_legal(part) for part in np.split(tags, [5, 6]))
-    assert np.isfinite(posterior(lattice).log_partition)
+@given(st.integers(0, 999), st.sampled_from([1, 3]))
+def test_pruning_by_marginals_keeps_the_probabilities_of_the_full_lattice(seed, spread):
+    rng, layout, segments = (
+        np.random.default_rng(seed),
+        FactorLayout(9, 4, True),
+        np.array([0, 9, 30]),
+    )
+    factors = Factors(layout, rng.normal(0, 0.7, layout.size).astype("f"))
+    scores = rng.normal(0, 3 * spread, (30, 9)).astype("f")
+    pos = every_tag(rng.normal(size=(30, 4)).astype("f"), first=1)
+    entities = Emissions(np.arange(30), scores, bilou.allow_any(30, 9))
+    chain = EntityChain.of(layout.transitions(factors.weights))
+    pruned = joint_lattice(segments, entities, pos, factors, chain)
+    full = build_lattice(segments, every_tag(scores), pos, factors)
+    assert len(pruned.nodes) < len(full.nodes)
+    found, exact = (lattice_spans(one, posterior(one), 1e-6) for one in (pruned, full))
+    listed = dict(zip(map(tuple, found.bounds.tolist()), found.probabilities, strict=True))
+    for span, chance in zip(exact.bounds.tolist(), exact.probabilities, strict=True):
+        assert listed.get(tuple(span), 0) == pytest.approx(chance, abs=0.02)
 
 
-def test_pruning_keeps_the_anchor_and_the_best():
-    scores = np.array([[-9, 1, 5, 2, 4]], "f")
-    kept = prune(scores, bilou.allow_any(1, 5), margin=3.5, limit=3)
-    assert kept.tags[0, 0] == 0
-    assert sorted(kept.tags[0]) == [0, 2, 4]
+@pytest.mark.parametrize("hidden_by", ["transitions", "pos"])
+def test_an_entity_that_no_token_would_choose_survives_pruning(hidden_by):
+    scores, transitions, right = hidden_entity(150, 2, lead=30)
+    layout = FactorLayout(9, 2, True)
+    factors = Factors(layout, np.zeros(layout.size, "f"))
+    move, same, before, after, *_ = layout.tables(factors.weights)
+    move[:] = transitions
+    if hidden_by == "pos":  # Only the three links with the POS tags make up for the emissions.
+        move[[0, *right[:-1]], right] -= 30
+        same[1, -4:] = before[:, -4:] = after[:, -4:] = 10
+    entities = Emissions(np.arange(150), scores, bilou.allow_any(150, 9))
+    pos = every_tag(np.zeros((150, 2), "f"), first=1)
+    lattice = joint_lattice(np.array([0, 150]), entities, pos, factors, EntityChain.of(move))
+    assert lattice_spans(lattice, posterior(lattice), 0.5).bounds.tolist() == [[0, 150, 1]]
+
+
+@pytest.mark.parametrize(("required", "wanted"), [(-1, [2, 4, 5]), (1, [2, 4, 1]), (4, [2, 4, 5])])
+def test_pos_pruning_keeps_the_best_and_the_required_tag(required, wanted):
+    scores, kept = np.array([[0, -9, 5, 2.5, 4, 3]], "f"), blank_candidates(1, 3)
+    columns = np.stack([np.arange(6), np.zeros(6, int)], axis=1)
+    emissions = Emissions(np.arange(1), scores, bilou.allow_any(1, 6))
+    keep_best_pos_tags(emissions, columns, np.array([required], np.int32), kept)
+    assert kept.tags.tolist() == [wanted]
 
 
 def test_the_likelier_span_wins_contested_tokens():

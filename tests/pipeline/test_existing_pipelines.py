@@ -160,10 +160,11 @@ def test_inside_en_core_web_sm(trained, official, config, place):
 
 def test_no_entity_runs_over_a_blank_line_or_blocked_whitespace(trained, config):
     nlp = load(trained, config)
-    assert "Tomas\nBerg" in [ent.text for ent in nlp("She met Tomas\nBerg there.").ents]
+    wrapped = "After a long and very quiet week in the city she met Tomas\nBerg there."
+    assert "Tomas\nBerg" in [ent.text for ent in nlp(wrapped).ents]
     assert not any("\n" in ent.text for ent in nlp("She met Tomas\r\n\r\nBerg there.").ents)
-    doc = nlp.make_doc("She met Tomas\nBerg there.")
-    doc.set_ents([], blocked=[doc[3:4]], default="unmodified")
+    doc = nlp.make_doc(wrapped)
+    doc.set_ents([], blocked=[doc[13:14]], default="unmodified")
     assert not any("\n" in ent.text for ent in nlp(doc).ents)
 
 

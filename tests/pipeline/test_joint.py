@@ -11,9 +11,7 @@ from spacy.vectors import Vectors
 
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold import save_docs
-from spacy_nerstack.joint.scoring import find_candidates
-from spacy_nerstack.lattice.build import build
-from spacy_nerstack.lattice.paths import posterior
+from spacy_nerstack.joint.emissions import ENTITIES, Inputs
 from spacy_nerstack.pipeline.explanation import explain
 from spacy_nerstack.sequences import bilou
 from tests.conftest import ROOT
@@ -62,8 +60,8 @@ def test_it_overfits_in_minibatches(nlp, sample, coupling, learner):
     scores = nlp.evaluate(data)
     assert sum(losses[-3:]) < sum(losses[:3]) / 3
     assert min(scores["ents_f"], scores["tag_acc"]) > 0.95
-    graph, _ = nlp.get_pipe(NAME).course.result(None)
-    same, before, after = graph.structure.layout.tables(graph.factors)[1:4]
+    graph = nlp.get_pipe(NAME).fitted.trained.graph
+    same, before, after = graph.schema.layout.tables(graph.factors.weights)[1:4]
     assert all(table.any() == (coupling != "independent") for table in (same, before, after))
 
 
@@ -131,9 +129,13 @@ def test_files_that_cover_different_labels(nlp, sample):
     rest = ["LOC", "MISC", "ORG"]
     people = examples(nlp, sample["train"][::2], ents=only("PER"), covers=["PER"])
     others = examples(nlp, sample["train"][1::2], ents=only(*rest), covers=rest)
-    fit(nlp, people + others)
-    scores = nlp.evaluate(examples(nlp, sample["dev"]))["ents_per_type"]
-    assert min(scores["PER"]["r"], scores["LOC"]["r"]) > 0.7
+    undeclared = examples(nlp, sample["train"][::2], ents=only("PER"))
+    undeclared += examples(nlp, sample["train"][1::2], ents=only(*rest))
+    half = examples(nlp, sample["train"][::2])  # As many entities of each label, all in one half.
+    models = fit(nlp, people + others), *(fit(spacy.blank("en"), d) for d in (undeclared, half))
+    ours, naive, full = (m.evaluate(examples(m, sample["dev"] + sample["test"])) for m in models)
+    assert ours["ents_r"] > 1.5 * naive["ents_r"]
+    assert ours["ents_f"] > 0.85 * full["ents_f"]
     assert set(nlp.evaluate(people)["ents_per_type"]) == {"PER"}
 
 
@@ -212,12 +214,12 @@ def test_without_dev_data_a_slice_calibrates_and_is_then_learnt(nlp):
     _, data = name_corpus(nlp)
     longer = [Doc.from_docs([example.reference] * 2) for example in data]
     data = [Example(doc, doc) for doc in longer]
-    course = fit(nlp, data, {"learner": {"min_tokens": 0}}, steps=1).get_pipe(NAME).course
-    assert course.held_out is not None
+    training = fit(nlp, data, {"learner": {"min_tokens": 0}}, steps=1).get_pipe(NAME).training
+    assert training.held_out is not None
     for _ in range(8):
         nlp.update(data)
-    assert course.held_out is None
-    assert course.result(None)[1].slope < 0.9  # The labels are noise, and the slice shows it.
+    assert training.held_out is None
+    assert training.model(None)[1].slope < 0.9  # The labels are noise, and the slice shows it.
     assert nlp.evaluate(examples(nlp, longer[-30:]))["ents_f"] > 0.9
 
 
@@ -225,20 +227,19 @@ def test_without_dev_data_a_slice_calibrates_and_is_then_learnt(nlp):
 def test_evidence_adds_up_to_the_lattices_score_difference(trained, sample, config):
     nlp = spacy.load(trained(config))
     pipe = nlp.get_pipe(NAME)
-    graph, _ = pipe.course.result(None)
+    graph = pipe.fitted.trained.graph
 
     def score(doc, entities):
         batch = read_docs([doc], keep_entities=False).batch
         spans = [(span.start, span.end, pipe.labels.index(span.label_)) for span in entities]
         tags = bilou.encode(np.array(spans, np.int64).reshape(-1, 3), len(doc))
-        values = graph.structure.attributes.of_batch(batch, None)
         pos = [pipe.pos_labels.index(token.tag_) + 1 if token.tag else 0 for token in doc]
-        held = []
-        for chain, fixed in zip(graph.chains, (tags, np.array(pos)), strict=False):
-            allowed = bilou.allow_only(fixed, len(chain.columns))
-            held.append(find_candidates(chain, batch, values, allowed, margin=1, limit=1))
-        factors = {"layout": graph.structure.layout, "weights": graph.factors}
-        return posterior(build(batch.segments, *held, **factors)).log_partition
+        emissions = graph.emissions(Inputs(batch))(ENTITIES, 0, len(doc))
+        e, p = np.pad(tags, 1), np.pad(pos, 1)
+        move, *links = graph.schema.layout.tables(graph.factors.weights)[:4]
+        pairs = (p[1:], e[1:]), (p[:-1], e[1:]), (p[1:], e[:-1])
+        total = sum(table[pair].sum() for table, pair in zip(links, pairs, strict=False))
+        return total + move[e[:-1], e[1:]].sum() + emissions[range(len(doc)), tags].sum()
 
     n_explained = 0
     for sentence in (sentence.text for doc in sample["dev"][:3] for sentence in doc.sents):
@@ -250,15 +251,15 @@ def test_evidence_adds_up_to_the_lattices_score_difference(trained, sample, conf
             other += [one.runner_up] if one.runner_up else []
             difference = score(doc, doc.ents) - score(doc, other)
             assert sum(w for _, w in one.evidence) == pytest.approx(difference, abs=1e-3)
-            assert not any("#" in text for text, _ in one.evidence)
+            assert not any("(rare)" in text for text, _ in one.evidence)
             n_explained += 1
     assert n_explained > 20
 
 
-def test_a_saved_model_names_all_its_features(trained):
+def test_a_saved_model_names_the_features_of_common_words_only(trained):
     description = spacy.load(trained("joint")).get_pipe(NAME).describe(5000)
-    assert "suffix3=ish" in description.split("\n\n")[1]
-    assert "=#" not in description
+    assert "lower[-1]=in\n" in description
+    assert "lower=(rare)" in description
 
 
 @pytest.mark.parametrize(
@@ -268,6 +269,7 @@ def test_a_saved_model_names_all_its_features(trained):
         ({"model": {"entity_features": {"families": ["colour"]}}}, "no feature family 'colour'"),
         ({"learner": {"dropout": 1.0}}, "dropout is 1.0"),
         ({"threshold": 90}, "from 0 to 1"),
+        ({"cutoff": -1}, "cutoff is -1"),
     ],
 )
 def test_bad_settings(nlp, config, message):

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 
-from spacy_nerstack.lattice.build import build
-from spacy_nerstack.lattice.candidates import prune
-from spacy_nerstack.lattice.paths import posterior
-from spacy_nerstack.lattice.spans import likely_spans
+from spacy_nerstack.lattice.entity_chain import EntityChain
+from spacy_nerstack.lattice.spans import chain_spans
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.stacking.chain import chain_scores
 
@@ -16,8 +14,8 @@ def test_token_marginals_give_back_the_chances_of_whole_entities(length):
     chances[:, bilou.OUTSIDE] = 0.1
     for span, chance in truth.items():
         chances[range(length), bilou.encode(np.array([span]), length)] = chance
-    candidates = prune(chain_scores(chances), bilou.allow_any(length, 9), margin=20, limit=9)
-    lattice = build(np.array([0, length]), candidates)
-    bounds, probabilities = likely_spans(lattice, posterior(lattice))
+    chain, allowed = EntityChain.of(np.zeros((9, 9), "f")), bilou.allow_any(length, 9)
+    scores, segments = chain_scores(chances), np.array([0, length])
+    bounds, probabilities = chain_spans(chain, scores, allowed, segments, 0.01)
     found = dict(zip(map(tuple, bounds.tolist()), probabilities, strict=True))
     assert found == pytest.approx(truth, abs=0.04)

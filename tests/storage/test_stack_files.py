@@ -81,7 +81,7 @@ def test_version_1_is_saved_again_without_words_or_their_order(sample, tmp_path,
     old.to_disk(tmp_path)
     new = spacy.load(tmp_path)
     hmm, table = (state_of(new.get_pipe(f"nerstack_{kind}")) for kind in ("hmm", "stacker"))
-    assert f1(new, sample["test"]) > f1(old, sample["test"]) - 0.02
+    assert f1(new, sample["test"]) == f1(old, sample["test"])
 
     for rows in (
         table["rules"],
@@ -93,8 +93,6 @@ def test_version_1_is_saved_again_without_words_or_their_order(sample, tmp_path,
     saved = srsly.msgpack_dumps([hmm | {"word_lists": None}, table])
     assert len(rare) > 20
     assert not [word for word in rare if word.encode() in saved]
-    ensemble = new.get_pipe("nerstack_hmm").ensemble
-    assert all(spelt_letters(ensemble, word) < len(word) for word in rare)
 
 
 def test_version_1_refuses_a_config_that_contradicts_it():

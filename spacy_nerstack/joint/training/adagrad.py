@@ -1,106 +1,125 @@
 """AdaGrad with averaged weights, touching only what a step's gradient reaches.
 
-With c(t) the total say of all steps before t, the average is weights - drift / c(now), where
-drift sums each change times the c at its step.
+    squares += |gradient| ** 2
+    weights -= rate * gradient / sqrt(squares + EPSILON)
+
+The saved model is a weighted average of the weights after each step. With c(t) the total
+averaging weight of the steps before t, that is weights - drift / c(now), where drift sums each
+change times the c at its step.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.features.templates import Fired
-from spacy_nerstack.joint.emissions import Chain
+from spacy_nerstack.features.templates import ActiveFeatures, template_number
+from spacy_nerstack.joint.sparse import FeatureWeights
+from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.kernels.simd import LANES, add_scaled, aligned_rows
+from spacy_nerstack.kernels.simd import LANES, add_to, aligned_rows, broadcast, load, prefetch
 from spacy_nerstack.lattice.factors import UNUSED
-from spacy_nerstack.sequences.bilou import span_tokens
+from spacy_nerstack.sequences.batch import ranges
 
-_EPSILON = 0.1
-# The lengths of a token's gradient above which it changes rows, and above which it adds rows.
-_WORTH_A_STEP, _WORTH_A_ROW = 0.1, 0.5
-_SMALLEST_SAVED = 0.12
+EPSILON = 0.1
+# The norms of a token's gradient above which it changes rows, and above which it adds rows.
+MIN_NORM_TO_STEP, MIN_NORM_TO_ADD = 0.1, 0.5
+SMALLEST_SAVED = 0.12  # A feature with no larger weight is left out of the model.
 
 
-class RowDescent:
-    """Trains a chain in place. A feature gets its row on the first real mistake that it is in."""
+class Accumulators(NamedTuple):
+    """AdaGrad's squares, saved roughly so that a loaded model goes on with steps of their size."""
 
-    def __init__(self, chain: Chain, squares: np.ndarray, direction: np.ndarray | None) -> None:
-        """`direction` maps a gradient over score columns to a row's, if they differ."""
-        self.chain = chain
-        self.direction = direction
-        self.squares = squares
-        self.drift = np.zeros_like(chain.weights)
+    features: dict[str, np.ndarray]  # By chain: uint8, for each row of weights.
+    factors: np.ndarray
 
-    def step(self, fired: Fired, gradient: np.ndarray, rate: float, say: float) -> None:
-        sizes = np.einsum("ij,ij->i", gradient, gradient)
-        tokens = (sizes > _WORTH_A_STEP**2).nonzero()[0]
-        places, owners = span_tokens(fired.starts[tokens], fired.starts[tokens + 1])
-        keys, index, sizes = fired.keys[places], self.chain.index, sizes[tokens]
+
+class _Rows(NamedTuple):
+    weights: np.ndarray
+    drift: np.ndarray
+    squares: np.ndarray  # One for each row.
+
+
+class SparseAdaGrad:
+    """Trains feature weights in place. A feature gets its row on the first real error it is in."""
+
+    def __init__(
+        self,
+        weights: FeatureWeights,
+        squares: np.ndarray,
+        rates: np.ndarray,
+        sharing: np.ndarray | None,
+    ) -> None:
+        """`rates` is by template. `sharing` maps a gradient over score columns to a row's."""
+        self.weights, self.rates, self.sharing = weights, rates, sharing
+        self._rows = _Rows(weights.rows, np.zeros_like(weights.rows), squares)
+
+    def step(
+        self, features: ActiveFeatures, gradient: np.ndarray, averaging_weight: float
+    ) -> np.ndarray:
+        """`gradient` is [tokens, score columns]. Returns each token's squared norm."""
+        squared_norms = np.einsum("ij,ij->i", gradient, gradient)
+        tokens = (squared_norms > MIN_NORM_TO_STEP**2).nonzero()[0]
+        places, starts = ranges(features.starts[tokens], features.starts[tokens + 1])
+        keys, index, norms = features.keys[places], self.weights.index, squared_norms[tokens]
         rows = index.find(keys)
-        new = ((rows < 0) & (sizes > _WORTH_A_ROW**2)[owners]).nonzero()[0]
+        may_add = (norms > MIN_NORM_TO_ADD**2).repeat(starts[1:] - starts[:-1])
+        new = ((rows < 0) & may_add).nonzero()[0]
         rows[new] = index.add(keys[new])
-        if index.size > len(self.squares):
-            self.chain.weights = _grown(self.chain.weights, 2 * index.size)
-            self.drift = _grown(self.drift, 2 * index.size)
-            self.squares = _grown(self.squares, 2 * index.size)
-        changes = (
-            gradient[tokens, 1:] if self.direction is None else gradient[tokens] @ self.direction
-        )
-        _step_rows(
-            self.chain.weights, self.drift, self.squares, rows, owners, changes, sizes, rate, say
-        )
+        if index.size > len(self._rows.squares):
+            self._rows = _Rows(*(_grown(array, 2 * index.size) for array in self._rows))
+            self.weights.rows = self._rows.weights
+        changes = gradient[tokens, 1:] if self.sharing is None else gradient[tokens] @ self.sharing
+        rates = self.rates[template_number(keys)]
+        _step_rows(self._rows, rows, starts, changes, norms, rates, averaging_weight)
+        return squared_norms
 
-    def get_state(self, say: float) -> dict[str, Any]:
-        """The averaged rows that matter, a byte for each weight, in the order of their keys."""
-        keys = self.chain.index.keys
-        peaks = np.concatenate(
-            [np.abs(rows).max(axis=1) for rows in self._averaged(np.arange(len(keys)), say)]
-        )
-        kept = np.flatnonzero(peaks > _SMALLEST_SAVED)
+    def averaged(self, averaging_weight: float) -> tuple[FeatureWeights, np.ndarray]:
+        """The rows that matter in the order of their keys, a byte a weight, and their squares."""
+        keys = self.weights.index.keys
+        every_row = self._averages(np.arange(len(keys)), averaging_weight)
+        peaks = np.concatenate([np.abs(rows).max(axis=1) for rows in every_row])
+        kept = np.flatnonzero(peaks > SMALLEST_SAVED)
         kept = kept[keys[kept].argsort()]
         unit = float(peaks.max(initial=1e-6)) / 127
-        return {
-            "keys": np.diff(keys[kept], prepend=0),
-            "weights": np.concatenate(
-                [np.rint(rows / unit).astype(np.int8) for rows in self._averaged(kept, say)]
-            ),
-            "unit": unit,
-            "squares": compress_squares(self.squares[kept]),
-        }
+        rows = [np.rint(r / unit).astype(np.int8) for r in self._averages(kept, averaging_weight)]
+        weights = FeatureWeights(KeyIndex(keys[kept]), np.concatenate(rows), unit)
+        return weights, compress_squares(self._rows.squares[kept])
 
-    def _averaged(self, rows: np.ndarray, say: float) -> Iterator[np.ndarray]:
+    def _averages(self, rows: np.ndarray, averaging_weight: float) -> Iterator[np.ndarray]:
         """A few rows at a time, since wide weights take gigabytes."""
-        for some in np.array_split(rows, len(rows) // 4096 + 1):
-            yield self.chain.weights[some] - self.drift[some] / np.float32(say)
+        weights, drift, _ = self._rows
+        for some in np.array_split(rows, len(rows) // 1024 + 1):
+            yield weights[some] - drift[some] / np.float32(averaging_weight)
 
 
-class FactorDescent:
+class FactorAdaGrad:
+    """Trains the flat array of factor weights, with a rate and a square for each."""
+
     def __init__(self, rates: np.ndarray) -> None:
         self.rates = rates
         self.weights, self.squares, self.drift, self.gradient = np.zeros(
             (4, len(rates)), np.float32
         )
 
-    def step(self, say: float) -> None:
+    def step(self, averaging_weight: float) -> None:
         """Follow `gradient`, and clear it."""
         self.gradient[UNUSED] = 0
         places = (self.gradient != 0).nonzero()[0]
         gradient = self.gradient[places]
         self.gradient[places] = 0
         self.squares[places] += gradient**2
-        change = -self.rates[places] * gradient / np.sqrt(self.squares[places] + _EPSILON)
+        change = -self.rates[places] * gradient / np.sqrt(self.squares[places] + EPSILON)
         self.weights[places] += change
-        self.drift[places] += change * say
+        self.drift[places] += change * averaging_weight
 
-    def get_state(self, say: float) -> dict[str, Any]:
-        averaged = self.weights - self.drift / np.float32(say)
-        return {"weights": averaged.astype(np.float16), "squares": compress_squares(self.squares)}
+    def averaged(self, averaging_weight: float) -> tuple[np.ndarray, np.ndarray]:
+        weights = self.weights - self.drift / np.float32(averaging_weight)
+        return weights.astype(np.float16), compress_squares(self.squares)
 
 
 def compress_squares(squares: np.ndarray) -> np.ndarray:
-    """Saved roughly, so that a loaded model goes on with steps of the size it had reached."""
     return np.rint(np.log2(1 + squares)).astype(np.uint8)
 
 
@@ -116,23 +135,28 @@ def _grown(array: np.ndarray, n_rows: int) -> np.ndarray:
 
 @kernel
 def _step_rows(
-    weights: np.ndarray,
-    drift: np.ndarray,
-    squares: np.ndarray,
+    table: _Rows,
     rows: np.ndarray,
-    owners: np.ndarray,
+    starts: np.ndarray,
     changes: np.ndarray,
-    sizes: np.ndarray,
-    rate: float,
-    say: float,
+    squared_norms: np.ndarray,
+    rates: np.ndarray,
+    averaging_weight: float,
 ) -> None:
-    width = weights.shape[1]
-    for i in range(len(rows)):
-        row, token = rows[i], owners[i]
-        if row < 0:
-            continue
-        squares[row] += sizes[token]
-        factor = -rate / math.sqrt(squares[row] + _EPSILON)
-        for lane in range(0, width, LANES):
-            add_scaled(weights, row * width + lane, changes, token * width + lane, factor)
-            add_scaled(drift, row * width + lane, changes, token * width + lane, factor * say)
+    """Token i has the gradient `changes[i]` and the rows rows[starts[i] : starts[i + 1]], or -1."""
+    weights, drift, squares = table
+    width, ahead = weights.shape[1], 8
+    for token in range(len(changes)):
+        for i in range(starts[token], starts[token + 1]):
+            prefetch(drift, rows[min(i + ahead, len(rows) - 1)] * width)
+            prefetch(squares, rows[min(i + ahead, len(rows) - 1)])
+            row = rows[i]
+            if row < 0:
+                continue
+            squares[row] += squared_norms[token]
+            size = -rates[i] / math.sqrt(squares[row] + EPSILON)
+            step, late = broadcast(np.float32(size)), broadcast(np.float32(size * averaging_weight))
+            for lane in range(0, width, LANES):
+                change = load(changes, token * width + lane)
+                add_to(weights, row * width + lane, change * step)
+                add_to(drift, row * width + lane, change * late)

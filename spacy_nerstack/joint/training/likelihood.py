@@ -1,67 +1,114 @@
-"""The default learner: loss = log Z(all paths) - log Z(paths that agree with the annotation)."""
+"""The default learner: loss = log Z(all paths) - log Z(paths that agree with the annotation).
 
-from typing import NamedTuple
+The gradient is the expected count of each tag and factor over all paths, less that over the right
+ones. So tokens that are not annotated are summed over, at no extra cost.
+"""
 
 import numpy as np
 
+from spacy_nerstack.joint import inference
+from spacy_nerstack.joint.training.problem import Gradient, Problem
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.lattice.build import FIRST_EDGE, POS, PREVIOUS_POS, TAG, TOKEN, Lattice, build
-from spacy_nerstack.lattice.candidates import Candidates
-from spacy_nerstack.lattice.factors import Layout, factor_places
+from spacy_nerstack.lattice.candidates import Emissions
+from spacy_nerstack.lattice.entity_chain import (
+    EntityChain,
+    TransitionCounts,
+    forward_backward,
+    make_room,
+)
+from spacy_nerstack.lattice.factors import FactorLayout, factor_places
+from spacy_nerstack.lattice.joint_lattice import (
+    FIRST_EDGE,
+    POS,
+    PREVIOUS_POS,
+    TAG,
+    TOKEN,
+    Lattice,
+)
 from spacy_nerstack.lattice.paths import posterior
 
-
-class Problem(NamedTuple):
-    """A few segments, with the (entity, POS) candidates of all paths and of the right ones."""
-
-    segments: np.ndarray
-    free: tuple[Candidates, Candidates]
-    gold: tuple[Candidates, Candidates]
-    layout: Layout
-    factors: np.ndarray
-    beam: float
-    seed: int
-
-
-class Gradient(NamedTuple):
-    entities: np.ndarray  # float32 [tokens, score columns]
-    pos: np.ndarray
-    factors: np.ndarray
-    pos_columns: np.ndarray  # The two score columns of each POS tag.
+_RARE = 1e-5  # Nodes with a lower marginal are not counted.
 
 
 def likelihood_gradient(problem: Problem, gradient: Gradient) -> float:
-    """Add the expected counts over all paths less those over the right ones. Returns the loss."""
+    """Add the gradient, and return the loss."""
+    segments, factors, layout = problem.segments, problem.factors, problem.factors.layout
+    chain = EntityChain.of(layout.transitions(factors.weights))
+    entities = {1.0: problem.free_entities, -1.0: problem.gold_entities}
     loss = 0.0
-    for sign, chains in ((1.0, problem.free), (-1.0, problem.gold)):
-        lattice = build(
-            problem.segments, *chains, problem.layout, problem.factors, beam=problem.beam
+    if problem.free_pos is None or problem.gold_pos is None:
+        runs, counts = (
+            inference.runs_of(entities[1].tokens, segments),
+            TransitionCounts.zeros(chain),
         )
-        log_partition, mass, share = posterior(lattice)
-        _add_counts(lattice, mass, share, problem.layout, sign, gradient)
-        loss += sign * log_partition
+        for sign, emissions in entities.items():
+            weights = sign * problem.weights
+            loss += sign * _count_chain(chain, emissions, runs, weights, counts, gradient.entities)
+        layout.transitions(gradient.factors)[:] += counts.by_tags(chain)
+        return loss
+
+    def count(sign: float, lattice: Lattice, layout: FactorLayout) -> float:
+        log_partition, nodes, edges = posterior(lattice)
+        _count_lattice(lattice, nodes, edges, layout, sign * problem.weights, gradient)
+        return sign * log_partition
+
+    pos = {1.0: problem.free_pos, -1.0: problem.gold_pos}
+    if problem.is_cascade:
+        for sign, own in pos.items():
+            lattice = inference.pos_lattice(segments, own, factors)
+            loss += count(sign, lattice, factors.uncoupled().layout)
+        pos = dict.fromkeys(pos, inference.choose_pos(segments, problem.free_pos, factors))
+    for sign, emissions in entities.items():
+        lattice = inference.joint_lattice(segments, emissions, pos[sign], factors, chain)
+        loss += count(sign, lattice, layout)
     return loss
 
 
 @kernel
-def _add_counts(
+def _count_chain(
+    chain: EntityChain,
+    emissions: Emissions,
+    runs: np.ndarray,
+    weights: np.ndarray,
+    counts: TransitionCounts,
+    tag_counts: np.ndarray,
+) -> float:
+    """Add the weighted expected counts of the entity chain. Returns its log partition."""
+    (tokens, scores, allowed), states = emissions, chain.states
+    sums, log_partition = make_room(chain, runs), 0.0
+    marginals = sums.marginals
+    for run in range(len(runs) - 1):
+        start, end, weight = runs[run], runs[run + 1], weights[tokens[runs[run]]]
+        log_partition += forward_backward(chain, scores, allowed, start, end, sums, counts, weight)
+        for i in range(np.uint64(end - start)):
+            token = np.uint64(tokens[np.uint64(start) + i])
+            for tag in range(np.uint64(len(states))):
+                tag_counts[token, tag] += weight * marginals[i, states[tag]]
+    return log_partition
+
+
+@kernel
+def _count_lattice(
     lattice: Lattice,
     mass: np.ndarray,
     share: np.ndarray,
-    layout: Layout,
-    sign: float,
+    layout: FactorLayout,
+    weights: np.ndarray,
     gradient: Gradient,
 ) -> None:
+    """Add the weighted expected counts of the joint lattice, from its node and edge posteriors."""
     nodes, sources, _ = lattice
     entities, pos, factors, pos_columns = gradient
+    weight = 0.0
     for node in range(1, len(mass)):
-        if mass[node] < 1e-5:
+        if mass[node] < _RARE:
             continue
         token, tag, here = nodes[node, TOKEN], nodes[node, TAG], nodes[node, POS]
-        if token >= 0:
-            entities[token, tag] += sign * mass[node]
-            pos[token, pos_columns[here, 0]] += sign * mass[node]
-            pos[token, pos_columns[here, 1]] += sign * mass[node]
+        if token >= 0:  # The node that ends a segment has the weight of the token before it.
+            weight = weights[token]
+            entities[token, tag] += weight * mass[node]
+            pos[token, pos_columns[here, 0]] += weight * mass[node]
+            pos[token, pos_columns[here, 1]] += weight * mass[node]
         for edge in range(nodes[node, FIRST_EDGE], nodes[node + 1, FIRST_EDGE]):
             source = sources[edge]
             for place in factor_places(
@@ -73,4 +120,4 @@ def _add_counts(
                 tag,
             ):
                 if place:
-                    factors[place] += sign * mass[node] * share[edge]
+                    factors[place] += weight * mass[node] * share[edge]

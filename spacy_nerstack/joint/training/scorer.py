@@ -1,84 +1,69 @@
-"""One chain's view of the training data: its candidates for a few tokens, under dropout."""
+"""One chain's emission scores in training: under feature dropout, and skipping easy tokens."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.features.attributes import REACH, Values
+from spacy_nerstack.features.attributes import REACH, AttributeValues
 from spacy_nerstack.features.spelling import FORM
-from spacy_nerstack.features.templates import Fired, fire
-from spacy_nerstack.joint.emissions import Chain
-from spacy_nerstack.lattice.candidates import Candidates, blank_candidates, first_allowed, prune
-from spacy_nerstack.sequences.bilou import Allowed
+from spacy_nerstack.features.templates import ActiveFeatures, Plans, active_features
+from spacy_nerstack.joint.sparse import FeatureWeights
 
-REST_STEPS = 3
-_REST_BITS = 22
-
-
-class Scored(NamedTuple):
-    awake: np.ndarray  # The tokens that were scored, which `fired` lists. The rest keep their tag.
-    fired: Fired
-    free: Candidates
-    gold: Candidates
+SKIPPED_STEPS = 3
+EASY_GRADIENT = 1e-3
+_COUNTER_BITS = 22
 
 
-class Rests:
-    """Most tokens soon have no rival left, and teach nothing. These sit out their next few turns.
+class EasyTokenSkipper:
+    """Most tokens soon have no gradient. Such a token is skipped the next few times that it comes.
 
-    Turns are counted by a hash of the token's tag, word and two neighbours, so they carry over
-    between batches and between repeats of a phrase.
+    The count is kept by a hash of the token's tag, word and two neighbours, so that it carries
+    over between batches and between repeats of a phrase.
     """
 
     def __init__(self) -> None:
-        self.turns = np.zeros(1 << _REST_BITS, np.int8)
+        self.steps_left = np.zeros(1 << _COUNTER_BITS, np.int8)
 
     @staticmethod
-    def places(values: Values, sets: np.ndarray) -> np.ndarray:
-        hashes = sets.astype(np.uint32)
+    def counters(values: AttributeValues, tags: np.ndarray, may_skip: np.ndarray) -> np.ndarray:
+        """Each token's place in `steps_left`. Place 0 stays 0, for those never skipped."""
+        hashes = tags.astype(np.uint32)
         for slot in range(REACH - 1, REACH + 2):
             forms = values.flat[values.windows[:, slot] + FORM].view(np.uint32)
             hashes = (hashes + forms) * np.uint32(0x9E3779B1)
-        return hashes >> (32 - _REST_BITS)
+        return (hashes >> (32 - _COUNTER_BITS)) * may_skip
+
+    def is_due(self, counters: np.ndarray) -> np.ndarray:
+        return self.steps_left[counters] == 0
+
+    def update(self, counters: np.ndarray, scored: np.ndarray, squared_norms: np.ndarray) -> None:
+        steps_left = self.steps_left[counters] - 1
+        steps_left[scored] = SKIPPED_STEPS * (squared_norms < EASY_GRADIENT**2)
+        self.steps_left[counters] = steps_left
+        self.steps_left[0] = 0
 
 
-class Lesson:
-    def __init__(
-        self,
-        chain: Chain,
-        values: Values,
-        target: Allowed,
-        margins: np.ndarray,
-        pruning: dict[str, Any],
-        dropout: float,
-        rests: Rests,
-    ) -> None:
-        """`margins` is, for each of the target's sets, the head start that wrong tags get."""
-        self.chain, self.values, self.target, self.margins = chain, values, target, margins
-        # The right tags are never pruned. If one were, its whole entity would count as missed,
-        # and the weights of its other tokens would grow without bound.
-        anchors = first_allowed(target.bonus)
-        if "anchors" in pruning:
-            anchors[len(chain.columns) :] = -1
-        self.pruning = {**pruning, "anchors": anchors}
-        self.dropout, self.turns = dropout, rests.turns
-        self.width = chain.weights.shape[1]
-        self._places = rests.places(values, target.sets)
+class ScoredTokens(NamedTuple):
+    tokens: np.ndarray  # Their places in the step, in order.
+    features: ActiveFeatures
+    scores: np.ndarray  # float32 [tokens, score columns]
 
-    def score(self, tokens: np.ndarray, caseless: bool, seed: int) -> Scored:
-        chain, sets, places = self.chain, self.target.sets[tokens], self._places[tokens]
-        certain, turns = sets < len(chain.columns), self.turns[places]
-        awake = ((turns == 0) | ~certain | caseless).nonzero()[0]
-        windows = self.values.windows.take(tokens[awake], axis=0)
-        fired = fire(chain.plans[caseless].whole, self.values.flat, windows, self.dropout, seed)
-        sums = chain.sum_rows(fired)
-        sums *= 1 / (1 - self.dropout)
-        scores = chain.tag_scores(sums)
-        free, gold = (blank_candidates(len(tokens), self.pruning["limit"]) for _ in range(2))
-        for kept, bonus in ((free, self.margins), (gold, self.target.bonus)):
-            kept.tags[:, 0] = sets
-            prune(scores, Allowed(sets, bonus), **self.pruning, into=(kept, awake))
-        if not caseless:
-            turns -= 1
-            turns[awake] = REST_STEPS * ((free.counts == 1) & certain)[awake]
-            self.turns[places] = turns
-        return Scored(awake, fired, free, gold)
+
+class TrainingScorer(NamedTuple):
+    plans: tuple[Plans, Plans]
+    weights: FeatureWeights
+    values: AttributeValues
+    dropout: float
+
+    def score(
+        self, tokens: np.ndarray, scored: np.ndarray, ignore_case: bool, seed: int
+    ) -> ScoredTokens:
+        """Score the batch's tokens `tokens[scored]`."""
+        tokens, values = tokens[scored], self.values
+        windows, caseless = values.windows.take(tokens, axis=0), values.caseless[tokens]
+        plans = self.plans[0].whole, self.plans[1].whole
+        features = active_features(
+            plans, values.flat, windows, caseless | ignore_case, self.dropout, seed
+        )
+        scores = self.weights.sum_rows(features, 1 / (1 - self.dropout))
+        return ScoredTokens(scored, features, scores)

@@ -1,42 +1,42 @@
-"""One model's course of training: new labels as they come, held-out data, and the lazy result."""
+"""A model across calls to `update`: new labels as they come, held-out data, and the lazy result."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from spacy_nerstack.features.clusters import WordVectors
-from spacy_nerstack.joint.graph import Graph, Structure
-from spacy_nerstack.joint.training.trainer import Learner, Trainer
+from spacy_nerstack.features.resources import common_strings
+from spacy_nerstack.joint.emissions import Inputs
+from spacy_nerstack.joint.schema import GraphSchema
+from spacy_nerstack.joint.training.held_out import HeldOutSlice
+from spacy_nerstack.joint.training.problem import Learner
+from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
 
 _MIN_ENTITIES_FOR_SLICE = 500
 _PASSES_WITHOUT_SLICE = 6
+# For want of held-out data: about the middle of the curves fitted on news and applied tasks.
+_USUAL_CALIBRATION = Calibration(slope=0.6, intercept=-0.3, cutoff=0.33)
 
 
-class HeldOut(NamedTuple):
-    batch: Batch
-    gold: Gold
-    folds: np.ndarray | None = None  # Set if this is the corpus, and only a slice is held out.
+class JointModel(NamedTuple):
+    """All that is saved of a joint tagger."""
+
+    trained: TrainedGraph
+    calibration: Calibration
 
 
-class Course:
+class TrainingState:
     def __init__(
-        self,
-        structure: Structure,
-        learner: Learner,
-        seed: int,
-        result: tuple[Graph, Calibration] | None = None,
+        self, schema: GraphSchema, learner: Learner, seed: int, start: JointModel | None = None
     ) -> None:
-        self.structure = structure
-        self.learner = learner
-        self.seed = seed
-        self.held_out: HeldOut | None = None
-        self.has_learnt = result is not None
-        self._graph = result[0] if result else None
-        self._calibration = result[1] if result else Calibration()
+        self.schema, self.learner, self.seed = schema, learner, seed
+        self.held_out: tuple[Batch, Gold] | None = None  # What confidence is calibrated on.
+        self.slice: HeldOutSlice | None = None  # Set while that is a part of the corpus.
+        self.has_learnt = start is not None
+        self._trained = start.trained if start else None
+        self._calibration = start.calibration if start else _USUAL_CALIBRATION
         self._trainer: Trainer | None = None
         self._tokens_learnt = 0
 
@@ -45,66 +45,66 @@ class Course:
 
         The calibration is fitted on it then, after which it is learnt like the rest.
         """
-        in_slice = batch.spread(self._in_slice(batch))
-        if len(gold.spans) >= _MIN_ENTITIES_FOR_SLICE and in_slice.any():
-            spans, known = gold.spans[in_slice[gold.spans[:, 0]]], gold.known & in_slice
-            folds = self.structure.attributes.resources.folds_of(batch)
-            self.held_out = HeldOut(batch, replace(gold, spans=spans, known=known), folds)
-
-    def _in_slice(self, batch: Batch) -> np.ndarray:
-        """Ten stretches of Docs: spread, so that no file is lost whole, yet mostly new articles."""
-        return self.structure.attributes.resources.parts_of(batch, 100) % 10 == 6
+        if len(gold.spans) >= _MIN_ENTITIES_FOR_SLICE:
+            held = HeldOutSlice(batch, gold)
+            if (tokens := held.tokens(batch, gold)).any():
+                spans, known = gold.spans[tokens[gold.spans[:, 0]]], gold.known & tokens
+                self.slice, self.held_out = held, (batch, replace(gold, spans=spans, known=known))
 
     def learn(self, batch: Batch, gold: Gold, vectors: WordVectors | None) -> float:
+        """Returns the loss."""
         if not len(batch):
             return 0.0
-        old = self.structure
-        pos_labels = gold.pos_labels if old.design.pos_features else ()
-        if (gold.labels, pos_labels) != (old.labels, old.pos_labels):
-            self.structure = Structure(
-                old.design, old.attributes.resources, gold.labels, pos_labels
-            )
-            self._graph = self._trainer.freeze() if self._trainer else self._graph
-            self._trainer = None
-        if self._trainer is None:
-            self._trainer = Trainer(self.structure, self.learner, self.seed, self._graph)
-        attributes = self.structure.attributes
-        attributes.resources.vocabulary.update(dict.fromkeys(batch.strings))
-        folds = attributes.resources.folds_of(batch)
-        sliced = self.held_out if self.held_out and self.held_out.folds is not None else None
-        docs = ~self._in_slice(batch) if sliced else np.ones(len(folds), np.bool_)
-        passes = self.learner.passes
-        if len(folds) >= attributes.resources.docs.size:
+        trainer, resources = self._trainer_for(gold), self.schema.resources
+        learnt = ~self.slice.tokens(batch, gold) if self.slice else None
+        batch = resources.line_starts.apply(batch, bilou.allow_gold(batch, gold))
+        resources.vocabulary |= common_strings(batch)
+        folds, passes = resources.doc_folds.of(batch), self.learner.passes
+        if len(folds) >= resources.doc_folds.index.size:
             passes = min(max(passes, self.learner.min_tokens // len(batch)), 3 * passes)
-        values = attributes.of_batch(batch, vectors, folds)
-        loss = self._trainer.learn(batch, gold, values, docs, passes)
-        self._graph, self.has_learnt = None, True
+        loss = trainer.learn(Inputs(batch, vectors, folds), gold, passes, learnt)
+        self._trained, self.has_learnt = None, True
         self._tokens_learnt += passes * len(batch)
-        if sliced and self._tokens_learnt >= _PASSES_WITHOUT_SLICE * len(sliced.batch):
-            self.result(vectors)
-            self.held_out = None
+        if self.slice and self._tokens_learnt >= _PASSES_WITHOUT_SLICE * self.slice.corpus_size:
+            self.model(vectors)
+            self.held_out = self.slice = None
         return loss
 
-    def result(self, vectors: WordVectors | None) -> tuple[Graph, Calibration]:
+    def model(self, vectors: WordVectors | None) -> JointModel:
         """The graph and its calibration, made anew if anything was learnt since the last call."""
-        if self._graph is None:
+        if self._trained is None:
             assert self._trainer is not None
-            graph = self._trainer.freeze()
+            trained = self._trainer.freeze()
             if self.held_out is not None:
-                self._calibration = _calibrate(graph, self.held_out, vectors)
-            self._graph = graph
-        return self._graph, self._calibration
+                self._calibration = self._calibrate(trained, *self.held_out, vectors)
+            self._trained = trained
+        return JointModel(self._trained, self._calibration)
+
+    def _trainer_for(self, gold: Gold) -> Trainer:
+        """New labels need wider weights, so training starts again from the averaged ones."""
+        old, start = self.schema, self._trained
+        pos_labels = gold.pos_labels if old.config.pos_features else ()
+        if (gold.labels, pos_labels) != (old.labels, old.pos_labels):
+            self.schema = GraphSchema(old.config, old.resources, gold.labels, pos_labels)
+            start, self._trainer = self._trainer.freeze() if self._trainer else start, None
+        if self._trainer is None:
+            self._trainer = Trainer(self.schema, self.learner, self.seed, start)
+        return self._trainer
+
+    def _calibrate(
+        self, trained: TrainedGraph, batch: Batch, gold: Gold, vectors: WordVectors | None
+    ) -> Calibration:
+        resources = self.schema.resources
+        allowed = bilou.allow_any(len(batch), self.schema.layout.n_tags)
+        batch = resources.line_starts.apply(batch, allowed)
+        folds = resources.doc_folds.of(batch) if self.slice else None
+        spans = trained.graph.tag(Inputs(batch, vectors, folds), allowed).spans
+        # A label that the held-out data lacks was added after it was read, and cannot be judged.
+        spans = spans.only(spans.bounds[:, 2] < len(gold.labels))
+        return fit_calibration(spans, batch, gold, _USUAL_CALIBRATION)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickles go to other processes for tagging; they go on training as a saved model does."""
-        if self._graph is None:
+        if self._trained is None:
             return vars(self)
-        return {**vars(self), "_trainer": None, "held_out": None}
-
-
-def _calibrate(graph: Graph, held_out: HeldOut, vectors: WordVectors | None) -> Calibration:
-    batch, gold, folds = held_out
-    allowed = bilou.allow_any(len(batch), graph.structure.layout.n_tags)
-    spans = graph.tag(batch, allowed, vectors, folds).spans
-    # A label that the held-out data lacks was added after it was read, and cannot be judged.
-    return fit_calibration(spans.only(spans.bounds[:, 2] < len(gold.labels)), batch, gold)
+        return {**vars(self), "_trainer": None, "held_out": None, "slice": None}

@@ -1,193 +1,251 @@
-"""The training loop that both learners share."""
+"""Stochastic training of the factor graph, one batch at a time, for both learners.
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+One step (`Trainer._step`) takes a few segments, and then:
+
+1. sums each chain's emission scores from its active features, some of which are dropped at
+   random. Easy tokens are skipped, and keep their gold tag;
+2. has the learner compare all taggings with the right ones. Wrong tags start a margin ahead. The
+   result is the gradient of the loss for each token's scores and for the factors;
+3. moves the weights of the active features and of the factors by AdaGrad.
+
+`freeze` gives the graph of the averaged weights.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.features.attributes import Values
-from spacy_nerstack.joint.emissions import Chain, row_width
-from spacy_nerstack.joint.graph import BEAM, PRUNING, Graph, Structure
-from spacy_nerstack.joint.training.adagrad import FactorDescent, RowDescent, expand_squares
-from spacy_nerstack.joint.training.likelihood import Gradient, Problem
-from spacy_nerstack.joint.training.scorer import Lesson, Rests
+from spacy_nerstack.features.attributes import AttributeValues
+from spacy_nerstack.features.context import OF_LAYOUT
+from spacy_nerstack.features.templates import parse
+from spacy_nerstack.joint.emissions import ENTITIES, POS, Inputs, row_width
+from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.joint.schema import GraphSchema
+from spacy_nerstack.joint.sparse import FeatureWeights
+from spacy_nerstack.joint.training.adagrad import (
+    Accumulators,
+    FactorAdaGrad,
+    SparseAdaGrad,
+    expand_squares,
+)
+from spacy_nerstack.joint.training.problem import Gradient, Learner, Problem
+from spacy_nerstack.joint.training.sampling import StepSampler, hide_final_marks
+from spacy_nerstack.joint.training.scorer import EasyTokenSkipper, ScoredTokens, TrainingScorer
 from spacy_nerstack.kernels.index import KeyIndex
-from spacy_nerstack.lattice.candidates import blank_candidates
+from spacy_nerstack.lattice.candidates import (
+    MAX_POS_TAGS,
+    Candidates,
+    Emissions,
+    blank_candidates,
+    keep_best_pos_tags,
+)
+from spacy_nerstack.lattice.factors import Factors
 from spacy_nerstack.sequences import bilou
-from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.batch import Gold
+from spacy_nerstack.sequences.bilou import OUTSIDE, Allowed
 
 # Relative to the learner's settings, which are those of the entity chain.
 POS_RATE, POS_DROPOUT, POS_FACTOR_RATE = 6.0, 0.5, 0.4
 VECTORS_RATE = 0.65  # Clusters add many features that fire together, so each takes a smaller step.
 MISS_COST = 1.5  # Calling an entity O needs this many margins, which favours recall.
-KINSHIP = 1.5
-STEP_TOKENS = (40, 600)
-LONGEST_SEGMENT = 80
+_NO_POS_COLUMNS = np.zeros((1, 2), np.int64)
 
 
-@dataclass(frozen=True)
-class Learner:
-    gradient: Callable[[Problem, Gradient], float]
-    passes: int
-    rate: float
-    dropout: float
-    margin: float
-    caseless_share: float
-    min_tokens: int = 0  # A smaller corpus, given whole, gets up to three times the passes.
+class TrainedGraph(NamedTuple):
+    graph: FactorGraph
+    accumulators: Accumulators
 
-    def __post_init__(self) -> None:
-        for name, holds, rule in (
-            ("passes", self.passes >= 1, "at least 1"),
-            ("rate", self.rate > 0, "above 0"),
-            ("dropout", 0 <= self.dropout < 1, "at least 0 and below 1"),
-            ("margin", self.margin >= 0, "at least 0"),
-            ("caseless_share", 0 < self.caseless_share < 1, "between 0 and 1"),
-        ):
-            if not holds:
-                raise ValueError(f"The learner's {name} is {getattr(self, name)}. Make it {rule}.")
+
+class _ChainTask(NamedTuple):
+    """What one chain learns from a batch."""
+
+    scorer: TrainingScorer
+    gold: Allowed  # The tags that agree with the annotation. Set k is tag k alone.
+    margins: np.ndarray  # For each of those sets, the head start that each wrong tag gets.
+    counters: np.ndarray  # Each token's place in the chain's EasyTokenSkipper.
+
+    def emissions(self, tokens: np.ndarray, scored: ScoredTokens) -> list[Emissions]:
+        """With any tag allowed, and with only the right ones."""
+        sets = self.gold.sets[tokens[scored.tokens]]
+        bonuses = self.margins, self.gold.bonus
+        return [Emissions(scored.tokens, scored.scores, Allowed(sets, bonus)) for bonus in bonuses]
 
 
 class Trainer:
-    """Holds the weights while they change. `freeze` gives the graph that they amount to."""
+    """Holds the weights while they change."""
 
     def __init__(
-        self, structure: Structure, learner: Learner, seed: int, start: Graph | None
+        self, schema: GraphSchema, learner: Learner, seed: int, start: TrainedGraph | None
     ) -> None:
-        """Go on from `start`, whose labels must be the first of `structure`'s."""
-        self.structure = structure
-        self.learner = learner
+        """Go on from `start`, whose labels must be the first of the schema's."""
+        self.schema, self.learner = schema, learner
         self.random = np.random.default_rng(seed)
         self.n_tokens = 0
-        self.descents = [self._start_chain(i, start) for i in range(len(structure.chains))]
-        self.rests = [Rests() for _ in structure.chains]
-        rates = np.full(structure.layout.size, learner.rate * POS_FACTOR_RATE, np.float32)
-        structure.layout.tables(rates)[0][:] = learner.rate
-        self.factors = FactorDescent(rates)
-        if start is not None:
-            saved = start.factors, expand_squares(start.state["factors"]["squares"])
-            for old, new in zip(saved, (self.factors.weights, self.factors.squares), strict=True):
-                tables = start.structure.layout.tables(old), structure.layout.tables(new)
-                for old_table, new_table in zip(*tables, strict=False):
-                    new_table[tuple(map(slice, old_table.shape))] = old_table
-
-    def _start_chain(self, i: int, start: Graph | None) -> RowDescent:
-        templates, columns = self.structure.chains[i]
-        index, width = KeyIndex(), row_width(columns)
-        weights, squares = np.zeros((0, width), np.float32), np.zeros(0, np.float32)
-        if start is not None and i < len(start.chains):
-            index, weights = KeyIndex(start.chains[i].index.keys), start.chains[i].float_weights
-            weights = np.pad(weights, ((0, 0), (0, width - weights.shape[1])))
-            squares = expand_squares(start.state["chains"][i]["squares"])
-        chain = Chain(templates, self.structure.attributes, columns, index, weights)
-        return RowDescent(chain, squares, None if i else _kinship(len(columns), width))
+        self.optimizers = {chain: self._start_chain(chain, start) for chain in schema.chains}
+        self.skippers = {chain: EasyTokenSkipper() for chain in schema.chains}
+        self.factors = self._start_factors(start)
 
     def learn(
-        self, batch: Batch, gold: Gold, values: Values, docs: np.ndarray, passes: int
+        self, inputs: Inputs, gold: Gold, passes: int, learnt: np.ndarray | None = None
     ) -> float:
-        """Make some passes over the chosen `docs`. Returns the mean loss of a pass."""
-        lessons = self._lessons(batch, gold, values)
-        # Learn by sentences, but cut no entity. A long list in one step would wreck the weights.
-        inside, _ = bilou.span_tokens(gold.spans[:, 0] + 1, gold.spans[:, 1])
-        firsts = batch.sentences[:-1].repeat(np.diff(batch.sentences))
-        cuts = np.flatnonzero((np.arange(len(batch)) - firsts) % LONGEST_SEGMENT == 0)
-        bounds = np.setdiff1d(np.append(cuts, len(batch)), inside)
-        chosen = np.flatnonzero(batch.spread(docs)[bounds[:-1]])
-        loss = 0.0
+        """Make passes over a batch, or its tokens marked in `learnt`. Returns a pass's loss."""
+        if self.learner.dropout:
+            inputs = inputs._replace(batch=hide_final_marks(inputs.batch, self.random))
+        batch = inputs.batch
+        tasks = self._tasks(self.schema.attributes.of_batch(*inputs), inputs, gold)
+        weights = np.ones(len(batch)) if gold.weights is None else batch.spread(gold.weights)
+        learnt = weights > 0 if learnt is None else learnt & (weights > 0)
+        sampler, loss = StepSampler(batch, gold, learnt), 0.0
         for _ in range(passes):
-            order = self.random.permutation(chosen)
-            for tokens, segments in self._steps(bounds[order], bounds[order + 1]):
-                loss += max(0.0, self._step(lessons, tokens, segments))
+            for tokens, segments in sampler.one_pass(self.random, self.n_tokens):
+                loss += max(0.0, self._step(tasks, tokens, segments, weights[tokens]))
         return loss / passes
 
-    def _lessons(self, batch: Batch, gold: Gold, values: Values) -> list[Lesson]:
-        learner, n_pos = self.learner, self.structure.layout.n_pos
-        targets = [bilou.allow_gold(batch, gold)]
-        if n_pos > 1:
-            sets, bonus = bilou.allow_only(np.where(gold.pos < 0, -1, gold.pos + 1), n_pos)
-            targets.append(bilou.Allowed(sets, bonus + self.structure.any_pos))
-        lessons = []
-        for i, (descent, target) in enumerate(zip(self.descents, targets, strict=True)):
-            margins = np.where(target.bonus < 0, np.float32(learner.margin), np.float32(0))
-            margins[:, 0] = -np.inf if i else margins[:, 0] * MISS_COST
-            dropout = learner.dropout * (POS_DROPOUT if i else 1)
-            lessons.append(
-                Lesson(descent.chain, values, target, margins, PRUNING[i], dropout, self.rests[i])
-            )
-        return lessons
+    def freeze(self) -> TrainedGraph:
+        total = self._averaging_weight or 1.0
+        weights, squares = {}, {}
+        for chain, optimizer in self.optimizers.items():
+            weights[chain], squares[chain] = optimizer.averaged(total)
+        factors, factor_squares = self.factors.averaged(total)
+        graph = FactorGraph(self.schema, weights, factors)
+        return TrainedGraph(graph, Accumulators(squares, factor_squares))
 
-    def _steps(self, starts: np.ndarray, ends: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """A few segments at a time: small steps while the weights move fast, then cheaper ones."""
-        tokens, _ = bilou.span_tokens(starts, ends)
-        offsets, first = np.append(0, (ends - starts).cumsum()), 0
-        while first < len(starts):
-            size = min(max(self.n_tokens // 1000, STEP_TOKENS[0]), STEP_TOKENS[1])
-            last = min(int(offsets.searchsorted(offsets[first] + size)), len(starts))
-            yield tokens[offsets[first] : offsets[last]], offsets[first : last + 1] - offsets[first]
-            first = last
-
-    def _step(self, lessons: list[Lesson], tokens: np.ndarray, segments: np.ndarray) -> float:
-        structure, learner = self.structure, self.learner
-        seed = int(self.random.integers(2**62))
-        caseless = structure.attributes.resources.cased and seed < learner.caseless_share * 2**62
-        scored = [lesson.score(tokens, caseless, seed + i) for i, lesson in enumerate(lessons)]
-        absent = blank_candidates(len(tokens))
-        free = [*(chain.free for chain in scored), absent][:2]
-        gold = [*(chain.gold for chain in scored), absent][:2]
-        columns = [np.zeros((len(tokens), 1 + lesson.width), np.float32) for lesson in lessons]
-        pos_gradient = columns[1] if len(columns) > 1 else absent.scores.copy()
-        gradient = Gradient(
-            columns[0], pos_gradient, self.factors.gradient, lessons[-1].chain.columns
+    def _step(
+        self,
+        tasks: dict[str, _ChainTask],
+        tokens: np.ndarray,
+        segments: np.ndarray,
+        weights: np.ndarray,
+    ) -> float:
+        schema, seed = self.schema, int(self.random.integers(2**62))
+        # Some steps hide letter case, which trains the features for sentences that lack it.
+        ignore_case = seed < self.learner.caseless_share * 2**62 and bool(
+            schema.resources.case_model
         )
 
-        def solve(free: Any, gold: Any, coupled: bool) -> float:
-            layout = structure.layout._replace(coupled=coupled)
-            problem = Problem(segments, free, gold, layout, self.factors.weights, BEAM, seed)
-            return learner.gradient(problem, gradient)
+        counters = {chain: task.counters[tokens] for chain, task in tasks.items()}
+        scored, columns = {}, {}
+        for chain, task in tasks.items():
+            due = (self.skippers[chain].is_due(counters[chain]) | ignore_case).nonzero()[0]
+            seed = int(self.random.integers(2**62))
+            scored[chain] = task.scorer.score(tokens, due, ignore_case, seed)
+            columns[chain] = np.zeros((len(tokens), scored[chain].scores.shape[1]), np.float32)
 
-        loss = 0.0
-        if structure.design.coupling == "cascade":
-            loss += solve((absent, free[1]), (absent, gold[1]), coupled=False)
-            free[1] = gold[1] = structure.pos_stage(segments, free[1], self.factors.weights)
-        loss += solve(tuple(free), tuple(gold), structure.layout.coupled)
+        free, gold = tasks[ENTITIES].emissions(tokens, scored[ENTITIES])
+        free_pos = gold_pos = None
+        gradient = Gradient(
+            columns[ENTITIES],
+            np.zeros((len(tokens), 1), "f"),
+            self.factors.gradient,
+            _NO_POS_COLUMNS,
+        )
+        if POS in tasks:
+            free_pos, gold_pos = self._pos_candidates(tasks[POS], tokens, scored[POS])
+            gradient = gradient._replace(pos=columns[POS], pos_columns=schema.chains[POS].columns)
+        factors = Factors(schema.layout, self.factors.weights)
+        is_cascade = schema.config.coupling == "cascade"
+        problem = Problem(
+            segments, weights, free, gold, free_pos, gold_pos, factors, is_cascade, seed
+        )
+        loss = self.learner.gradient(problem, gradient)
+        gradient.pos[:, 0] = 0
 
-        pos_gradient[:, 0] = 0
-        entity_rate = VECTORS_RATE if structure.attributes.resources.clusters else 1
-        for i, descent in enumerate(self.descents):
-            rate = learner.rate * (POS_RATE if i else entity_rate)
-            descent.step(scored[i].fired, columns[i][scored[i].awake], rate, self._say)
-        self.factors.step(self._say)
+        for chain, (due, features, _) in scored.items():
+            squared_norms = self.optimizers[chain].step(
+                features, columns[chain][due], self._averaging_weight
+            )
+            if not ignore_case:
+                self.skippers[chain].update(counters[chain], due, squared_norms)
+        self.factors.step(self._averaging_weight)
         self.n_tokens += len(tokens)
         return loss
 
     @property
-    def _say(self) -> float:
-        """The total say of all steps so far in the average. Late steps count most."""
+    def _averaging_weight(self) -> float:
+        """The total weight of all steps so far in the average. Late steps count most."""
         return (self.n_tokens / 1000) ** 3
 
-    def freeze(self) -> Graph:
-        structure, say = self.structure, self._say or 1.0
-        state: dict[str, Any] = {
-            "design": asdict(structure.design),
-            "resources": structure.attributes.resources.get_state(),
-            "labels": structure.labels,
-            "pos_labels": structure.pos_labels,
-            "chains": [descent.get_state(say) for descent in self.descents],
-            "factors": self.factors.get_state(say),
-        }
-        return Graph(state, structure)
+    def _pos_candidates(
+        self, task: _ChainTask, tokens: np.ndarray, scored: ScoredTokens
+    ) -> list[Candidates]:
+        """The free and the gold candidates. Both hold a token's right tag, where that is known."""
+        tags, columns = task.gold.sets[tokens], self.schema.chains[POS].columns
+        required, found = np.where(tags < len(columns), tags, -1)[scored.tokens], []
+        for emissions in task.emissions(tokens, scored):
+            found.append(kept := blank_candidates(len(tokens), MAX_POS_TAGS))
+            kept.tags[:, 0] = tags
+            keep_best_pos_tags(emissions, columns, required, kept)
+        return found
+
+    def _tasks(self, values: AttributeValues, inputs: Inputs, gold: Gold) -> dict[str, _ChainTask]:
+        learner, n_pos = self.learner, self.schema.layout.n_pos
+
+        def task(chain: str, right: Allowed, dropout: float, may_skip: np.ndarray) -> _ChainTask:
+            plans, weights = self.schema.chains[chain].plans, self.optimizers[chain].weights
+            margins = np.where(right.bonus < 0, np.float32(learner.margin), np.float32(0))
+            may_skip = may_skip & learner.skip_easy_tokens
+            counters = EasyTokenSkipper.counters(values, right.sets, may_skip)
+            return _ChainTask(
+                TrainingScorer(plans, weights, values, dropout), right, margins, counters
+            )
+
+        # A token that is skipped inside an entity would give its label away to the others.
+        right = bilou.allow_gold(inputs.batch, gold)
+        tasks = {ENTITIES: task(ENTITIES, right, learner.dropout, right.sets == OUTSIDE)}
+        tasks[ENTITIES].margins[:, OUTSIDE] *= MISS_COST
+        if POS in self.schema.chains:
+            sets, bonus = bilou.allow_only(np.where(gold.pos < 0, -1, gold.pos + 1), n_pos)
+            right = Allowed(sets, bonus + self.schema.any_pos)
+            tasks[POS] = task(POS, right, learner.dropout * POS_DROPOUT, gold.pos >= 0)
+            tasks[POS].margins[:] += self.schema.any_pos
+        return tasks
+
+    def _start_chain(self, chain: str, start: TrainedGraph | None) -> SparseAdaGrad:
+        columns = self.schema.chains[chain].columns
+        index, width = KeyIndex(), row_width(columns)
+        rows, squares = np.zeros((0, width), np.float32), np.zeros(0, np.float32)
+        if start is not None and (old := start.graph.weights.get(chain)):
+            index, rows = KeyIndex(old.index.keys), old.as_floats
+            rows = np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
+            squares = expand_squares(start.accumulators.features[chain])
+        sharing = None
+        if chain == ENTITIES:
+            sharing = _tag_sharing_matrix(len(columns), width, self.learner.tag_sharing)
+        return SparseAdaGrad(FeatureWeights(index, rows), squares, self._rates(chain), sharing)
+
+    def _rates(self, chain: str) -> np.ndarray:
+        """Marks of layout are few and often decisive, so they learn as fast as transitions."""
+        learner, templates = self.learner, parse(self.schema.chains[chain].templates)
+        rate = learner.rate * (VECTORS_RATE if self.schema.resources.clusters else 1)
+        if chain == POS:
+            return np.full(len(templates), learner.rate * POS_RATE)
+        is_layout = [all(part.attribute in OF_LAYOUT for part in parts) for parts in templates]
+        return np.where(is_layout, learner.transition_rate, rate)
+
+    def _start_factors(self, start: TrainedGraph | None) -> FactorAdaGrad:
+        layout = self.schema.layout
+        rates = np.full(layout.size, self.learner.rate * POS_FACTOR_RATE, np.float32)
+        layout.transitions(rates)[:] = self.learner.transition_rate
+        optimizer = FactorAdaGrad(rates)
+        if start is not None:
+            old_layout, weights = start.graph.factors
+            squares = expand_squares(start.accumulators.factors)
+            for old, new in ((weights, optimizer.weights), (squares, optimizer.squares)):
+                for part, whole in zip(old_layout.tables(old), layout.tables(new), strict=False):
+                    whole[tuple(map(slice, part.shape))] = part
+        return optimizer
 
 
-def _kinship(n_tags: int, width: int) -> np.ndarray:
+def _tag_sharing_matrix(n_tags: int, width: int, sharing: float) -> np.ndarray:
     """Let each entity tag learn from the tags of its label and of its position in an entity.
 
     This equals having shared weights for labels and positions, at no cost when tagging. O's own
-    change is taken off all the others, so O needs no weights.
+    change is taken off all the others, so O needs no weights. The result is [1 + width, width].
     """
-    labels, positions = np.divmod(np.arange(n_tags) - 1, 4)
-    positions[bilou.OUTSIDE] = -1
-    kin = np.eye(n_tags) + KINSHIP * (labels[:, None] == labels)
-    kin += KINSHIP * (positions[:, None] == positions)
-    direction = np.zeros((1 + width, width), np.float32)
-    direction[:n_tags, : n_tags - 1] = kin[:, 1:] - kin[:, :1]
-    return direction
+    tags = np.arange(n_tags)
+    labels, positions = bilou.label_of(tags), np.where(tags == OUTSIDE, -1, bilou.position_of(tags))
+    related = np.eye(n_tags) + sharing * (labels[:, None] == labels)
+    related += sharing * (positions[:, None] == positions)
+    matrix = np.zeros((1 + width, width), np.float32)
+    matrix[:n_tags, : n_tags - 1] = related[:, 1:] - related[:, :1]
+    return matrix

@@ -1,0 +1,78 @@
+"""All of a factor graph but its weights: its features, labels and the shapes that follow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_nerstack.features.attributes import Attributes, upstream_names
+from spacy_nerstack.features.resources import Resources
+from spacy_nerstack.features.templates import Plans, attribute_names, make_plans
+from spacy_nerstack.joint.emissions import ENTITIES, MAX_POS, POS, tag_columns
+from spacy_nerstack.lattice.factors import FactorLayout
+from spacy_nerstack.sequences import bilou
+
+COUPLINGS = ("joint", "cascade", "independent")
+
+
+@dataclass(frozen=True)
+class GraphConfig:
+    """The features and factors of a graph. Without `pos_features` it has no POS chain."""
+
+    entity_features: Sequence[str]
+    pos_features: Sequence[str]
+    coupling: str
+
+    def __post_init__(self) -> None:
+        if self.coupling not in COUPLINGS:
+            raise ValueError(f"coupling is {self.coupling!r}. Choose from {', '.join(COUPLINGS)}.")
+        if not attribute_names(self.entity_features):
+            raise ValueError("entity_features is empty. Give at least one template.")
+
+    @property
+    def attributes(self) -> set[str]:
+        return attribute_names(self.entity_features) | attribute_names(self.pos_features)
+
+    @property
+    def upstream(self) -> list[str]:
+        return upstream_names(self.attributes)
+
+
+class ChainSchema(NamedTuple):
+    templates: Sequence[str]
+    plans: tuple[Plans, Plans]  # For text with case, and without.
+    columns: np.ndarray  # See `tag_columns`.
+
+
+class GraphSchema:
+    """A config fitted to a corpus's labels and resources. POS tag 0 is the edge of a segment."""
+
+    def __init__(
+        self,
+        config: GraphConfig,
+        resources: Resources,
+        labels: Sequence[str],
+        pos_labels: Sequence[str],
+    ) -> None:
+        self.config, self.resources, self.labels = config, resources, tuple(labels)
+        self.pos_labels = tuple(pos_labels) if config.pos_features else ()
+        if len(self.pos_labels) > MAX_POS:
+            raise ValueError(
+                f"Found {len(pos_labels)} POS tags, and the limit is {MAX_POS}. Check that the "
+                "right column is read as the tag, or train entities alone with ner.cfg."
+            )
+        n_tags, n_pos = bilou.count_tags(len(labels)), 1 + len(self.pos_labels)
+        self.layout = FactorLayout(n_tags, n_pos, config.coupling != "independent")
+        self.attributes = Attributes(config.attributes, resources)
+        self.chains = {ENTITIES: self._chain(config.entity_features, n_tags, shared=False)}
+        if self.pos_labels:
+            self.chains[POS] = self._chain(config.pos_features, n_pos, shared=True)
+        self.any_pos = bilou.allow_any(0, n_pos).bonus
+        self.any_pos[0, 0] = -np.inf
+
+    def _chain(self, templates: Sequence[str], n_tags: int, *, shared: bool) -> ChainSchema:
+        cased, caseless = (
+            make_plans(templates, self.attributes, caseless=c) for c in (False, True)
+        )
+        return ChainSchema(templates, (cased, caseless), tag_columns(n_tags, shared=shared))

@@ -1,0 +1,179 @@
+"""Emission scores from sparse features: the sum of a row of weights for each active feature.
+
+In tagging, what a word adds at each place in the window is summed once, however often it comes.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_nerstack.features.attributes import WINDOW, Attributes, AttributeValues
+from spacy_nerstack.features.templates import ActiveFeatures, Plan, Plans, list_keys
+from spacy_nerstack.joint.emissions import BatchScores, Inputs
+from spacy_nerstack.kernels.index import KeyIndex, find_ids
+from spacy_nerstack.kernels.jit import inlined, kernel
+from spacy_nerstack.kernels.simd import LANES, add_to, broadcast, load, prefetch, store, sum_of_rows
+
+_BLOCK = 32  # Windows at a time, so that their keys and scores stay in the nearest cache.
+
+
+@dataclass
+class FeatureWeights:
+    """Row i belongs to key i of `index`, and adds to the score columns from 1 on."""
+
+    index: KeyIndex
+    rows: np.ndarray  # float32 in training. After it, int8 multiples of `unit`.
+    unit: float = 1.0
+
+    @property
+    def as_floats(self) -> np.ndarray:
+        return self.rows * np.float32(self.unit)
+
+    def sum_rows(self, features: ActiveFeatures, scale: float = 1.0) -> np.ndarray:
+        """The score columns for each list of features."""
+        sums = np.zeros((len(features.starts) - 1, 1 + self.rows.shape[1]), np.float32)
+        rows = self.index.find(features.keys)
+        _add_rows(self.rows, self.unit * scale, rows, features.starts, sums)
+        return sums
+
+
+@dataclass
+class SparseEmissions:
+    attributes: Attributes
+    plans: Mapping[str, tuple[Plans, Plans]]  # By chain: for text with case, and without.
+    weights: Mapping[str, FeatureWeights]
+
+    def for_batch(self, inputs: Inputs) -> BatchScores:
+        values = self.attributes.of_batch(*inputs)
+
+        def scores(chain: str, start: int, end: int) -> np.ndarray:
+            weights, caseless = self.weights[chain], values.caseless[start:end]
+            table = _WeightTable(weights.index.slots, weights.rows, weights.unit)
+            sums = np.empty((end - start, 1 + weights.rows.shape[1]), np.float32)
+            for plans, chosen in zip(self.plans[chain], (~caseless, caseless), strict=True):
+                if len(tokens := chosen.nonzero()[0]):
+                    _score(plans.by_word, plans.by_token, table, values, start, tokens, sums)
+            return sums
+
+        return scores
+
+
+class _WeightTable(NamedTuple):
+    slots: np.ndarray
+    rows: np.ndarray
+    unit: float
+
+
+class _Lists(NamedTuple):
+    """Room for one block's features."""
+
+    keys: np.ndarray
+    rows: np.ndarray
+    starts: np.ndarray
+
+
+@kernel
+def _score(
+    by_word: Plan,
+    by_token: Plan,
+    weights: _WeightTable,
+    values: AttributeValues,
+    start: int,
+    tokens: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Fill the rows `tokens` of `scores`, whose first row is that of the batch's token `start`."""
+    flat, windows, width = values.flat, values.windows[start:], weights.rows.shape[1]
+    room = _BLOCK * max(len(by_word.features), len(by_token.features)) + 1
+    lists = _Lists(
+        np.empty(room, np.int64), np.empty(room, np.int32), np.zeros(_BLOCK * WINDOW + 1, np.int64)
+    )
+    near, word_rows = _number_words(values.words, windows, tokens)
+    word_sums = np.zeros((len(word_rows) * WINDOW, width), np.float32)
+    for first in range(0, len(word_rows), _BLOCK):
+        some = word_rows[first : first + _BLOCK]
+        _add_features(by_word, weights, flat, some, lists, word_sums[first * WINDOW :])
+
+    block, sums = np.empty((_BLOCK, 2 * WINDOW), np.uint32), np.empty((_BLOCK, width), np.float32)
+    for first in range(0, len(tokens), _BLOCK):
+        size = min(_BLOCK, len(tokens) - first)
+        for i in range(size):
+            for slot in range(2 * WINDOW):
+                block[i, slot] = windows[np.uint64(tokens[first + i]), slot]
+            for slot in range(WINDOW):
+                prefetch(word_sums, near[np.uint64((first + i) * WINDOW + slot)] * width)
+        sums.fill(0)
+        _add_features(by_token, weights, flat, block[:size], lists, sums)
+        for i in range(size):
+            token, nearest = tokens[first + i], (first + i) * WINDOW
+            scores[token, 0] = 0
+            for lane in range(0, width, LANES):
+                of_words = sum_of_rows(word_sums, near, nearest, nearest + WINDOW, lane)
+                store(
+                    scores, token * (1 + width) + 1 + lane, load(sums, i * width + lane) + of_words
+                )
+
+
+@inlined
+def _number_words(
+    words: np.ndarray, windows: np.ndarray, tokens: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Number the words in the tokens' windows.
+
+    Returns number * WINDOW + slot for each token and slot, and a window of one slot for each word.
+    """
+    numbers, word_width = np.zeros(len(words), np.int32), np.uint32(words.shape[1])
+    near, distinct = np.empty(len(tokens) * WINDOW, np.int32), np.empty((len(words), 1), np.uint32)
+    count = 0
+    for i in range(len(tokens)):
+        for slot in range(WINDOW):
+            row = windows[np.uint64(tokens[i]), slot]
+            word = np.uint32(row) // word_width
+            if not numbers[word]:
+                distinct[count, 0] = row
+                count = numbers[word] = count + 1
+            near[np.uint64(i * WINDOW + slot)] = (numbers[word] - 1) * WINDOW + slot
+    return near, distinct[:count]
+
+
+@inlined
+def _add_features(
+    plan: Plan,
+    weights: _WeightTable,
+    flat: np.ndarray,
+    windows: np.ndarray,
+    lists: _Lists,
+    sums: np.ndarray,
+) -> None:
+    """Add the weights of a plan's features to `sums`, which has a row for each window and group."""
+    keys, rows, starts = lists
+    starts, no_dropout = starts[: len(windows) * (len(plan.groups) - 1) + 1], np.int64(0)
+    list_keys(plan, flat, windows, no_dropout, no_dropout, keys, starts)
+    find_ids(weights.slots, keys[: starts[-1]], rows)
+    _add_rows(weights.rows, weights.unit, rows, starts, sums)
+
+
+@kernel
+def _add_rows(
+    weights: np.ndarray, unit: float, rows: np.ndarray, starts: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add each list's rows, but for -1, to the last columns of its sum. `rows` is used up.
+
+    The rows of a block of lists are prefetched before the first is added.
+    """
+    width, stride, n_lists = weights.shape[1], sums.shape[1], len(starts) - 1
+    ends, units = np.zeros(_BLOCK + 1, np.int64), broadcast(np.float32(unit))
+    for first in range(0, n_lists, _BLOCK):
+        size, count = min(_BLOCK, n_lists - first), np.uint64(0)
+        for item in range(size):
+            for i in range(np.uint64(starts[first + item]), np.uint64(starts[first + item + 1])):
+                row = rows[count] = rows[i]
+                count += np.uint64(row >= 0)  # Without a branch to mispredict.
+                prefetch(weights, row * width)
+            ends[item + 1] = count
+        for item in range(size):
+            for lane in range(0, width, LANES):
+                total = sum_of_rows(weights, rows, ends[item], ends[item + 1], lane)
+                add_to(sums, (first + item + 1) * stride - width + lane, total * units)

@@ -1,0 +1,177 @@
+"""The saved schema of the joint tagger. Every key here is part of the format.
+
+    labels, pos_labels, coupling, templates: {chain: [template]}
+    chains: {chain: {keys (sorted, as differences), weights (int8), unit, squares}}
+    factors: {weights (float16), squares}
+    calibration: {slope, intercept, cutoff}
+    resources: {line_starts, case_model, vocabulary, docs, doc_folds,
+                corpus_words, word_lists, analyser, clusters}
+
+Keys and words are sorted, so that nothing keeps the order of the training text.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from spacy_nerstack.features.casing import EVIDENCE_SHAPE, CaseModel
+from spacy_nerstack.features.clusters import Clusters
+from spacy_nerstack.features.lexicon import N_FOLDS
+from spacy_nerstack.features.resources import DocFolds, Resources
+from spacy_nerstack.features.tables import LookupTable
+from spacy_nerstack.joint.emissions import ENTITIES, POS
+from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
+from spacy_nerstack.joint.sparse import FeatureWeights
+from spacy_nerstack.joint.training.adagrad import Accumulators
+from spacy_nerstack.joint.training.state import JointModel
+from spacy_nerstack.joint.training.trainer import TrainedGraph
+from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.sequences.line_starts import LineStarts
+from spacy_nerstack.storage.calibration import dump_calibration, load_calibration
+
+State = dict[str, Any]
+
+
+def dump(model: JointModel) -> State:
+    (graph, accumulators), schema = model.trained, model.trained.graph.schema
+    return {
+        "labels": list(schema.labels),
+        "pos_labels": list(schema.pos_labels),
+        "coupling": schema.config.coupling,
+        "templates": {
+            ENTITIES: list(schema.config.entity_features),
+            POS: list(schema.config.pos_features),
+        },
+        "chains": {
+            chain: {
+                "keys": np.diff(weights.index.keys, prepend=0),
+                "weights": weights.rows,
+                "unit": weights.unit,
+                "squares": accumulators.features[chain],
+            }
+            for chain, weights in graph.weights.items()
+        },
+        "factors": {
+            "weights": graph.factors.weights.astype(np.float16),
+            "squares": accumulators.factors,
+        },
+        "calibration": dump_calibration(model.calibration),
+        "resources": _dump_resources(schema.resources),
+    }
+
+
+def load(state: State, version: int) -> JointModel:
+    if version == 1:
+        state = _from_version_1(state)
+    config = GraphConfig(state["templates"][ENTITIES], state["templates"][POS], state["coupling"])
+    resources = _load_resources(state["resources"])
+    schema = GraphSchema(config, resources, state["labels"], state["pos_labels"])
+    weights = {
+        chain: FeatureWeights(
+            KeyIndex(saved["keys"].astype(np.int64).cumsum()),
+            saved["weights"].astype(np.int8, order="C", copy=False),
+            float(saved["unit"]),
+        )
+        for chain, saved in state["chains"].items()
+    }
+    graph = FactorGraph(schema, weights, state["factors"]["weights"])
+    squares = {chain: saved["squares"] for chain, saved in state["chains"].items()}
+    if any(squares[chain].shape != own.rows.shape[:1] for chain, own in weights.items()):
+        raise ValueError("its step sizes do not match its weights")
+    trained = TrainedGraph(graph, Accumulators(squares, state["factors"]["squares"]))
+    return JointModel(trained, load_calibration(state["calibration"]))
+
+
+def _from_version_1(state: State) -> State:
+    """Version 1 knew no line breaks, and listed its Docs and all its words in reading order."""
+    graph = state["graph"]
+    design, resources = graph["design"], graph["resources"]
+    n_docs = len(resources["docs"])
+    return {
+        **{key: graph[key] for key in ("labels", "pos_labels", "factors")},
+        "coupling": design["coupling"],
+        "templates": {ENTITIES: design["entity_features"], POS: design["pos_features"]},
+        "chains": dict(zip((ENTITIES, POS), graph["chains"], strict=False)),
+        "calibration": _calibration_of_version_1(state["calibration"]),
+        "resources": {
+            **resources,
+            "line_starts": "nothing",
+            "case_model": _case_model_of_version_1() if resources["cased"] else None,
+            "vocabulary": [],
+            "unsaved_words": resources["vocabulary"],
+            "doc_folds": 1 + np.arange(n_docs) * N_FOLDS // max(n_docs, 1),
+        },
+    }
+
+
+def _calibration_of_version_1(old: State) -> State:
+    """It was fitted to a pruned lattice, whose log odds were about 1.15 x + 0.25 of the exact x."""
+    return {
+        **old,
+        "slope": 1.15 * old["slope"],
+        "intercept": old["intercept"] + 0.25 * old["slope"],
+    }
+
+
+def _case_model_of_version_1() -> State:
+    """Its weights were trained for whole Docs that are over 99% lower case or 95% capitals."""
+    evidence = np.empty(EVIDENCE_SHAPE)
+    evidence[:] = [[1, -1, -20], [-100, -1, -20], [-100, -1, 1]]
+    return {"evidence": evidence, "thresholds": np.full(3, np.inf), "doc_thresholds": np.zeros(3)}
+
+
+def _dump_resources(resources: Resources) -> State:
+    clusters, case = resources.clusters, resources.case_model
+    return {
+        "line_starts": resources.line_starts.value,
+        "case_model": case
+        and {
+            "evidence": case.evidence,
+            "thresholds": case.thresholds,
+            "doc_thresholds": case.doc_thresholds,
+        },
+        "vocabulary": sorted(resources.vocabulary),
+        "docs": resources.doc_folds.index.keys,
+        "doc_folds": resources.doc_folds.folds[:-1].astype(np.uint8),
+        "corpus_words": _dump_table(resources.corpus_words),
+        "word_lists": list(map(_dump_table, resources.word_lists)),
+        "analyser": resources.analyser and _dump_table(resources.analyser),
+        "clusters": clusters
+        and {
+            "fingerprint": clusters.fingerprint,
+            "codes": clusters.codes,
+            "floret": clusters.floret,
+            "projected": clusters.projected,
+            "tree": clusters.tree,
+        },
+    }
+
+
+def _load_resources(state: State) -> Resources:
+    clusters, case = state["clusters"], state["case_model"]
+    return Resources(
+        line_starts=LineStarts(state["line_starts"]),
+        corpus_words=_load_table(state["corpus_words"]),
+        doc_folds=DocFolds(state["docs"], state["doc_folds"]),
+        case_model=case and CaseModel(case["evidence"], case["thresholds"], case["doc_thresholds"]),
+        vocabulary=set(state["vocabulary"]),
+        word_lists=list(map(_load_table, state["word_lists"])),
+        analyser=state["analyser"] and _load_table(state["analyser"]),
+        clusters=clusters
+        and Clusters(
+            *(clusters[k] for k in ("fingerprint", "codes", "floret", "projected", "tree"))
+        ),
+        unsaved_words=state.get("unsaved_words", []),
+    )
+
+
+def _dump_table(table: LookupTable) -> State:
+    # Transposed, since a key's layers mostly agree and so compress well.
+    entries = table.entries.transpose(2, 1, 0).astype(np.min_scalar_type(-len(table.terms) - 1))
+    return {"keys": table.index.keys, "entries": entries.copy(), "terms": table.terms}
+
+
+def _load_table(state: Mapping[str, Any]) -> LookupTable:
+    return LookupTable(state["keys"], state["entries"].transpose(2, 1, 0), state["terms"])

@@ -1,0 +1,15 @@
+"""The saved key `line_starts`, which the ensemble and the stacker have beside their own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from spacy_nerstack.sequences.line_starts import LineStarts
+
+
+def dump_line_starts(line_starts: LineStarts) -> dict[str, str]:
+    return {"line_starts": line_starts.value}
+
+
+def load_line_starts(state: Mapping[str, Any], version: int) -> LineStarts:
+    """Version 1 passed over single line breaks."""
+    return LineStarts.NOTHING if version == 1 else LineStarts(state["line_starts"])
