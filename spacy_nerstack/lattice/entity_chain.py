@@ -190,6 +190,24 @@ def forward_backward(
 
 
 @inlined
+def count_path(chain: EntityChain, tags: np.ndarray, counts: TransitionCounts, weight: float) -> float:
+    """Add the transitions of one legal path to `counts`. Returns the sum of their weights."""
+    total, before, width = 0.0, OUTSIDE, chain.inner.shape[1]
+    for t in range(len(tags) + 1):
+        tag = tags[t] if t < len(tags) else OUTSIDE
+        if bilou.opens(tag):
+            values, counted = chain.onward, counts.onward
+            row, column = chain.states[before] - width, np.int64(chain.states[tag])
+        else:
+            values, counted = chain.inner, counts.inner
+            row = 2 * (not bilou.closes(tag)) + (not bilou.opens(before))
+            column = bilou.label_of(tag)
+        counted[row, column] += weight / values[row, column]
+        total, before = total + math.log(values[row, column]), tag
+    return total
+
+
+@inlined
 def _times(vector: np.ndarray, at: int, matrix: np.ndarray, n_used: int, lane: int) -> Any:
     """vector.flat[at : at + 2 * width] @ matrix, for the lanes at `lane` of both its halves."""
     width, flat = len(matrix) // 2, vector.flat

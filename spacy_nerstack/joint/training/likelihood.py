@@ -13,6 +13,7 @@ from spacy_nerstack.lattice.candidates import Emissions
 from spacy_nerstack.lattice.entity_chain import (
     EntityChain,
     TransitionCounts,
+    count_path,
     forward_backward,
     make_room,
 )
@@ -26,6 +27,7 @@ from spacy_nerstack.lattice.joint_lattice import (
     Lattice,
 )
 from spacy_nerstack.lattice.paths import posterior
+from spacy_nerstack.sequences.bilou import OUTSIDE
 
 _RARE = 1e-5  # Nodes with a lower marginal are not counted.
 
@@ -76,9 +78,19 @@ def _count_chain(
     """Add the weighted expected counts of the entity chain. Returns its log partition."""
     (tokens, scores, allowed), states = emissions, chain.states
     sums, log_partition = make_room(chain, runs), 0.0
-    marginals = sums.marginals
+    marginals, has_one_path = sums.marginals, allowed.bonus[OUTSIDE, -1] == -np.inf
     for run in range(len(runs) - 1):
         start, end, weight = runs[run], runs[run + 1], weights[tokens[runs[run]]]
+        is_given = has_one_path
+        for row in range(start, end):
+            is_given &= allowed.sets[row] < len(states)
+        if is_given:  # Set k is tag k alone, so the path needs no sums.
+            path = allowed.sets[start:end]
+            log_partition += count_path(chain, path, counts, weight)
+            for row in range(start, end):
+                log_partition += scores[row, allowed.sets[row]]
+                tag_counts[tokens[row], allowed.sets[row]] += weight
+            continue
         log_partition += forward_backward(chain, scores, allowed, start, end, sums, counts, weight)
         for i in range(np.uint64(end - start)):
             token = np.uint64(tokens[np.uint64(start) + i])
