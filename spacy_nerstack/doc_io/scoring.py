@@ -10,9 +10,6 @@ from spacy.scorer import PRFScore, Scorer
 from spacy.training import Example
 
 from spacy_nerstack.doc_io import gold_spans
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
-
-__all__ = ["COVERAGE_KEY"]
 
 
 class UnreachableSpansWarning(UserWarning):

@@ -22,7 +22,7 @@ CASE_DEPENDENT = ("form", "shape", "long_shape", "kind", *context.OF_NAMES, *CLU
 # A template that names one of these is skipped while its resource is missing.
 OPTIONAL = ("listed", "analyses", "analysis", *CLUSTER_ATTRIBUTES)
 WORD_ATTRIBUTES = (*spelling.FIXED, *lexicon.CORPUS_ATTRIBUTES, *OPTIONAL[1:])
-TOKEN_ATTRIBUTES = (*context.ATTRIBUTES, "listed")
+TOKEN_ATTRIBUTES = (*context.ATTRIBUTES, *context.WIDE_ATTRIBUTES, "listed")
 
 
 class AttributeValues(NamedTuple):
@@ -50,8 +50,10 @@ class Attributes:
             ("analysis", lexicon.N_CANDIDATES * (resources.analyser is not None)),
             *((name, resources.clusters is not None) for name in CLUSTER_ATTRIBUTES),
         )
+        n_wide = len(context.WIDE_DISTANCES) * resources.wide_context
         self.token_columns = _lay_out(
             *context.WIDTHS.items(),
+            *((name, n_wide) for name in context.WIDE_ATTRIBUTES),
             ("listed", len(resources.word_lists)),
             *((UPSTREAM_PREFIX + name, 1) for name in self.upstream),
         )
@@ -106,6 +108,9 @@ class Attributes:
             resources.case_model.mark_caseless(batch, rows, cases, caseless)
         context.describe_context(batch, rows, cases < lexicon.N_LOWER_CLASSES, caseless, tokens)
         column = sum(context.WIDTHS.values())
+        if resources.wide_context:
+            context.describe_wide_context(batch.segments, rows, column, tokens)
+            column += len(context.WIDE_ATTRIBUTES) * len(context.WIDE_DISTANCES)
         for table in resources.word_lists:
             tokens[:-1, column] = match_phrases(table, lower[word_ids], batch.sentences)
             column += 1

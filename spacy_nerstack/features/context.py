@@ -41,6 +41,8 @@ ATTRIBUTES: dict[str, tuple[str, ...] | str] = {
     "quotation": ("opens", "inside", "closes"),  # Of any length, within a segment.
 }
 N_NEARBY = 7
+# The stems three to seven tokens away in the segment, in no order. They are laid out apart.
+WIDE_ATTRIBUTES, WIDE_DISTANCES = ("far_before", "far_after"), range(3, 8)
 WIDTHS = {name: N_NEARBY if name.startswith("stems_") else 1 for name in ATTRIBUTES}
 POSITION, ENCLOSED, RUN_PLACE, RUN_FIRST, RUN_LAST, RUN_BEFORE, RUN_AFTER = range(7)
 CHAIN_FIRST, MENTION_FIRST, DOC_CASE, STEMS_BEFORE, STEMS_AFTER = 7, 8, 12, 13, 13 + N_NEARBY
@@ -52,6 +54,7 @@ _FIRST, _AFTER_PUNCTUATION, _INNER = range(FIRST_VALUE, FIRST_VALUE + 3)
 _QUOTES, _OPENERS, _CLOSERS = '"«»“”„', "([", ")]"
 _FIRST_OPENER, _FIRST_CLOSER = len(_QUOTES), len(_QUOTES + _OPENERS)
 _MAX_ENCLOSED = 12
+_NEAREST, _N_DISTANCES = WIDE_DISTANCES.start, len(WIDE_DISTANCES)
 _SHORT = FIRST_VALUE + 3
 # What `_in_doc` remembers of a word.
 _DOC, _LONGEST_RUN, _SECOND_RUN, _N_LOWER, _N_CAPITALISED = range(5)
@@ -70,6 +73,23 @@ def describe_context(
     _in_runs(batch.sentences, words, common, caseless, run_lengths, values)
     lower_ids = KeyIndex(capacity=len(common)).add(words.rows[:, LOWER_FORM].astype(np.int64))
     _in_doc(batch.docs, words, lower_ids, caseless, run_lengths, values)
+
+
+@kernel
+def describe_wide_context(
+    segments: np.ndarray, word_rows: WordRows, column: int, values: np.ndarray
+) -> None:
+    """Fill the columns of WIDE_ATTRIBUTES, which start at `column`."""
+    word_ids, words = word_rows
+    for s in range(len(segments) - 1):
+        for t in range(segments[s], segments[s + 1]):
+            stem = words[word_ids[t], STEM]
+            for i in range(_N_DISTANCES):
+                distance = _NEAREST + i
+                if t + distance < segments[s + 1]:
+                    values[t + distance, column + i] = stem
+                if t - distance >= segments[s]:
+                    values[t - distance, column + _N_DISTANCES + i] = stem
 
 
 @kernel

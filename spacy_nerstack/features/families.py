@@ -47,6 +47,7 @@ ENTITY_FAMILIES = {
         *(t for name in CLUSTER_ATTRIBUTES[1:6] for t in _at(name, -2, 2)),
     ],
     "spacing": [*_at("gap", -1, 0, 1, 2), "lower+gap", "lower+gap[1]", "lower[-1]+gap"],
+    "wide": ["far_before", "far_after"],
     "quotations": _at("quotation", -1, 0, 1),
     "caseless": [
         f"caseless:{template}"

@@ -64,7 +64,9 @@ class FeatureNamer:
             self._words,
             np.array(spelling.slices_of(attribute), np.int64).reshape(-1, 3),
         )
-        if attribute in context.ATTRIBUTES:
+        if attribute in context.WIDE_ATTRIBUTES:
+            attribute = "stem"
+        elif attribute in context.ATTRIBUTES:
             attribute = str(context.ATTRIBUTES[attribute])
         elif attribute not in spelling.FIXED and not len(slices):
             words = (

@@ -44,6 +44,9 @@ class Resources:
     corpus_words: LookupTable
     doc_folds: DocFolds
     case_model: CaseModel | None  # None: no sentence is taken for caseless.
+    # Names get their wider context from their run of capitals. Where many entities are no such
+    # run, every token gets it, which costs time.
+    wide_context: bool = False
     vocabulary: set[str] = field(default_factory=set)  # Common words, for naming features.
     word_lists: list[LookupTable] = field(default_factory=list)
     analyser: LookupTable | None = None
@@ -66,6 +69,8 @@ class Resources:
         lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids]
         classes = lexicon.case_classes(table.look_up(lower, batch.spread(folds))[:, 0])
         case_model = CaseModel.fit(batch, words[batch.word_ids, spelling.KIND], classes)
+        first_kinds = words[batch.word_ids[gold.spans[:, 0]], spelling.KIND]
+        given["wide_context"] = bool(4 * (first_kinds > spelling.MIXED).sum() > len(first_kinds))
         return cls(corpus_words=table, doc_folds=doc_folds, case_model=case_model, **given)
 
 

@@ -43,6 +43,17 @@ class Plans(NamedTuple):
     by_word: Plan  # What reads a single word, by its offset: tagging sums it once a word type.
     by_token: Plan  # The rest.
 
+    def only(self, numbers: np.ndarray) -> "Plans":
+        """With just the templates of these numbers."""
+        plans = []
+        for features, groups, n_of_names in self:
+            kept = np.isin(features[:, 0], numbers)
+            before = np.append(0, kept.cumsum())
+            plans.append(
+                Plan(features[kept], before[groups], int(kept[len(kept) - n_of_names :].sum()))
+            )
+        return Plans(*plans)
+
 
 class ActiveFeatures(NamedTuple):
     """The keys of list i are keys[starts[i] : starts[i + 1]]."""

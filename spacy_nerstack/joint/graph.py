@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spacy_nerstack.features.templates import template_number
 from spacy_nerstack.joint import inference
 from spacy_nerstack.joint.emissions import (
     ENTITIES,
@@ -57,7 +58,10 @@ class FactorGraph:
         self.schema, self.weights = schema, weights
         self.factors = Factors(schema.layout, factor_weights.astype(np.float32))
         self.entity_chain = EntityChain.of(schema.layout.transitions(self.factors.weights))
-        plans = {name: chain.plans for name, chain in schema.chains.items()}
+        plans = {}
+        for name, chain in schema.chains.items():
+            used = np.bincount(template_number(weights[name].index.keys)).nonzero()[0]
+            plans[name] = chain.plans[0].only(used), chain.plans[1].only(used)
         self.parts = [SparseEmissions(schema.attributes, plans, weights), *other_parts]
 
     def emissions(self, inputs: Inputs) -> BatchScores:

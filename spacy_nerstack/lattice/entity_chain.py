@@ -190,7 +190,9 @@ def forward_backward(
 
 
 @inlined
-def count_path(chain: EntityChain, tags: np.ndarray, counts: TransitionCounts, weight: float) -> float:
+def count_path(
+    chain: EntityChain, tags: np.ndarray, counts: TransitionCounts, weight: float
+) -> float:
     """Add the transitions of one legal path to `counts`. Returns the sum of their weights."""
     total, before, width = 0.0, OUTSIDE, chain.inner.shape[1]
     for t in range(len(tags) + 1):

@@ -85,17 +85,17 @@ def pos_features(
 @registry.misc("spacy-nerstack.Likelihood.v1")
 def likelihood_learner(
     passes: int = 3,
-    rate: float = 0.055,
-    dropout: float = 0.4,
-    margin: float = 2.0,
+    rate: float = 0.035,
+    dropout: float = 0.3,
+    margin: float = 3.0,
     caseless_share: float = 0.15,
     min_tokens: int = 400_000,
-    transition_rate: float = 0.5,
+    transition_rate: float = 0.3,
     tag_sharing: float = 1.5,
     skip_easy_tokens: bool = True,
 ) -> Any:
     from spacy_nerstack.joint.training.likelihood import likelihood_gradient
-    from spacy_nerstack.joint.training.problem import Learner
+    from spacy_nerstack.joint.training.problem import ChainSettings, Learner
 
     return Learner(
         likelihood_gradient,
@@ -107,6 +107,7 @@ def likelihood_learner(
         caseless_share=caseless_share,
         tag_sharing=tag_sharing,
         skip_easy_tokens=skip_easy_tokens,
+        pos_scales=ChainSettings(rate=9.0, dropout=2 / 3, margin=2 / 3),
         min_tokens=min_tokens,
     )
 
@@ -121,7 +122,7 @@ def samplerank_learner(
     skip_easy_tokens: bool = True,
 ) -> Any:
     """A margin of 10 at temperature 1 is FactorIE's margin of 1 at temperature 0.1."""
-    from spacy_nerstack.joint.training.problem import Learner
+    from spacy_nerstack.joint.training.problem import ChainSettings, Learner
     from spacy_nerstack.joint.training.samplerank import samplerank_gradient
 
     return Learner(
@@ -134,4 +135,5 @@ def samplerank_learner(
         caseless_share=caseless_share,
         tag_sharing=tag_sharing,
         skip_easy_tokens=skip_easy_tokens,
+        pos_scales=ChainSettings(rate=6.0, dropout=1.0, margin=1.0),
     )

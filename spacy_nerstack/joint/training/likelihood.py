@@ -8,7 +8,7 @@ import numpy as np
 
 from spacy_nerstack.joint import inference
 from spacy_nerstack.joint.training.problem import Gradient, Problem
-from spacy_nerstack.kernels.jit import kernel
+from spacy_nerstack.kernels.jit import inlined, kernel
 from spacy_nerstack.lattice.candidates import Emissions
 from spacy_nerstack.lattice.entity_chain import (
     EntityChain,
@@ -27,7 +27,7 @@ from spacy_nerstack.lattice.joint_lattice import (
     Lattice,
 )
 from spacy_nerstack.lattice.paths import posterior
-from spacy_nerstack.sequences.bilou import OUTSIDE
+from spacy_nerstack.sequences.bilou import Allowed
 
 _RARE = 1e-5  # Nodes with a lower marginal are not counted.
 
@@ -78,18 +78,15 @@ def _count_chain(
     """Add the weighted expected counts of the entity chain. Returns its log partition."""
     (tokens, scores, allowed), states = emissions, chain.states
     sums, log_partition = make_room(chain, runs), 0.0
-    marginals, has_one_path = sums.marginals, allowed.bonus[OUTSIDE, -1] == -np.inf
+    marginals, path = sums.marginals, np.empty(len(sums.marginals), np.int32)
     for run in range(len(runs) - 1):
         start, end, weight = runs[run], runs[run + 1], weights[tokens[runs[run]]]
-        is_given = has_one_path
-        for row in range(start, end):
-            is_given &= allowed.sets[row] < len(states)
-        if is_given:  # Set k is tag k alone, so the path needs no sums.
-            path = allowed.sets[start:end]
-            log_partition += count_path(chain, path, counts, weight)
+        if _find_only_path(allowed, start, path[: end - start]):  # The usual case for gold tags.
+            log_partition += count_path(chain, path[: end - start], counts, weight)
             for row in range(start, end):
-                log_partition += scores[row, allowed.sets[row]]
-                tag_counts[tokens[row], allowed.sets[row]] += weight
+                tag = path[row - start]
+                log_partition += scores[row, tag] + allowed.bonus[allowed.sets[row], tag]
+                tag_counts[tokens[row], tag] += weight
             continue
         log_partition += forward_backward(chain, scores, allowed, start, end, sums, counts, weight)
         for i in range(np.uint64(end - start)):
@@ -97,6 +94,21 @@ def _count_chain(
             for tag in range(np.uint64(len(states))):
                 tag_counts[token, tag] += weight * marginals[i, states[tag]]
     return log_partition
+
+
+@inlined
+def _find_only_path(allowed: Allowed, start: int, path: np.ndarray) -> bool:
+    """Whether the tokens from `start` on may each take one tag only. If so, `path` gets them."""
+    sets, bonus = allowed
+    for i in range(len(path)):
+        row, count, total = np.uint64(sets[start + i]), np.int32(0), np.int32(0)
+        for tag in range(np.uint64(bonus.shape[1])):
+            is_allowed = np.int32(bonus[row, tag] > -np.inf)
+            count, total = count + is_allowed, total + is_allowed * np.int32(tag)
+        if count != 1:
+            return False
+        path[i] = total
+    return True
 
 
 @kernel

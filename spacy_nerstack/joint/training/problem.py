@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spacy_nerstack.joint.emissions import POS
 from spacy_nerstack.lattice.candidates import Candidates, Emissions
 from spacy_nerstack.lattice.factors import Factors
 
@@ -34,6 +35,12 @@ class Gradient(NamedTuple):
     pos_columns: np.ndarray  # The two score columns of each POS tag.
 
 
+class ChainSettings(NamedTuple):
+    rate: float
+    dropout: float
+    margin: float
+
+
 @dataclass(frozen=True)
 class Learner:
     """A loss, as a function that adds its gradient, and the settings that docs/joint.md lists."""
@@ -47,7 +54,13 @@ class Learner:
     tag_sharing: float
     skip_easy_tokens: bool
     transition_rate: float
+    # The POS chain has these multiples of the rate, the dropout and the margin.
+    pos_scales: ChainSettings
     min_tokens: int = 0  # A smaller corpus, given whole, gets up to three times the passes.
+
+    def of_chain(self, chain: str) -> ChainSettings:
+        rate, dropout, margin = self.pos_scales if chain == POS else (1, 1, 1)
+        return ChainSettings(rate * self.rate, dropout * self.dropout, margin * self.margin)
 
     def __post_init__(self) -> None:
         for name, holds, rule in (

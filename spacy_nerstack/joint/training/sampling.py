@@ -9,18 +9,22 @@ from spacy_nerstack.sequences.batch import Batch, Gold, ranges
 
 PIECE_TOKENS = 64
 STEP_TOKENS = (40, 600)
-HIDDEN_MARKS = 0.15
+HIDDEN_MARKS, ISOLATED_ENTITIES = 0.15, 0.05
 
 
-def hide_final_marks(batch: Batch, random: np.random.Generator) -> Batch:
-    """Make some sentences' last punctuation mark a sentence of its own, which no window reaches.
+def hide_some_context(batch: Batch, gold: Gold, random: np.random.Generator) -> Batch:
+    """Add sentence starts, which no window of features crosses, at random.
 
-    Otherwise a corpus of full sentences teaches that the last token is never in an entity, and
-    names at the end of a title or a line are missed.
+    A corpus of full sentences teaches that the last token is never in an entity, so names in
+    titles and lists are missed. Hence some final punctuation marks are set apart, and so are some
+    entities, with as many stretches of any other words.
     """
     lasts = batch.sentences[1:][random.random(len(batch.sentences) - 1) < HIDDEN_MARKS] - 1
     kinds = spelling.fixed_values(batch.words)[batch.word_ids[lasts], spelling.KIND]
-    return batch.with_starts(lasts[kinds == spelling.OTHER], of_segments=False)
+    entities = gold.spans[random.random(len(gold.spans)) < ISOLATED_ENTITIES, :2]
+    others = (entities + random.integers(len(batch), size=(len(entities), 1))) % len(batch)
+    starts = np.concatenate([lasts[kinds == spelling.OTHER], entities.ravel(), others.ravel()])
+    return batch.with_starts(starts, of_segments=False)
 
 
 class StepSampler:

@@ -29,7 +29,7 @@ from spacy_nerstack.joint.training.adagrad import (
     expand_squares,
 )
 from spacy_nerstack.joint.training.problem import Gradient, Learner, Problem
-from spacy_nerstack.joint.training.sampling import StepSampler, hide_final_marks
+from spacy_nerstack.joint.training.sampling import StepSampler, hide_some_context
 from spacy_nerstack.joint.training.scorer import EasyTokenSkipper, ScoredTokens, TrainingScorer
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice.candidates import (
@@ -44,10 +44,9 @@ from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Gold
 from spacy_nerstack.sequences.bilou import OUTSIDE, Allowed
 
-# Relative to the learner's settings, which are those of the entity chain.
-POS_RATE, POS_DROPOUT, POS_FACTOR_RATE = 6.0, 0.5, 0.4
+POS_FACTOR_RATE = 1 / 15  # Of the rate of the POS chain's features.
 VECTORS_RATE = 0.65  # Clusters add many features that fire together, so each takes a smaller step.
-MISS_COST = 1.5  # Calling an entity O needs this many margins, which favours recall.
+MISS_COST = 1.25  # Calling an entity O needs this many margins, which favours recall.
 _NO_POS_COLUMNS = np.zeros((1, 2), np.int64)
 
 
@@ -90,7 +89,7 @@ class Trainer:
     ) -> float:
         """Make passes over a batch, or its tokens marked in `learnt`. Returns a pass's loss."""
         if self.learner.dropout:
-            inputs = inputs._replace(batch=hide_final_marks(inputs.batch, self.random))
+            inputs = inputs._replace(batch=hide_some_context(inputs.batch, gold, self.random))
         batch = inputs.batch
         tasks = self._tasks(self.schema.attributes.of_batch(*inputs), inputs, gold)
         weights = np.ones(len(batch)) if gold.weights is None else batch.spread(gold.weights)
@@ -180,9 +179,10 @@ class Trainer:
     def _tasks(self, values: AttributeValues, inputs: Inputs, gold: Gold) -> dict[str, _ChainTask]:
         learner, n_pos = self.learner, self.schema.layout.n_pos
 
-        def task(chain: str, right: Allowed, dropout: float, may_skip: np.ndarray) -> _ChainTask:
+        def task(chain: str, right: Allowed, may_skip: np.ndarray) -> _ChainTask:
+            _, dropout, margin = learner.of_chain(chain)
             plans, weights = self.schema.chains[chain].plans, self.optimizers[chain].weights
-            margins = np.where(right.bonus < 0, np.float32(learner.margin), np.float32(0))
+            margins = np.where(right.bonus < 0, np.float32(margin), np.float32(0))
             may_skip = may_skip & learner.skip_easy_tokens
             counters = EasyTokenSkipper.counters(values, right.sets, may_skip)
             return _ChainTask(
@@ -191,12 +191,12 @@ class Trainer:
 
         # A token that is skipped inside an entity would give its label away to the others.
         right = bilou.allow_gold(inputs.batch, gold)
-        tasks = {ENTITIES: task(ENTITIES, right, learner.dropout, right.sets == OUTSIDE)}
+        tasks = {ENTITIES: task(ENTITIES, right, right.sets == OUTSIDE)}
         tasks[ENTITIES].margins[:, OUTSIDE] *= MISS_COST
         if POS in self.schema.chains:
             sets, bonus = bilou.allow_only(np.where(gold.pos < 0, -1, gold.pos + 1), n_pos)
             right = Allowed(sets, bonus + self.schema.any_pos)
-            tasks[POS] = task(POS, right, learner.dropout * POS_DROPOUT, gold.pos >= 0)
+            tasks[POS] = task(POS, right, gold.pos >= 0)
             tasks[POS].margins[:] += self.schema.any_pos
         return tasks
 
@@ -218,13 +218,13 @@ class Trainer:
         learner, templates = self.learner, parse(self.schema.chains[chain].templates)
         rate = learner.rate * (VECTORS_RATE if self.schema.resources.clusters else 1)
         if chain == POS:
-            return np.full(len(templates), learner.rate * POS_RATE)
+            return np.full(len(templates), learner.of_chain(POS).rate)
         is_layout = [all(part.attribute in OF_LAYOUT for part in parts) for parts in templates]
         return np.where(is_layout, learner.transition_rate, rate)
 
     def _start_factors(self, start: TrainedGraph | None) -> FactorAdaGrad:
         layout = self.schema.layout
-        rates = np.full(layout.size, self.learner.rate * POS_FACTOR_RATE, np.float32)
+        rates = np.full(layout.size, self.learner.of_chain(POS).rate * POS_FACTOR_RATE, np.float32)
         layout.transitions(rates)[:] = self.learner.transition_rate
         optimizer = FactorAdaGrad(rates)
         if start is not None:
