@@ -22,7 +22,7 @@ def train(
         str | None, typer.Option(help="spaCy language code. The shipped configs have xx.")
     ] = None,
     model: Annotated[
-        str, typer.Option(help="joint, ner, stack, hmm, or the path of a config.")
+        str, typer.Option(help="joint, ner, encoder, stack, hmm, or the path of a config.")
     ] = "joint",
     tokenizer: Annotated[
         str,
@@ -40,6 +40,13 @@ def train(
     ] = 0.1,
     vectors: Annotated[
         str | None, typer.Option(help="Name or path of a spaCy pipeline with word vectors.")
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            help="Hugging Face name or folder of a pretrained encoder, such as "
+            "FacebookAI/xlm-roberta-base. More accurate, and far slower."
+        ),
     ] = None,
     word_list: Annotated[
         list[Path] | None,
@@ -74,6 +81,7 @@ def train(
         dev=dev,
         dev_share=dev_share,
         vectors=vectors,
+        encoder=encoder,
         word_lists=word_list or (),
         overrides=overrides,
         options=options,

@@ -27,6 +27,7 @@ class FeatureAttribution:
         self._values = schema.attributes.of_batch(*inputs)
         templates = schema.chains[ENTITIES].templates
         self._namer = FeatureNamer(templates, batch.strings, schema.resources)
+        self._others = {part.name: part.for_batch(inputs) for part in graph.parts[1:]}
         self._tag_names = bilou.tag_names(schema.labels)
 
     def terms(self, entity: np.ndarray, rival: np.ndarray | None) -> list[Term]:
@@ -59,6 +60,9 @@ class FeatureAttribution:
         word = self.batch.words[self.batch.word_ids[token]]
         for key, difference in zip(keys[rows >= 0].tolist(), differences.tolist(), strict=True):
             terms[f"{word}: {self._namer.name(key)}"] += difference
+        for name, scores in self._others.items():
+            row = scores(ENTITIES, token, token + 1)[0]
+            terms[f"{word}: {name}"] += float(row[self.tags[token]] - row[rival])
 
     def _add_factors(self, terms: dict[str, float], changes: Mapping[int, int]) -> None:
         schema, segments = self.graph.schema, self.batch.segments

@@ -10,7 +10,8 @@ import numpy as np
 
 from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.kernels.simd import padded
-from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.bilou import Allowed
 
 ENTITIES, POS = "entities", "pos"  # The names of the two chains.
 MAX_POS = 3000
@@ -25,12 +26,22 @@ class Inputs(NamedTuple):
     doc_folds: np.ndarray | None = None  # For training Docs, which must not see their own counts.
 
 
+class HeldOut(NamedTuple):
+    """Annotated text that was not learnt from, ready for tagging."""
+
+    inputs: Inputs
+    allowed: Allowed
+    gold: Gold
+
+
 class BatchScores(Protocol):
     def __call__(self, chain: str, start: int, end: int) -> np.ndarray:
         """A new float32 array [tokens, 1 + row_width] of score columns for a range of tokens."""
 
 
 class EmissionPart(Protocol):
+    name: str  # In explanations.
+
     def for_batch(self, inputs: Inputs) -> BatchScores:
         """Do the work that all ranges of the batch share."""
 

@@ -1,6 +1,7 @@
 """The trained factor graph, a factorial CRF over entity and POS tags: tagging a batch with it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -63,6 +64,11 @@ class FactorGraph:
             used = np.bincount(template_number(weights[name].index.keys)).nonzero()[0]
             plans[name] = chain.plans[0].only(used), chain.plans[1].only(used)
         self.parts = [SparseEmissions(schema.attributes, plans, weights), *other_parts]
+
+    def scaled(self, factor: float, other_parts: Sequence[EmissionPart] = ()) -> "FactorGraph":
+        """The graph with all its own weights times `factor`, beside other parts."""
+        weights = {name: replace(own, unit=own.unit * factor) for name, own in self.weights.items()}
+        return FactorGraph(self.schema, weights, self.factors.weights * factor, other_parts)
 
     def emissions(self, inputs: Inputs) -> BatchScores:
         """The sum of all parts' scores."""

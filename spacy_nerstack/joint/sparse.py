@@ -44,6 +44,7 @@ class SparseEmissions:
     attributes: Attributes
     plans: Mapping[str, tuple[Plans, Plans]]  # By chain: for text with case, and without.
     weights: Mapping[str, FeatureWeights]
+    name = "sparse features"
 
     def for_batch(self, inputs: Inputs) -> BatchScores:
         values = self.attributes.of_batch(*inputs)

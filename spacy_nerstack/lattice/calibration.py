@@ -33,24 +33,30 @@ def fit_calibration(
     spans: Spans, batch: Batch, gold: Gold, default: Calibration | None = None
 ) -> Calibration:
     """Fit to a model's likely spans on text that it was not trained on."""
-    spans = spans.only(winners(spans, len(batch)))
+    spans, correct = judge_spans(spans.only(winners(spans, len(batch))), batch, gold)
+    # Too little data, or data about other labels, says nothing of the model.
+    if len(correct) < _MIN_SPANS or not correct.any():
+        return default or Calibration()
+    if gold.covered.max(axis=0)[spans.bounds[:, 2]].mean() < 0.5:
+        return default or Calibration()
+    slope, intercept = _logistic_regression(_logit(spans.probabilities), correct)
+    # Taking a span raises the expected F1 exactly when its chance is above half of that F1.
+    hits = correct[np.argsort(-spans.probabilities, kind="stable")].cumsum()
+    best_f1 = np.max(2 * hits / (np.arange(1, len(hits) + 1) + len(gold.spans)))
+    fitted = Calibration(max(slope, _MIN_SLOPE), intercept)
+    return fitted._replace(cutoff=float(np.clip(best_f1 / 2, *fitted.confidence(_CUTOFF_RANGE))))
+
+
+def judge_spans(spans: Spans, batch: Batch, gold: Gold) -> tuple[Spans, np.ndarray]:
+    """The spans of which the annotation says something, and whether each of them is right."""
+    # A label that the annotation lacks was added after it was read.
+    spans = spans.only(spans.bounds[:, 2] < len(gold.labels))
     starts, ends, labels = spans.bounds.T
     n_unknown = np.concatenate([[0], np.cumsum(~gold.known)])
     docs = batch.docs.searchsorted(starts, side="right") - 1
     spans = spans.only((n_unknown[starts] == n_unknown[ends]) & gold.covered[docs, labels])
     gold_spans = set(map(tuple, gold.spans.tolist()))
-    correct = np.array([tuple(span) in gold_spans for span in spans.bounds.tolist()])
-    # Too little data, or data about other labels, says nothing of the model.
-    if len(correct) < _MIN_SPANS or not correct.any():
-        return default or Calibration()
-    if gold.covered.max(axis=0)[labels].mean() < 0.5:
-        return default or Calibration()
-    slope, intercept = _logistic_regression(_logit(spans.probabilities), correct)
-    # Taking a span raises the expected F1 exactly when its chance is above half of that F1.
-    hits = correct[np.argsort(-spans.probabilities, kind="stable")].cumsum()
-    best_f1 = np.max(2 * hits / (np.arange(1, len(hits) + 1) + len(gold_spans)))
-    fitted = Calibration(max(slope, _MIN_SLOPE), intercept)
-    return fitted._replace(cutoff=float(np.clip(best_f1 / 2, *fitted.confidence(_CUTOFF_RANGE))))
+    return spans, np.array([tuple(span) in gold_spans for span in spans.bounds.tolist()], np.bool_)
 
 
 @register_jitable

@@ -21,9 +21,10 @@ from spacy_nerstack.features.families import SHIPPED_TEMPLATES
 from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.joint.attribution import FeatureAttribution, strongest_features
 from spacy_nerstack.joint.emissions import Inputs
+from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
 from spacy_nerstack.joint.training.problem import Learner
-from spacy_nerstack.joint.training.state import JointModel, TrainingState
+from spacy_nerstack.joint.training.state import Encoder, JointModel, TrainingState
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
@@ -87,6 +88,13 @@ class JointTagger(Component, TrainablePipe):
         assert self.training is not None
         return self.training.model(vectors_of(self.vocab))
 
+    @property
+    def graph(self) -> FactorGraph:
+        """The graph that tags: the fitted one, with the encoder if there is one."""
+        self.require_fit()
+        assert self.training is not None
+        return self.training.graph(vectors_of(self.vocab))
+
     def add_label(self, label: str) -> int:
         """The label gets its weights at the next `update`. Labels in examples need no adding."""
         if not isinstance(label, str) or not label:
@@ -130,7 +138,7 @@ class JointTagger(Component, TrainablePipe):
         if not self.learner.caseless_share:  # Its features for such text would stay untrained.
             resources.case_model = None
         schema = GraphSchema(config, resources, gold.labels, gold.pos_labels)
-        self.training = TrainingState(schema, self.learner, seed)
+        self.training = TrainingState(schema, self.learner, seed, None, self.start_encoder(seed))
         if held_out is None or nlp is None:
             self.training.hold_out_slice(batch, gold)
         elif examples := self._with_upstream(held_out(nlp), nlp):
@@ -150,7 +158,7 @@ class JointTagger(Component, TrainablePipe):
         return losses
 
     def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
-        (graph, _), calibration = self.fitted
+        graph, calibration = self.graph, self.fitted.calibration
         schema = graph.schema
         reading, allowed = self.read(docs, schema.labels, schema.attributes.upstream)
         inputs = Inputs(reading.batch, vectors_of(self.vocab))
@@ -166,7 +174,7 @@ class JointTagger(Component, TrainablePipe):
             presets = reading.entities(prediction.labels)
             spans = np.concatenate([spans, presets[presets[:, 2] >= 0]])
         inputs = Inputs(reading.batch, vectors_of(self.vocab))
-        attribution = FeatureAttribution(self.fitted.trained.graph, inputs, spans, prediction.pos)
+        attribution = FeatureAttribution(self.graph, inputs, spans, prediction.pos)
         for contest in found:
             terms = attribution.terms(contest.winner, contest.rival)
             contest.explanation.evidence = [Evidence(*term) for term in terms]
@@ -187,8 +195,18 @@ class JointTagger(Component, TrainablePipe):
         model = factor_graph.load(state, version)
         schema = model.trained.graph.schema
         _check_agrees(self.config, schema.config)
-        self.training = TrainingState(schema, self.learner, 0, model)
+        encoder = self.load_encoder(state.get("encoder"), schema)
+        self.training = TrainingState(schema, self.learner, 0, model, encoder)
         self.line_starts = schema.resources.line_starts
+
+    def start_encoder(self, seed: int) -> Encoder | None:
+        """This and the next are for `EncoderTagger`, which needs an extra to import."""
+        return None
+
+    def load_encoder(self, state: dict[str, Any] | None, schema: GraphSchema) -> Encoder | None:
+        if state is not None:
+            raise ValueError(f"it was trained with the encoder {state['name']}, which is now null")
+        return None
 
     def _with_upstream(self, examples: Iterable[Example], nlp: Language | None) -> list[Example]:
         """Nothing has run at `initialize`, yet calibration must see what tagging will."""

@@ -21,6 +21,7 @@ from spacy_nerstack.pipeline.defaults import ENTITY_SCORE_WEIGHTS, OUTPUT_SETTIN
             "coupling": "joint",
         },
         "learner": {"@misc": "spacy-nerstack.Likelihood.v1"},
+        "encoder": None,
         "scorer": {"@scorers": "spacy-nerstack.JointScorer.v1"},
         **OUTPUT_SETTINGS,
     },
@@ -31,6 +32,7 @@ def make_joint(
     name: str,
     model: Model,
     learner: Any,
+    encoder: Any,
     scorer: Scorer | None,
     overwrite: bool,
     threshold: float,
@@ -42,7 +44,31 @@ def make_joint(
     from spacy_nerstack.pipeline.joint import JointTagger
 
     writer = DocWriter(overwrite, threshold, spans_key, alternatives_key, cutoff)
-    return JointTagger(nlp.vocab, model, name, learner=learner, writer=writer, scorer=scorer)
+    settings: dict[str, Any] = {"learner": learner, "writer": writer, "scorer": scorer}
+    if encoder is None:
+        return JointTagger(nlp.vocab, model, name, **settings)
+    from spacy_nerstack.encoder.settings import check_encoder
+
+    check_encoder(encoder)
+    from spacy_nerstack.pipeline.encoder_tagger import EncoderTagger
+
+    return EncoderTagger(nlp.vocab, model, name, encoder=encoder, **settings)
+
+
+@registry.misc("spacy-nerstack.Encoder.v1")
+def encoder_settings(
+    name: str,
+    revision: str | None = None,
+    layers: list[int] | None = None,
+    width: int = 128,
+    dropout: float = 0.3,
+    epochs: int = 5,
+    threads: int | None = None,
+    cache: str | None = None,
+) -> Any:
+    from spacy_nerstack.encoder.settings import EncoderSettings
+
+    return EncoderSettings(name, revision, layers, width, dropout, epochs, threads, cache)
 
 
 @registry.architectures("spacy-nerstack.FactorGraph.v1")

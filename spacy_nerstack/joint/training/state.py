@@ -1,15 +1,19 @@
 """A model across calls to `update`: new labels as they come, held-out data, and the lazy result."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.resources import common_strings
-from spacy_nerstack.joint.emissions import Inputs
+from spacy_nerstack.joint.emissions import HeldOut, Inputs
+from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.joint.training.held_out import HeldOutSlice
 from spacy_nerstack.joint.training.problem import Learner
-from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer
+from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer, right_tags, token_weights
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
@@ -27,9 +31,24 @@ class JointModel(NamedTuple):
     calibration: Calibration
 
 
+class Encoder(Protocol):
+    """A model that learns beside the sparse one, and adds to its scores in tagging."""
+
+    def learn(self, batch: Batch, right: Mapping[str, bilou.Allowed], weights: np.ndarray) -> None:
+        """From each chain's right tags, and how much each token counts."""
+
+    def added_to(self, graph: FactorGraph, held_out: HeldOut | None) -> FactorGraph:
+        """The graph that tags."""
+
+
 class TrainingState:
     def __init__(
-        self, schema: GraphSchema, learner: Learner, seed: int, start: JointModel | None = None
+        self,
+        schema: GraphSchema,
+        learner: Learner,
+        seed: int,
+        start: JointModel | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
         self.schema, self.learner, self.seed = schema, learner, seed
         self.held_out: tuple[Batch, Gold] | None = None  # What confidence is calibrated on.
@@ -37,6 +56,8 @@ class TrainingState:
         self.has_learnt = start is not None
         self._trained = start.trained if start else None
         self._calibration = start.calibration if start else _USUAL_CALIBRATION
+        self.encoder = encoder
+        self._graph: FactorGraph | None = None
         self._trainer: Trainer | None = None
         self._tokens_learnt = 0
 
@@ -63,7 +84,10 @@ class TrainingState:
         if len(folds) >= resources.doc_folds.index.size:
             passes = min(max(passes, self.learner.min_tokens // len(batch)), 3 * passes)
         loss = trainer.learn(Inputs(batch, vectors, folds), gold, passes, learnt)
-        self._trained, self.has_learnt = None, True
+        if self.encoder:
+            weights = token_weights(batch, gold) * (True if learnt is None else learnt)
+            self.encoder.learn(batch, right_tags(self.schema, batch, gold), weights)
+        self._trained, self._graph, self.has_learnt = None, None, True
         self._tokens_learnt += passes * len(batch)
         if self.slice and self._tokens_learnt >= _PASSES_WITHOUT_SLICE * self.slice.corpus_size:
             self.model(vectors)
@@ -74,11 +98,22 @@ class TrainingState:
         """The graph and its calibration, made anew if anything was learnt since the last call."""
         if self._trained is None:
             assert self._trainer is not None
-            trained = self._trainer.freeze()
-            if self.held_out is not None:
-                self._calibration = self._calibrate(trained, *self.held_out, vectors)
-            self._trained = trained
+            self._trained = self._trainer.freeze()
+        if self._graph is None:
+            graph = self._trained.graph
+            held_out = self._ready_for_tagging(*self.held_out, vectors) if self.held_out else None
+            if self.encoder:
+                graph = self.encoder.added_to(graph, held_out)
+            if held_out:
+                self._calibration = _calibrate(graph, *held_out)
+            self._graph = graph
         return JointModel(self._trained, self._calibration)
+
+    def graph(self, vectors: WordVectors | None) -> FactorGraph:
+        """The graph that tags: the model's, with the encoder if there is one."""
+        self.model(vectors)
+        assert self._graph is not None
+        return self._graph
 
     def _trainer_for(self, gold: Gold) -> Trainer:
         """New labels need wider weights, so training starts again from the averaged ones."""
@@ -91,20 +126,24 @@ class TrainingState:
             self._trainer = Trainer(self.schema, self.learner, self.seed, start)
         return self._trainer
 
-    def _calibrate(
-        self, trained: TrainedGraph, batch: Batch, gold: Gold, vectors: WordVectors | None
-    ) -> Calibration:
+    def _ready_for_tagging(self, batch: Batch, gold: Gold, vectors: WordVectors | None) -> HeldOut:
         resources = self.schema.resources
         allowed = bilou.allow_any(len(batch), self.schema.layout.n_tags)
         batch = resources.line_starts.apply(batch, allowed)
         folds = resources.doc_folds.of(batch) if self.slice else None
-        spans = trained.graph.tag(Inputs(batch, vectors, folds), allowed).spans
-        # A label that the held-out data lacks was added after it was read, and cannot be judged.
-        spans = spans.only(spans.bounds[:, 2] < len(gold.labels))
-        return fit_calibration(spans, batch, gold, _USUAL_CALIBRATION)
+        return HeldOut(Inputs(batch, vectors, folds), allowed, gold)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickles go to other processes for tagging; they go on training as a saved model does."""
         if self._trained is None:
             return vars(self)
         return {**vars(self), "_trainer": None, "held_out": None, "slice": None}
+
+
+def _calibrate(
+    graph: FactorGraph, inputs: Inputs, allowed: bilou.Allowed, gold: Gold
+) -> Calibration:
+    spans = graph.tag(inputs, allowed).spans
+    # A label that the held-out data lacks was added after it was read, and cannot be judged.
+    spans = spans.only(spans.bounds[:, 2] < len(gold.labels))
+    return fit_calibration(spans, inputs.batch, gold, _USUAL_CALIBRATION)

@@ -41,7 +41,7 @@ from spacy_nerstack.lattice.candidates import (
 )
 from spacy_nerstack.lattice.factors import Factors
 from spacy_nerstack.sequences import bilou
-from spacy_nerstack.sequences.batch import Gold
+from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.bilou import OUTSIDE, Allowed
 
 POS_FACTOR_RATE = 1 / 15  # Of the rate of the POS chain's features.
@@ -92,7 +92,7 @@ class Trainer:
             inputs = inputs._replace(batch=hide_some_context(inputs.batch, gold, self.random))
         batch = inputs.batch
         tasks = self._tasks(self.schema.attributes.of_batch(*inputs), inputs, gold)
-        weights = np.ones(len(batch)) if gold.weights is None else batch.spread(gold.weights)
+        weights = token_weights(batch, gold)
         learnt = weights > 0 if learnt is None else learnt & (weights > 0)
         sampler, loss = StepSampler(batch, gold, learnt), 0.0
         for _ in range(passes):
@@ -177,7 +177,7 @@ class Trainer:
         return found
 
     def _tasks(self, values: AttributeValues, inputs: Inputs, gold: Gold) -> dict[str, _ChainTask]:
-        learner, n_pos = self.learner, self.schema.layout.n_pos
+        learner, rights = self.learner, right_tags(self.schema, inputs.batch, gold)
 
         def task(chain: str, right: Allowed, may_skip: np.ndarray) -> _ChainTask:
             _, dropout, margin = learner.of_chain(chain)
@@ -190,13 +190,11 @@ class Trainer:
             )
 
         # A token that is skipped inside an entity would give its label away to the others.
-        right = bilou.allow_gold(inputs.batch, gold)
+        right = rights[ENTITIES]
         tasks = {ENTITIES: task(ENTITIES, right, right.sets == OUTSIDE)}
         tasks[ENTITIES].margins[:, OUTSIDE] *= MISS_COST
         if POS in self.schema.chains:
-            sets, bonus = bilou.allow_only(np.where(gold.pos < 0, -1, gold.pos + 1), n_pos)
-            right = Allowed(sets, bonus + self.schema.any_pos)
-            tasks[POS] = task(POS, right, gold.pos >= 0)
+            tasks[POS] = task(POS, rights[POS], gold.pos >= 0)
             tasks[POS].margins[:] += self.schema.any_pos
         return tasks
 
@@ -234,6 +232,20 @@ class Trainer:
                 for part, whole in zip(old_layout.tables(old), layout.tables(new), strict=False):
                     whole[tuple(map(slice, part.shape))] = part
         return optimizer
+
+
+def right_tags(schema: GraphSchema, batch: Batch, gold: Gold) -> dict[str, Allowed]:
+    """For each chain, the tags that agree with the annotation."""
+    right = {ENTITIES: bilou.allow_gold(batch, gold)}
+    if POS in schema.chains:
+        tags = np.where(gold.pos < 0, -1, gold.pos + 1)
+        sets, bonus = bilou.allow_only(tags, schema.layout.n_pos)
+        right[POS] = Allowed(sets, bonus + schema.any_pos)
+    return right
+
+
+def token_weights(batch: Batch, gold: Gold) -> np.ndarray:
+    return np.ones(len(batch)) if gold.weights is None else batch.spread(gold.weights)
 
 
 def _tag_sharing_matrix(n_tags: int, width: int, sharing: float) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from importlib import resources
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,9 @@ def split_arguments(arguments: Iterable[str]) -> tuple[list[Path], dict[str, Any
     return paths, overrides
 
 
-def make_config(model: str, overrides: Mapping[str, Any]) -> Config:
+def make_config(
+    model: str, overrides: Mapping[str, Any], encoder: str | PathLike[str] | None = None
+) -> Config:
     """A shipped config by name, or the user's own by path, with the overrides in it."""
     if model in _SHIPPED:
         text = _SHIPPED[model].read_text(encoding="utf-8")
@@ -60,6 +63,8 @@ def make_config(model: str, overrides: Mapping[str, Any]) -> Config:
         raise ValueError(f"--model {model!r} is neither a config file nor one of {names}.")
     config = load_config_from_str(text)
     config.setdefault("training", {}).setdefault("logger", dict(_PROGRESS_BAR))
+    if encoder is not None:
+        _add_encoder(config, encoder)
     # Unlike spaCy's overrides, these reach into blocks that are written on one line.
     for key, value in overrides.items():
         *sections, name = key.split(".")
@@ -72,11 +77,26 @@ def make_config(model: str, overrides: Mapping[str, Any]) -> Config:
     return config
 
 
+def _add_encoder(config: Config, encoder: str | PathLike[str]) -> None:
+    blocks = config.get("components", {}).values()
+    taggers = [block for block in blocks if block.get("factory") == "nerstack_joint"]
+    if not taggers:
+        raise ValueError("This model uses no encoder. Drop --encoder, or use --model joint or ner.")
+    name = str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else str(encoder)
+    config.setdefault("paths", {})["encoder"] = name
+    for block in taggers:
+        given = block.get("encoder") or {"@misc": "spacy-nerstack.Encoder.v1"}
+        block["encoder"] = {**given, "name": "${paths.encoder}"}
+
+
 def files_read_by(model: str, config: Config) -> list[Path]:
-    """The config's own file, and the folders of its vectors and sourced components."""
+    """The config's own file, and the folders of its vectors, encoder and sourced components."""
     settings = config.interpolate()
     names = [block["source"] for block in get_sourced_components(settings).values()]
-    names += [None if model in _SHIPPED else model, settings["paths"].get("vectors")]
+    names += [
+        None if model in _SHIPPED else model,
+        *map(settings["paths"].get, ("vectors", "encoder")),
+    ]
     return [Path(name) for name in names if name and Path(name).exists()]
 
 

@@ -76,6 +76,7 @@ def train_into(
     dev: Paths | None = None,
     dev_share: float = 0.1,
     vectors: PathName | None = None,
+    encoder: PathName | None = None,
     word_lists: Paths = (),
     overrides: Mapping[str, Any] | None = None,
     options: ReadOptions = DEFAULT_OPTIONS,
@@ -86,7 +87,7 @@ def train_into(
         raise ValueError(f"--tokenizer is {tokenizer!r}. Use one of {', '.join(CHOICES)}.")
     if not 0 < dev_share <= 0.5:
         raise ValueError(f"--dev-share is {dev_share}. Use more than 0, and at most 0.5.")
-    config = make_config(str(model), _settings(lang, vectors, word_lists, overrides or {}))
+    config = make_config(str(model), _settings(lang, vectors, word_lists, overrides or {}), encoder)
     config.setdefault("paths", {}).update(folder.data_paths(output))
     if tokenizer == "fine":
         config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}

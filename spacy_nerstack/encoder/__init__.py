@@ -1,0 +1,1 @@
+"""A frozen pretrained encoder, and the head that turns its features into emission scores."""

@@ -1,0 +1,186 @@
+"""Reading the first layers of a BERT-like checkpoint, and rounding their weights to int8."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from spacy_nerstack.encoder.hub import ModelFiles, UnavailableError
+from spacy_nerstack.encoder.transformer import ACTIVATIONS, Pretrained
+
+_ROBERTA_LIKE = ("roberta", "xlm-roberta", "camembert")  # Positions start after the padding's id.
+_MODEL_TYPES = ("bert", "distilbert", "electra", *_ROBERTA_LIKE)
+# BERT's names for those of DistilBERT and of old checkpoints.
+_CONFIG_NAMES = {
+    "n_layers": "num_hidden_layers",
+    "n_heads": "num_attention_heads",
+    "activation": "hidden_act",
+}
+_WEIGHT_NAMES = {
+    "transformer.layer": "encoder.layer",
+    "q_lin": "self.query",
+    "k_lin": "self.key",
+    "v_lin": "self.value",
+    "out_lin": "output.dense",
+    "sa_layer_norm": "attention.output.LayerNorm",
+    "ffn.lin1": "intermediate.dense",
+    "ffn.lin2": "output.dense",
+    "output_layer_norm": "output.LayerNorm",
+    "gamma": "weight",
+    "beta": "bias",
+}
+_SAVE_AGAIN = "Load it with transformers, call `save_pretrained(FOLDER)`, and name that folder."
+_ROWS_AT_A_TIME = 512
+Arrays = dict[str, np.ndarray]
+
+
+def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrained:
+    """By default, features come from 5/12 and 8/12 of the way up, and no later layer is read."""
+    config_file = files.require("config.json", "Name a model that transformers has saved.")
+    try:
+        config = _read_config(config_file)
+        depth = config["num_hidden_layers"]
+        layers = sorted(set(layers or (-(-depth * 5 // 12), -(-depth * 8 // 12))))
+        if layers[-1] > depth:
+            raise ValueError(f"it has {depth} layers, and layer {layers[-1]} is asked for")
+        tokenizer = _read_tokenizer(files)
+        advice = f"Pickled or split weights are not read. {_SAVE_AGAIN}"
+        with safe_open(files.require("model.safetensors", advice), "numpy") as saved:
+            arrays = _read_weights(saved, config, layers[-1])
+        heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
+    except UnavailableError:
+        raise
+    except KeyError as error:
+        raise ValueError(f"Cannot use the encoder {files.name!r}: it lacks {error}.") from error
+    except (ValueError, SafetensorError) as error:
+        raise ValueError(f"Cannot use the encoder {files.name!r}: {error}.") from error
+    return Pretrained(layers, heads, epsilon, config["hidden_act"], tokenizer, arrays)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    config = {_CONFIG_NAMES.get(key, key): value for key, value in _read_json(path).items()}
+    for key, default, known in (
+        ("model_type", "bert", _MODEL_TYPES),
+        ("hidden_act", "gelu", tuple(ACTIVATIONS)),
+        ("position_embedding_type", "absolute", ("absolute",)),
+    ):
+        if config.setdefault(key, default) not in known:
+            raise ValueError(f"its {key} is {config[key]!r}, and must be {' or '.join(known)}")
+    if "auto_map" in config or config.get("is_decoder"):
+        raise ValueError("it is a decoder or needs its repository's code, which is never run")
+    return config
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        settings = json.loads(path.read_bytes())
+    except ValueError:
+        settings = None
+    if not isinstance(settings, dict):
+        raise ValueError(f"its {path.name} is not a JSON object")
+    return settings
+
+
+def _read_tokenizer(files: ModelFiles) -> str:
+    """Without its added tokens, so that text such as [SEP] is split like any other."""
+    path = files.find("tokenizer.json")
+    tokenizer = _read_json(path) if path else _word_piece_tokenizer(files)
+    plain = {**tokenizer, "added_tokens": [], "padding": None, "truncation": None}
+    return json.dumps(plain, ensure_ascii=False)
+
+
+def _word_piece_tokenizer(files: ModelFiles) -> dict[str, Any]:
+    """BERT's tokenizer, for a model that was saved with only its list of pieces."""
+    path = files.require("vocab.txt", f"It has no tokenizer.json either. {_SAVE_AGAIN}")
+    pieces = path.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")
+    numbers = {piece: number for number, piece in enumerate(pieces)}
+    settings = _read_json(found) if (found := files.find("tokenizer_config.json")) else {}
+    return {
+        "version": "1.0",
+        "normalizer": {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
+            "strip_accents": settings.get("strip_accents"),
+            "lowercase": settings.get("do_lower_case", True),
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {
+            "type": "BertProcessing",
+            "cls": ["[CLS]", numbers["[CLS]"]],
+            "sep": ["[SEP]", numbers["[SEP]"]],
+        },
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": numbers,
+        },
+    }
+
+
+def _read_weights(saved: Any, config: dict[str, Any], depth: int) -> Arrays:
+    names = {_as_in_bert(name): name for name in saved.keys()}  # noqa: SIM118 (not a dict)
+
+    def read(name: str) -> np.ndarray:
+        return saved.get_tensor(names[name]).astype(np.float32, copy=False)
+
+    first_position = config.get("pad_token_id", 1) + 1 if _counts_padding(config) else 0
+    positions = read("embeddings.position_embeddings.weight")[first_position:]
+    if (segments := "embeddings.token_type_embeddings.weight") in names:
+        positions = positions + read(segments)[0]
+    pieces = saved.get_slice(names["embeddings.word_embeddings.weight"])
+    arrays = {"positions": positions, **_norm(read, "embeddings.norm", "embeddings.LayerNorm")}
+    arrays["pieces"], arrays["pieces.unit"] = _round_rows(pieces, pieces.get_shape())
+    if "embeddings_project.weight" in names:
+        arrays |= _linear(read, "embeddings.project", "embeddings_project")
+    for layer in range(1, depth + 1):
+        theirs = f"encoder.layer.{layer - 1}"
+        attention = [f"{theirs}.attention.self.{part}" for part in ("query", "key", "value")]
+        arrays |= _linear(read, f"{layer}.attention", *attention)
+        arrays |= _linear(read, f"{layer}.mix", f"{theirs}.attention.output.dense")
+        arrays |= _norm(read, f"{layer}.mix.norm", f"{theirs}.attention.output.LayerNorm")
+        arrays |= _linear(read, f"{layer}.up", f"{theirs}.intermediate.dense")
+        arrays |= _linear(read, f"{layer}.down", f"{theirs}.output.dense")
+        arrays |= _norm(read, f"{layer}.down.norm", f"{theirs}.output.LayerNorm")
+    return arrays
+
+
+def _counts_padding(config: dict[str, Any]) -> bool:
+    return config["model_type"] in _ROBERTA_LIKE
+
+
+def _as_in_bert(name: str) -> str:
+    for theirs, berts in _WEIGHT_NAMES.items():
+        name = name.replace(theirs, berts)
+    return re.sub(r"^\w+\.(?=embeddings|encoder\.layer)", "", name)
+
+
+def _norm(read: Callable[[str], np.ndarray], name: str, source: str) -> Arrays:
+    return {name: read(f"{source}.weight"), f"{name}.bias": read(f"{source}.bias")}
+
+
+def _linear(read: Callable[[str], np.ndarray], name: str, *sources: str) -> Arrays:
+    """The sources' outputs side by side, as int8 [inputs, outputs] with a unit for each output."""
+    weights, bias = (
+        np.concatenate([read(f"{source}.{part}") for source in sources])
+        for part in ("weight", "bias")
+    )
+    rounded, units = _round_rows(weights, weights.shape)
+    return {name: rounded.T.copy(), f"{name}.unit": units, f"{name}.bias": bias}
+
+
+def _round_rows(matrix: Any, shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row as int8 multiples of its own unit. A large table is never in memory as floats."""
+    rounded, units = np.empty(shape, np.int8), np.empty(shape[0], np.float32)
+    for start in range(0, shape[0], _ROWS_AT_A_TIME):
+        some = slice(start, min(start + _ROWS_AT_A_TIME, shape[0]))
+        rows = matrix[some].astype(np.float32, copy=False)
+        units[some] = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
+        rounded[some] = np.rint(rows / units[some, None])
+    return rounded, units

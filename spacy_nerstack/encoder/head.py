@@ -1,0 +1,60 @@
+"""The head: a small network from a token's features to each chain's score columns.
+
+    hidden = relu(W1 standardised(features))
+    hidden += relu(W2 [hidden before, hidden, hidden after])
+    scores = W3 hidden
+
+It knows a chain only by its name and number of columns.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from thinc.api import Linear, Model, NumpyOps, Relu, chain, expand_window, residual
+
+OPS = NumpyOps(use_blis=False)
+
+
+class Head(NamedTuple):
+    mean: np.ndarray  # Of each feature in the corpus.
+    scale: np.ndarray  # 1 / standard deviation.
+    widths: Mapping[str, int]  # How many of the outputs each chain has, in their order.
+    weights: list[np.ndarray]  # W and b of each layer.
+
+    def standardise(self, features: np.ndarray) -> np.ndarray:
+        values = features.astype(np.float32)
+        values -= self.mean
+        values *= self.scale
+        return values
+
+    def outputs_of(self, name: str) -> slice:
+        start = sum(list(self.widths.values())[: list(self.widths).index(name)])
+        return slice(start, start + self.widths[name])
+
+    def network(self, dropout: Model | None = None) -> Model:
+        """A thinc model over these very arrays, which an optimizer changes in place."""
+        layers: list[Model] = [Relu(), Relu(), Linear()]
+        for layer, weights, bias in zip(layers, self.weights[::2], self.weights[1::2], strict=True):
+            layer.set_dim("nO", weights.shape[0])
+            layer.set_dim("nI", weights.shape[1])
+            layer.set_param("W", weights)
+            layer.set_param("b", bias)
+        first, context, output = layers
+        between = [dropout] if dropout else []
+        neighbours: Model = chain(expand_window(1), context)  # type: ignore[arg-type]
+        network: Model = chain(first, *between, residual(neighbours), *between, output)
+        for node in network.walk():
+            node.ops = OPS
+        return network
+
+
+def initial_weights(
+    n_features: int, width: int, n_outputs: int, random: np.random.Generator
+) -> list[np.ndarray]:
+    """The output layer starts at zero, so that an untrained chain's scores say nothing."""
+    shapes = (width, n_features), (width, 3 * width), (n_outputs, width)
+    weights = []
+    for (n_out, n_in), spread in zip(shapes, (0.5, 0.5, 0.0), strict=True):
+        weights += [random.normal(0, spread / n_in**0.5, (n_out, n_in)), np.zeros(n_out)]
+    return [array.astype(np.float32) for array in weights]

@@ -1,0 +1,89 @@
+"""An encoder beside a sparse model, across calls to `update`: its data, head and weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from spacy_nerstack.encoder.cache import FeatureCache
+from spacy_nerstack.encoder.emissions import EncoderEmissions
+from spacy_nerstack.encoder.frozen import FrozenEncoder
+from spacy_nerstack.encoder.head import Head
+from spacy_nerstack.encoder.head_training import LabelledWindow, train_head
+from spacy_nerstack.encoder.settings import EncoderSettings
+from spacy_nerstack.encoder.weighting import USUAL_WEIGHTS, Weights, choose_weights
+from spacy_nerstack.joint.emissions import HeldOut
+from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.bilou import Allowed
+
+
+class EncoderModel:
+    """The head is trained when it is asked for, and only if there is something new to learn."""
+
+    def __init__(
+        self,
+        encoder: FrozenEncoder,
+        settings: EncoderSettings,
+        seed: int = 0,
+        head: Head | None = None,
+        weights: Weights = USUAL_WEIGHTS,
+    ) -> None:
+        self.encoder, self.settings, self.seed = encoder, settings, seed
+        self.head, self.weights = head, weights
+        self._start = head  # What a saved model knew, whose corpus is gone.
+        self._windows: dict[bytes, LabelledWindow] = {}
+        self._has_news = False
+        self._cache: FeatureCache | None = None
+
+    def learn(self, batch: Batch, right: Mapping[str, Allowed], weights: np.ndarray) -> None:
+        """Keep the windows that count. A text that comes again keeps only its latest annotation."""
+        windows = [w for w in self.encoder.windows(batch) if weights[w.start : w.end].any()]
+        labelled = {
+            key: LabelledWindow(
+                key,
+                {chain: allowed.between(start, end) for chain, allowed in right.items()},
+                weights[start:end].astype(np.float32),
+            )
+            for key, (start, end, *_) in zip(self._features.add(windows), windows, strict=True)
+        }
+        self._has_news |= any(_differ(self._windows.get(key), new) for key, new in labelled.items())
+        self._windows |= labelled
+
+    def added_to(self, graph: FactorGraph, held_out: HeldOut | None) -> FactorGraph:
+        """The graph that tags. Without held-out data, the weights stay as they were."""
+        columns = {name: chain.columns for name, chain in graph.schema.chains.items()}
+        widths = {name: own.max() + 1 for name, own in columns.items()}
+        if self._windows and (self._has_news or self.head is None or self.head.widths != widths):
+            windows, features = list(self._windows.values()), self._features.get
+            self.head = train_head(
+                windows, features, columns, self.settings, self.seed, self._start
+            )
+            self._has_news = False
+        if self.head is None:
+            raise ValueError("The encoder has nothing to learn from: every Doc has a weight of 0.")
+        if held_out is not None:
+            self._features.add(self.encoder.windows(held_out.inputs.batch))
+            unweighted = self._part(dict.fromkeys(columns, 1.0)).for_batch(held_out.inputs)
+            self.weights = choose_weights(graph, unweighted, *held_out)
+        return graph.scaled(self.weights.sparse, [self._part(self.weights.by_chain(columns))])
+
+    def _part(self, weights: Mapping[str, float]) -> EncoderEmissions:
+        assert self.head is not None
+        return EncoderEmissions(self.encoder, self.head, weights, self._cache)
+
+    @property
+    def _features(self) -> FeatureCache:
+        self._cache = self._cache or FeatureCache(self.encoder, self.settings.cache)
+        return self._cache
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process goes on as from a saved model, since the features stay behind."""
+        return {**vars(self), "_start": self.head, "_windows": {}, "_cache": None}
+
+
+def _differ(old: LabelledWindow | None, new: LabelledWindow) -> bool:
+    if old is None or old.right.keys() != new.right.keys():
+        return True
+    pairs = [(old.right[chain].sets, new.right[chain].sets) for chain in new.right]
+    return not all(np.array_equal(*pair) for pair in [(old.weights, new.weights), *pairs])

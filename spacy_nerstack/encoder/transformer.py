@@ -1,0 +1,129 @@
+"""The layers of a BERT-like model as an ONNX graph, built from its weights and run in int8.
+
+Activations are rounded with a scale taken from the whole input. So the graph takes one window at
+a time, and no result depends on what else is in a batch.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+_RUNTIME = "com.microsoft"  # The domain of ONNX Runtime's own fused operators.
+ACTIVATIONS = {"gelu": ("Gelu", _RUNTIME), "gelu_new": ("FastGelu", _RUNTIME), "relu": ("Relu", "")}
+_INPUT = "embedded"
+
+
+class Pretrained(NamedTuple):
+    """All that is kept of a pretrained model. Nothing in it comes from the user's text."""
+
+    layers: list[int]  # Those whose outputs are the features, counted from 1, in order.
+    n_heads: int
+    epsilon: float
+    activation: str
+    tokenizer: str  # As JSON, for the `tokenizers` library.
+    arrays: dict[str, np.ndarray]
+
+
+class Transformer:
+    """Threads may share it. It starts none of its own, so it also survives a fork."""
+
+    def __init__(self, pretrained: Pretrained) -> None:
+        self._arrays = pretrained.arrays
+        try:
+            self._session = _start(_GraphBuilder(pretrained).build(), unsigned=_sums_saturate())
+            self.width = self(np.zeros(2, np.int64)).shape[1]
+        except Exception as error:  # ONNX Runtime's errors share no other base class.
+            raise ValueError(f"the encoder's weights do not fit together ({error})") from error
+
+    def __call__(self, pieces: np.ndarray) -> np.ndarray:
+        """float32 [pieces, width]: the chosen layers' outputs, side by side."""
+        arrays = self._arrays
+        embedded = arrays["pieces"][pieces] * arrays["pieces.unit"][pieces, None]
+        embedded += arrays["positions"][: len(pieces)]
+        return self._session.run(None, {_INPUT: embedded[None]})[0][0]
+
+
+def _start(graph: bytes, *, unsigned: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would keep a plan for every length of window.
+    options.log_severity_level = 4  # Errors are raised, and need no log.
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+@functools.cache
+def _sums_saturate() -> bool:
+    """They do on x86 processors that lack VNNI. Unsigned weights avoid that, at half the speed."""
+    arrays = {"weights": np.full((64, 64), 127, np.int8), "unit": np.ones(64, np.float32)}
+    inputs = [_INPUT, *arrays]
+    product = helper.make_node("DynamicQuantizeMatMul", inputs, ["sums"], domain=_RUNTIME)
+    session = _start(_as_model([product], arrays), unsigned=False)
+    (sums,) = session.run(None, {_INPUT: np.ones((1, 8, 64), np.float32)})
+    return not np.allclose(sums, 64 * 127, rtol=0.01)
+
+
+def _as_model(nodes: list[Any], arrays: dict[str, np.ndarray]) -> bytes:
+    """A model whose result is that of the last node."""
+    first, last = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "pieces", None])
+        for name in (_INPUT, nodes[-1].output[0])
+    )
+    used = sorted({name for node in nodes for name in node.input} & arrays.keys())
+    weights = [numpy_helper.from_array(arrays[name], name) for name in used]
+    graph = helper.make_graph(nodes, "encoder", [first], [last], weights)
+    operators = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)]
+    return helper.make_model(graph, opset_imports=operators, ir_version=8).SerializeToString()
+
+
+class _GraphBuilder:
+    """Each method adds nodes, and returns the name of their result: [1, pieces, features]."""
+
+    def __init__(self, pretrained: Pretrained) -> None:
+        self.pretrained = pretrained
+        self.nodes: list[Any] = []
+
+    def build(self) -> bytes:
+        arrays, layers = self.pretrained.arrays, self.pretrained.layers
+        states = [self._norm("embeddings.norm", _INPUT)]
+        if "embeddings.project" in arrays:
+            states = [self._linear("embeddings.project", states[0])]
+        for layer in range(1, layers[-1] + 1):
+            states.append(self._layer(layer, states[-1]))
+        self._node("Concat", *(states[layer] for layer in layers), axis=2)
+        return _as_model(self.nodes, arrays)
+
+    def _layer(self, layer: int, state: str) -> str:
+        parts = [f"{layer}.{part}" for part in ("queries", "keys", "values")]
+        joined = self._linear(f"{layer}.attention", state)
+        self.nodes.append(helper.make_node("Split", [joined], parts, axis=2))
+        attended = self._node(
+            "MultiHeadAttention", *parts, domain=_RUNTIME, num_heads=self.pretrained.n_heads
+        )
+        state = self._residual(f"{layer}.mix", attended, state)
+        activation, domain = ACTIVATIONS[self.pretrained.activation]
+        hidden = self._node(activation, self._linear(f"{layer}.up", state), domain=domain)
+        return self._residual(f"{layer}.down", hidden, state)
+
+    def _residual(self, name: str, value: str, state: str) -> str:
+        return self._norm(f"{name}.norm", self._node("Add", self._linear(name, value), state))
+
+    def _linear(self, name: str, value: str) -> str:
+        """Each piece is first scaled to a peak of 1, or a few large ones would blur the others."""
+        peaks = self._node("ReduceMax", self._node("Abs", value), axes=[2])
+        peaks = self._node("Max", peaks, self._node("Constant", value_float=1e-12))
+        scaled = self._node("Div", value, peaks)
+        product = self._node("DynamicQuantizeMatMul", scaled, name, f"{name}.unit", domain=_RUNTIME)
+        return self._node("Add", self._node("Mul", product, peaks), f"{name}.bias")
+
+    def _norm(self, name: str, value: str) -> str:
+        epsilon = float(self.pretrained.epsilon)
+        return self._node("LayerNormalization", value, name, f"{name}.bias", epsilon=epsilon)
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        output = f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output

@@ -1,0 +1,81 @@
+"""`nerstack_joint` with its `encoder` setting: starting, saving and loading the encoder too."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.numpy
+
+from spacy_nerstack.encoder.checkpoint import read_checkpoint
+from spacy_nerstack.encoder.frozen import FrozenEncoder
+from spacy_nerstack.encoder.hub import ModelFiles
+from spacy_nerstack.encoder.model import EncoderModel
+from spacy_nerstack.encoder.settings import EncoderSettings
+from spacy_nerstack.joint.schema import GraphSchema
+from spacy_nerstack.pipeline.joint import JointTagger
+from spacy_nerstack.storage import container
+from spacy_nerstack.storage import encoder as storage
+
+_PRETRAINED_FILE = "encoder.safetensors"
+
+
+class EncoderTagger(JointTagger):
+    def __init__(self, *arguments: Any, encoder: EncoderSettings, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.encoder_settings = encoder
+        self._folder: Path | None = None  # While loading from one.
+
+    @property
+    def encoder(self) -> EncoderModel:
+        """With the head and the weights that go with `fitted`."""
+        assert self.fitted and self.training and isinstance(self.training.encoder, EncoderModel)
+        return self.training.encoder
+
+    def start_encoder(self, seed: int) -> EncoderModel:
+        settings = self.encoder_settings
+        pretrained = read_checkpoint(ModelFiles(settings.name, settings.revision), settings.layers)
+        return EncoderModel(FrozenEncoder(pretrained, settings.threads), settings, seed)
+
+    def load_encoder(self, state: dict[str, Any] | None, schema: GraphSchema) -> EncoderModel:
+        if state is None:
+            raise ValueError("it was trained without an encoder. Load it so, or train it again")
+        pretrained = storage.load_pretrained(self._reader(state))
+        return storage.load(state, pretrained, self.encoder_settings, schema)
+
+    def _reader(self, state: dict[str, Any]) -> Callable[[], storage.Arrays]:
+        if (folder := self._folder) is None:
+            return lambda: safetensors.numpy.load(state["pretrained"])
+        return lambda: safetensors.numpy.load_file(folder / _PRETRAINED_FILE)
+
+    def describe(self, count: int = 15) -> str:
+        weights = self.encoder.weights
+        return (
+            f"The encoder {self.encoder_settings.name} has the weight {weights.entities}, and the "
+            f"features below have {weights.sparse}.\n\n{super().describe(count)}"
+        )
+
+    def get_state(self) -> dict[str, Any]:
+        state = self._state_without_pretrained()
+        state["encoder"]["pretrained"] = safetensors.numpy.save(self._pretrained_arrays())
+        return state
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        if not self.is_fitted:
+            return super().to_disk(path)
+        Path(path).mkdir(parents=True, exist_ok=True)
+        # Not by `save_file`, whose file would ignore the umask and be closed to other users.
+        Path(path, _PRETRAINED_FILE).write_bytes(safetensors.numpy.save(self._pretrained_arrays()))
+        Path(path, "model").write_bytes(container.pack(self.kind, self._state_without_pretrained()))
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        self._folder = Path(path)
+        try:
+            return super().from_disk(path)
+        finally:
+            self._folder = None
+
+    def _state_without_pretrained(self) -> dict[str, Any]:
+        return {**super().get_state(), "encoder": storage.dump(self.encoder)}
+
+    def _pretrained_arrays(self) -> storage.Arrays:
+        return storage.dump_pretrained(self.encoder.encoder.pretrained)
