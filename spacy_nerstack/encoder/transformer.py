@@ -49,6 +49,8 @@ class Transformer:
 def _start(graph: bytes, *, unsigned: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # The operators that higher levels would fuse these into are slower on a CPU.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.enable_mem_pattern = False  # It would keep a plan for every length of window.
     options.log_severity_level = 4  # Errors are raised, and need no log.
     options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
@@ -97,16 +99,30 @@ class _GraphBuilder:
         return _as_model(self.nodes, arrays)
 
     def _layer(self, layer: int, state: str) -> str:
-        parts = [f"{layer}.{part}" for part in ("queries", "keys", "values")]
-        joined = self._linear(f"{layer}.attention", state)
-        self.nodes.append(helper.make_node("Split", [joined], parts, axis=2))
-        attended = self._node(
-            "MultiHeadAttention", *parts, domain=_RUNTIME, num_heads=self.pretrained.n_heads
-        )
+        attended = self._attention(layer, self._linear(f"{layer}.attention", state))
         state = self._residual(f"{layer}.mix", attended, state)
         activation, domain = ACTIVATIONS[self.pretrained.activation]
         hidden = self._node(activation, self._linear(f"{layer}.up", state), domain=domain)
         return self._residual(f"{layer}.down", hidden, state)
+
+    def _attention(self, layer: int, joined: str) -> str:
+        """softmax(queries keys' / sqrt(size)) values, for each head."""
+        n_heads = self.pretrained.n_heads
+        size = len(self.pretrained.arrays[f"{layer}.attention.bias"]) // (3 * n_heads)
+        by_head = self._node(
+            "Transpose", self._reshape(joined, -1, 3, n_heads, size), perm=[1, 2, 0, 3]
+        )
+        queries, keys, values = parts = [f"{layer}.{part}" for part in "qkv"]
+        self.nodes.append(helper.make_node("Split", [by_head], parts, axis=0))
+        scores = self._node(
+            "FusedMatMul", queries, keys, domain=_RUNTIME, transB=1, alpha=size**-0.5
+        )
+        attended = self._node("MatMul", self._node("Softmax", scores), values)
+        by_piece = self._node("Transpose", attended, perm=[0, 2, 1, 3])
+        return self._reshape(by_piece, 1, -1, n_heads * size)
+
+    def _reshape(self, value: str, *shape: int) -> str:
+        return self._node("Reshape", value, self._node("Constant", value_ints=shape))
 
     def _residual(self, name: str, value: str, state: str) -> str:
         return self._norm(f"{name}.norm", self._node("Add", self._linear(name, value), state))
