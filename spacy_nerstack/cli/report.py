@@ -9,7 +9,6 @@ from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
 from spacy_nerstack.cli.reading import reading_options
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.tasks.loading import SavedPipeline
 
 
 @user_errors()
@@ -23,10 +22,19 @@ def report(
         "report.html"
     ),
     train: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(
-            help="The training data, for seen against unseen entities. May be repeated. "
-            "Default: paths.train in each model's config."
+            help="The training data of every model, or of one, for seen against unseen entities. "
+            "May be repeated. Default: paths.train in each model's config.",
+            metavar="[MODEL=]FILE",
+        ),
+    ] = None,
+    map_labels: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Rename the labels of every model, or of one, to GOLD's. FROM= alone drops a "
+            "label. May be repeated.",
+            metavar="[MODEL:]FROM=TO,...",
         ),
     ] = None,
     code: shared.Code = None,
@@ -37,7 +45,8 @@ def report(
 
     The page needs no other file and no network. It quotes sentences from GOLD.
     """
+    from spacy_nerstack.tasks.report.models import name_models
     from spacy_nerstack.tasks.report.run import write_report
 
-    pipelines = [SavedPipeline(model, code) for model in models]
-    write_report(pipelines, gold, output, train or (), options, typer.echo)
+    named = name_models(models, code, train or (), map_labels or ())
+    write_report(named, gold, output, options, typer.echo)

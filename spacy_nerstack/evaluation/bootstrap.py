@@ -10,6 +10,8 @@ from spacy_nerstack.evaluation.outcome import Outcome
 
 N_RESAMPLES = 2000
 _DRAWS_AT_ONCE = 2_000_000
+# Five sentences all favour the same one of two equal systems more than one time in twenty.
+_MIN_DIFFERING = 6
 
 
 class Interval(NamedTuple):
@@ -34,8 +36,9 @@ def score_intervals(
     values = precision_recall_f1(counts.sum(axis=0))
     samples = _resample(counts, n_resamples, seed)
     scores = precision_recall_f1(samples)
-    # A resample without a rare label says nothing about that label.
-    scores[(samples[..., 1] + samples[..., 2] == 0) & counts.any(axis=(0, 2))] = np.nan
+    # A resample in which a score of a rare label is 0 / 0 says nothing about that score.
+    divisors = np.dstack([samples[..., 1:], samples[..., 1:].sum(axis=2)])
+    scores[(divisors == 0) & divisors.any(axis=0)] = np.nan
     overall, *by_label = (
         Intervals(*map(_interval, values[row], scores[:, row].T)) for row in range(len(values))
     )
@@ -70,6 +73,13 @@ def f1_difference(
         for scores in np.hsplit(samples, [len(first)])
     ]
     return _interval(values[: len(first)].mean() - values[len(first) :].mean(), means[0] - means[1])
+
+
+def is_significant(difference: Interval, first: Outcome, second: Outcome) -> bool:
+    """Whether the interval of two systems' difference leaves out 0, on enough sentences."""
+    counts = [count_phrases(run, run.labels).sum(axis=1) for run in (first, second)]
+    n_differing = (counts[0] != counts[1]).any(axis=1).sum()
+    return bool(n_differing >= _MIN_DIFFERING and not difference.low <= 0 <= difference.high)
 
 
 def _resample(counts: np.ndarray, n_resamples: int, seed: int) -> np.ndarray:

@@ -1,11 +1,11 @@
 """Phrase scores, tag scores, and how far confidences can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.evaluation.outcome import Outcome
+from spacy_nerstack.evaluation.outcome import Entity, Outcome
 
 
 class Scores(NamedTuple):
@@ -85,13 +85,42 @@ def reliability(outcome: Outcome, n_bins: int = 10) -> Reliability:
     return Reliability(next(means), next(means), sizes[used])
 
 
-def threshold_curve(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    """Each distinct confidence, falling, and [thresholds, 3]: P, R and F1 from there upwards."""
+def threshold_curve(
+    outcome: Outcome, thresholds: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The thresholds, and [thresholds, 3]: P, R and F1 without the entities that fall below each.
+
+    Entities that have no confidence, such as a ruler's, stay at every threshold. By default the
+    thresholds are the distinct confidences, falling.
+    """
     confidences, correct = _rated(outcome)
-    order = np.argsort(-confidences)
-    lasts = np.flatnonzero(np.diff(confidences[order], append=-1.0))
-    counts = np.broadcast_arrays(correct[order].cumsum()[lasts], lasts + 1, len(outcome.gold))
-    return confidences[order][lasts], precision_recall_f1(np.stack(counts, axis=1))
+    if thresholds is None:
+        thresholds = np.unique(confidences)[::-1]
+    lost = np.sort(confidences[correct]).searchsorted(thresholds)
+    dropped = np.sort(confidences).searchsorted(thresholds)
+    counts = outcome.correct.sum() - lost, len(outcome.predicted) - dropped, len(outcome.gold)
+    return thresholds, precision_recall_f1(np.stack(np.broadcast_arrays(*counts), axis=1))
+
+
+def inner_entities(entities: Iterable[Entity]) -> list[Entity]:
+    """Those that lie inside a longer one."""
+    inner, outer = [], None
+    for entity in sorted(entities, key=_outermost_first):
+        if outer is None or entity.last_character > outer.last_character:
+            outer = entity
+        elif entity.place != outer.place:
+            inner.append(entity)
+    return sorted(inner)
+
+
+def inner_recall(outcome: Outcome) -> float | None:
+    """The recall of gold entities that lie inside another, or None if there are none."""
+    inner = inner_entities(outcome.gold)
+    return len(set(inner).intersection(outcome.predicted)) / len(inner) if inner else None
+
+
+def _outermost_first(entity: Entity) -> tuple[int, ...]:
+    return entity.start, entity.inset[0], -entity.end, entity.inset[1]
 
 
 def _rated(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:

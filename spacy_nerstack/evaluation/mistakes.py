@@ -1,7 +1,7 @@
 """A system's errors, by kind."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -36,21 +36,45 @@ def find_mistakes(outcome: Outcome) -> list[Mistake]:
         rated = dict(zip(outcome.predicted, outcome.confidences.tolist(), strict=True))
     gold = set(outcome.gold)
     mistakes = []
-    for cluster in _clusters(sorted(gold.symmetric_difference(outcome.predicted))):
-        predicted = tuple(entity for entity in cluster if entity not in gold)
+    for group in _groups(gold.difference(outcome.predicted), set(outcome.predicted) - gold):
+        predicted = tuple(entity for entity in group if entity not in gold)
         values = [rated[entity] for entity in predicted if not np.isnan(rated.get(entity, np.nan))]
-        wanted = tuple(entity for entity in cluster if entity in gold)
+        wanted = tuple(entity for entity in group if entity in gold)
         mistakes.append(Mistake(wanted, predicted, max(values, default=None)))
-    return sorted(mistakes, key=lambda mistake: -(mistake.confidence or 0))
+    return sorted(mistakes, key=lambda m: (-(m.confidence or 0), min(m.gold + m.predicted)))
 
 
-def confusion(outcome: Outcome) -> Counter[tuple[str | None, str | None]]:
-    """Count (gold label, predicted label) by exact span. None: that side lacks the span."""
-    gold, predicted = (
-        {entity.place: entity.label for entity in side}
-        for side in (outcome.gold, outcome.predicted)
-    )
-    return Counter((gold.get(span), predicted.get(span)) for span in gold.keys() | predicted.keys())
+def confusion(mistakes: Iterable[Mistake]) -> Counter[tuple[Kind, str | None, str | None]]:
+    """Count mistakes by kind, gold label and predicted label. None stands for any label.
+
+    A wrong label counts under both labels at once, and the other kinds under each label alone.
+    """
+    counts: Counter[tuple[Kind, str | None, str | None]] = Counter()
+    for mistake in mistakes:
+        kind = mistake.kind
+        gold, predicted = (
+            {entity.label for entity in side} for side in (mistake.gold, mistake.predicted)
+        )
+        if kind == "label":
+            counts.update((kind, wanted, given) for wanted in gold for given in predicted)
+        else:
+            counts.update((kind, label, None) for label in gold)
+            counts.update((kind, None, label) for label in predicted)
+    return counts
+
+
+def _groups(unfound: set[Entity], wrong: set[Entity]) -> Iterator[list[Entity]]:
+    """Where entities nest, a wrong label or a miss stays apart from the mistakes around it."""
+    shared = {entity.place for entity in unfound} & {entity.place for entity in wrong}
+    relabelled, others = defaultdict(list), []
+    for entity in sorted(unfound | wrong):
+        (relabelled[entity.place] if entity.place in shared else others).append(entity)
+    yield from relabelled.values()
+    for cluster in _clusters(others):
+        if unfound.isdisjoint(cluster) or wrong.isdisjoint(cluster):
+            yield from ([entity] for entity in cluster)
+        else:
+            yield cluster
 
 
 def _clusters(entities: list[Entity]) -> Iterator[list[Entity]]:

@@ -17,6 +17,11 @@ class Entity(NamedTuple):
     def place(self) -> tuple[int, int, tuple[int, int]]:
         return self.start, self.end, self.inset
 
+    @property
+    def last_character(self) -> tuple[int, int]:
+        """A key that orders entities by where they end."""
+        return self.end, -self.inset[1]
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -30,7 +30,8 @@ def test_calibration_error_and_threshold_curve():
     assert metrics.reliability(outcome).error == pytest.approx((0.8 + 0.5) / 5)
     thresholds, scores = metrics.threshold_curve(outcome)
     assert thresholds.tolist() == [1.0, 0.9, 0.25]
-    assert scores[:, :2] == pytest.approx(np.array([[1, 1 / 3], [2 / 3, 2 / 3], [3 / 5, 1]]))
+    # The last entity has no confidence, so no threshold removes it.
+    assert scores[:, :2] == pytest.approx(np.array([[1 / 2, 1 / 3], [2 / 4, 2 / 3], [3 / 6, 1]]))
 
 
 def test_nothing_to_score():
@@ -93,7 +94,31 @@ def test_mistakes_by_kind_most_confident_first():
         ("missed", None, 1, 0),
         ("missed", None, 1, 0),
     ]
-    assert confusion(outcome) == {
-        **{("A", "A"): 1, ("A", "B"): 1, ("A", None): 1},
-        **{("B", None): 2, (None, "B"): 2, (None, "A"): 1},
+    assert confusion(find_mistakes(outcome)) == {
+        **{("label", "A", "B"): 1, ("missed", "A", None): 1, ("missed", "B", None): 1},
+        **{("boundary", "B", None): 1, ("boundary", None, "A"): 1, ("boundary", None, "B"): 1},
+        ("spurious", None, "B"): 1,
     }
+
+
+def test_nested_mistakes_stay_apart_and_inner_recall():
+    gold = [Entity(*e) for e in [(0, 1, "A"), (0, 5, "B"), (2, 3, "A"), (4, 5, "A"), (6, 7, "A")]]
+    outcome = Outcome(np.array([0, 8]), gold, [gold[0], Entity(2, 3, "B")])
+    found = [(mistake.kind, mistake.gold) for mistake in find_mistakes(outcome)]
+    kinds = ["missed", "label", "missed", "missed"]
+    assert found == [(kind, (entity,)) for kind, entity in zip(kinds, gold[1:], strict=True)]
+    assert metrics.inner_recall(outcome) == pytest.approx(1 / 3)
+    assert metrics.inner_recall(noisy(0.7, 0)) is None
+
+
+def test_a_few_sentences_are_never_significant():
+    for n_sentences, wanted in ((5, False), (6, True)):
+        pair = noisy(1, 0, n_sentences), noisy(0, 0, n_sentences)
+        difference = bootstrap.f1_difference(pair[:1], pair[1:])
+        assert difference.low > 0 and bootstrap.is_significant(difference, *pair) == wanted
+
+
+def test_precision_ignores_resamples_without_a_prediction():
+    gold = [Entity(n, n + 1, "A") for n in range(20)]
+    overall, _ = bootstrap.score_intervals(Outcome(np.arange(21), gold, gold[:1]))
+    assert overall.precision == (1, 1, 1)

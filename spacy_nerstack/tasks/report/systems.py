@@ -1,56 +1,118 @@
 """Run pipelines on annotated Docs, and gather what the report shows."""
 
-import os
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from spacy_nerstack.corpus.files import Paths
-from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.doc_io.tokenizers import create_fine_tokenizer
+from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
+from spacy_nerstack.doc_io.doc_reader import read_docs
+from spacy_nerstack.doc_io.gold_spans import is_raw_text
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
-from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.pipeline.stacker import TableStacker
+from spacy_nerstack.sequences.folds import is_copy_from
 from spacy_nerstack.tasks.outcomes import GoldCorpus
-from spacy_nerstack.tasks.report.page import System
+from spacy_nerstack.tasks.report.cutoffs import CutoffCurve, cutoff_curve
+from spacy_nerstack.tasks.report.gold import GoldText, fine_reader
+from spacy_nerstack.tasks.report.models import Model
+from spacy_nerstack.tasks.training_data import read_training_data
 
 
-def read_spans_finely(paths: Paths, nlp: Language, options: ReadOptions) -> list[Doc]:
-    """Gold for any pipeline. Raw text is cut finely, so that no pipeline's tokens make faults."""
-    reader = Language(nlp.vocab, create_tokenizer=create_fine_tokenizer())
-    return read_gold(paths, reader, options)
+class TrainingData(NamedTuple):
+    paths: list[Path]
+    seen: Collection[Entity]  # Those, gold or predicted, whose text is an entity there.
+    n_copied: int  # Gold entities in sentences that are there too.
 
 
-def measure_system(
-    name: str, nlp: Language, corpus: GoldCorpus, training_name: str | None, training: Sequence[Doc]
-) -> System:
-    outcome, seen = corpus.run(nlp), set()
-    if training:
-        trained_on = GoldCorpus(training)
-        known = set(_texts(trained_on, trained_on.entities))
-        entities = [*outcome.gold, *outcome.predicted]
-        texts = _texts(corpus, entities)
-        seen = {entity for entity, text in zip(entities, texts, strict=True) if text in known}
-    return System(name, outcome, training_name, seen, _members(nlp, corpus))
+@dataclass(frozen=True)
+class System:
+    model: Model
+    outcome: Outcome
+    own_labels: Collection[str]  # Those that it declares or predicts, before any renaming.
+    n_unjudged: int  # Predictions that the annotation calls neither right nor wrong.
+    curve: CutoffCurve | None
+    training: TrainingData | None  # None if the data is not at hand.
+    dev_paths: list[Path]
+    members: Mapping[str, Outcome]
+
+    @property
+    def name(self) -> str:
+        return self.model.name
 
 
-def short_names(paths: Sequence[str]) -> list[str]:
-    """Just enough of each path to tell them apart, since the page may be passed on."""
-    parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100
-    parts = [part[:-1] if part[-1] == "model-best" else part for part in parts]
-    depth = 1
-    while len({part[-depth:] for part in parts}) < len(set(parts)):
-        depth += 1
-    return [Path(*part[-depth:]).as_posix() for part in parts]
+class RenamingCorpus(GoldCorpus):
+    """It gives predictions the gold's labels before it judges them, which labels may decide."""
+
+    def __init__(self, docs: Iterable[Doc], renames: Mapping[str, str], untyped: bool) -> None:
+        super().__init__(docs)
+        self._renames, self._untyped = renames, untyped
+        self.labels_given: set[str] = set()
+        self.n_given = 0  # In the last call of `judge`.
+
+    def judge(self, spans: Sequence[Iterable[Span]], tagged: Sequence[Doc] = ()) -> Outcome:
+        renamed = [list(self._rename(found)) for found in spans]
+        self.n_given = sum(map(len, renamed))
+        return super().judge(renamed, tagged)
+
+    def _rename(self, spans: Iterable[Span]) -> Iterable[Span]:
+        taken = set()
+        for span in spans:
+            self.labels_given.add(span.label_)
+            label = self._renames.get(span.label_, span.label_)
+            label = UNTYPED_LABEL if label and self._untyped else label
+            if (span.start, span.end, label) in taken:
+                continue
+            taken.add((span.start, span.end, label))
+            if label == span.label_:
+                yield span
+            elif label:
+                renamed = Span(span.doc, span.start, span.end, label, span_id="renamed")
+                renamed._.confidence = span._.confidence
+                yield renamed
+
+
+def measure_system(model: Model, nlp: Language, docs: list[Doc], options: ReadOptions) -> System:
+    corpus = RenamingCorpus(docs, model.renames, options.untyped)
+    outcome = corpus.run(nlp)
+    n_unjudged = corpus.n_given - len(outcome.predicted)
+    declared = [label for labels in nlp.pipe_labels.values() for label in labels]
+    dev = nlp.config.get("paths", {}).get("dev") or []
+    return System(
+        model,
+        outcome,
+        {*declared, *corpus.labels_given},
+        n_unjudged,
+        cutoff_curve(nlp, corpus, outcome),
+        _compare_training(nlp, corpus, outcome, *read_training_data(nlp, model.train, options)),
+        list(map(Path, dev if isinstance(dev, list) else [dev])),
+        _members(nlp, corpus),
+    )
+
+
+def _compare_training(
+    nlp: Language, corpus: GoldCorpus, outcome: Outcome, paths: list[Path], docs: list[Doc]
+) -> TrainingData | None:
+    if not docs:
+        return None
+    training = GoldCorpus(docs)
+    known = set(_texts(training, training.entities))
+    entities = [*outcome.gold, *outcome.predicted]
+    seen = {e for e, text in zip(entities, _texts(corpus, entities), strict=True) if text in known}
+    # Copies are found by their tokens, so raw text is cut as the gold was.
+    tokenize = fine_reader(nlp).tokenizer
+    alike = [tokenize(doc.text) if is_raw_text(doc) else doc for doc in training.docs]
+    copied = is_copy_from(corpus.reading.batch, read_docs(alike).batch)
+    return TrainingData(paths, seen, int(copied[[entity.start for entity in outcome.gold]].sum()))
 
 
 def _texts(corpus: GoldCorpus, entities: Sequence[Entity]) -> list[str]:
     """Without spaces, so that two ways of tokenizing a name give the same text."""
-    tokens = corpus.tokens()
-    return ["".join(tokens[start:end]).replace(" ", "") for start, end, *_ in entities]
+    words = map(GoldText(corpus.reading).words, entities)
+    return [unicodedata.normalize("NFC", "".join(text.split())) for text in words]
 
 
 def _members(nlp: Language, corpus: GoldCorpus) -> dict[str, Outcome]:

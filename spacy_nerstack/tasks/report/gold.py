@@ -1,0 +1,104 @@
+"""The annotation that a report scores on: reading it, its text as written, and where it stands."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+from spacy import attrs
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_nerstack.corpus.files import Notify
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.doc_reader import Reading
+from spacy_nerstack.doc_io.gold_spans import CharSpan, is_raw_text
+from spacy_nerstack.doc_io.sources import SOURCE_KEY, source_of
+from spacy_nerstack.doc_io.tokenizers import create_fine_tokenizer
+from spacy_nerstack.evaluation.outcome import Entity
+from spacy_nerstack.pipeline.reader import read_documents
+from spacy_nerstack.tasks.report.models import short_names
+
+
+def fine_reader(nlp: Language) -> Language:
+    """It cuts raw text finely, so that no pipeline's own tokens make faults in the gold."""
+    return Language(nlp.vocab, create_tokenizer=create_fine_tokenizer())
+
+
+def read_with_sources(
+    files: Sequence[Path], nlp: Language, options: ReadOptions, notify: Notify
+) -> list[Doc]:
+    """A Doc from a .spacy file that does not say where it is from gets its number in that file."""
+    options.check_declared(files)
+    docs = []
+    for stored, group in groupby(
+        sorted(files, key=lambda file: file.suffix == ".spacy"),
+        key=lambda file: file if file.suffix == ".spacy" else None,
+    ):
+        documents = read_documents(list(group), fine_reader(nlp), options, notify)
+        for number, document in enumerate(documents, 1):
+            if stored:
+                document[0].user_data.setdefault(SOURCE_KEY, (str(stored), "Doc", ((0, number),)))
+            docs += document
+    return docs
+
+
+class GoldText:
+    """From entities, which count the corpus's tokens, back to the characters of its Docs."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.docs, self._sentences = reading.docs, reading.batch.sentences
+        self._owners = reading.offsets.searchsorted(reading.places, side="right") - 1
+        self._starts = reading.column(attrs.IDX)
+        self._ends = self._starts + reading.column(attrs.LENGTH)
+        self.text = cache(lambda number: self.docs[number].text)
+        files = sorted({source.file for doc in self.docs if (source := source_of(doc))})
+        self._file_names = dict(zip(files, short_names(files), strict=True))
+
+    def doc_number(self, entity: Entity) -> int:
+        return self._owners.item(entity.start)
+
+    def characters(self, entity: Entity) -> CharSpan:
+        start, end = self._starts.item(entity.start), self._ends.item(entity.end - 1)
+        return CharSpan(start + entity.inset[0], end - entity.inset[1], entity.label)
+
+    def words(self, entity: Entity) -> str:
+        start, end, _ = self.characters(entity)
+        return self.text(self.doc_number(entity))[start:end]
+
+    def passage(self, entities: Sequence[Entity]) -> Entity:
+        """The sentences that hold the entities.
+
+        Where their starts are guessed, as after "Dr.", the neighbours on the same line come too.
+        """
+        tokens = min(e.start for e in entities), max(e.end for e in entities) - 1
+        first, last = self._sentences.searchsorted(tokens, side="right").tolist()
+        if _is_whole_text(self.docs[self.doc_number(entities[0])]):
+            first -= self._continues_line(self._sentences.item(first - 1))
+            last += self._continues_line(self._sentences.item(last))
+        return Entity(self._sentences.item(first - 1), self._sentences.item(last), "")
+
+    def _continues_line(self, token: int) -> bool:
+        if not 0 < token < len(self._owners) or self._owners[token - 1] != self._owners[token]:
+            return False
+        text = self.text(self._owners.item(token))
+        return "\n" not in text[self._ends.item(token - 1) : self._starts.item(token)]
+
+    def source(self, entity: Entity) -> str:
+        """The file and its line or record, and in raw text the entity's characters too."""
+        number, (start, end, _) = self.doc_number(entity), self.characters(entity)
+        doc = self.docs[number]
+        if (source := source_of(doc, start)) is None:
+            return f"Doc {number + 1}"
+        parts = [str(source._replace(file=self._file_names[source.file]))]
+        if not source.number:  # The whole file is one text, as in brat.
+            line = self.text(number).count("\n", 0, start) + 1
+            parts.append(f"text line {line}")
+        if _is_whole_text(doc):
+            parts.append(f"characters {start}–{end}")
+        return ", ".join(parts)
+
+
+def _is_whole_text(doc: Doc) -> bool:
+    """Raw text that did not come in sentences, and so was not cut into several Docs."""
+    return is_raw_text(doc) and (len(doc) == 1 or doc[1].is_sent_start is None)

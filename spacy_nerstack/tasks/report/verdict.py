@@ -1,0 +1,97 @@
+"""What the page and the terminal say in words: the result, and what changes its meaning."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from spacy_nerstack.corpus.files import list_files
+from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
+from spacy_nerstack.doc_io.scoring import describe_unreachable
+from spacy_nerstack.evaluation import bootstrap
+from spacy_nerstack.evaluation.metrics import phrase_scores
+from spacy_nerstack.tasks.report.systems import System
+
+# Form letters repeat a few sentences in any two samples, and will in use too.
+_MIN_COPIED_SHARE = 0.05
+_MAX_LISTED = 8  # Labels in one message.
+
+
+def verdict(systems: Sequence[System]) -> str:
+    """One sentence: the best system against the next, or how a lone system does."""
+    best, *others = sorted(systems, key=lambda system: -phrase_scores(system.outcome).f1)
+    scores = phrase_scores(best.outcome)
+    if not others:
+        if not scores.n_predicted:
+            return f"{best.name} finds no entities."
+        return (
+            f"{best.name} finds {scores.recall:.1%} of the entities, and {scores.precision:.1%} "
+            f"of what it finds is right (F1 {100 * scores.f1:.1f})."
+        )
+    second = others[0]
+    gain = bootstrap.f1_difference([best.outcome], [second.outcome])
+    if gain.value == 0:
+        return f"{best.name} and {second.name} have the same F1, {100 * scores.f1:.1f}."
+    rival = second.name + ", the next best," * (len(others) > 1)
+    size = f"{100 * gain.value:.1f}" if gain.value >= 0.0005 else "under 0.1"
+    margin = (
+        f"by {size} points of F1 (95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+    )
+    if bootstrap.is_significant(gain, best.outcome, second.outcome):
+        return f"{best.name} is better than {rival} {margin}, and the difference is significant."
+    return f"{best.name} is ahead of {rival} {margin}, but the difference is not significant."
+
+
+def caveats(
+    systems: Sequence[System], gold_files: Collection[Path], options: ReadOptions
+) -> Iterator[str]:
+    for system in systems:
+        for caveat in (*_about_labels(system, options), *_about_data(system, gold_files)):
+            yield f"{system.name}: {caveat}"
+    known = {label for system in systems for label in system.own_labels}
+    if unused := {label for system in systems for label in system.model.renames} - known:
+        yield f"--map-labels names {_listed(unused)}, which no model predicts."
+
+
+def _about_labels(system: System, options: ReadOptions) -> Iterator[str]:
+    if options.untyped:
+        yield f"every label counts as {UNTYPED_LABEL}, so the scores are of boundaries only."
+        return
+    renames = system.model.renames
+    if used := [old for old in renames if old in system.own_labels]:
+        changes = (
+            f"{old} {f'counts as {renames[old]}' if renames[old] else 'is dropped'}" for old in used
+        )
+        yield ", ".join(changes) + "."
+    gold = {entity.label for entity in system.outcome.gold}
+    if extra := {entity.label for entity in system.outcome.predicted} - gold:
+        yield (
+            f"the gold has no {_listed(extra)}, so those count as errors. If it has them under "
+            "other names, or was not annotated for them, use --map-labels."
+        )
+    if lacking := gold - {renames.get(label, label) for label in system.own_labels}:
+        yield f"it has no label {_listed(lacking)}, so those count as misses."
+
+
+def _about_data(system: System, gold_files: Collection[Path]) -> Iterator[str]:
+    n_gold = len(system.outcome.gold)
+    if system.outcome.n_unreachable:
+        yield describe_unreachable(system.outcome.n_unreachable, n_gold)
+    if system.n_unjudged:
+        yield (
+            f"{system.n_unjudged:,} of its entities count as neither right nor wrong, because "
+            "the gold was not annotated for their words or their label."
+        )
+    if system.training and system.training.n_copied >= _MIN_COPIED_SHARE * n_gold:
+        yield (
+            f"{system.training.n_copied:,} of {n_gold:,} gold entities are in sentences of its "
+            "training data, so it will score lower on new text."
+        )
+    dev_files = {
+        file.resolve() for path in system.dev_paths if path.exists() for file in list_files(path)
+    }
+    if any(file.resolve() in dev_files for file in gold_files):
+        yield "this is its dev data, on which it was chosen and calibrated, so it is flattered."
+
+
+def _listed(labels: Collection[str]) -> str:
+    rest = len(labels) - _MAX_LISTED
+    return ", ".join(sorted(labels)[:_MAX_LISTED]) + f" and {rest} more" * (rest > 0)
