@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from spacy_nerstack.corpus.options import ReadOptions
     from spacy_nerstack.hmm.transformation import Transformation
     from spacy_nerstack.pipeline.explanation import explain
+    from spacy_nerstack.pipeline.missed_entities import why_not
     from spacy_nerstack.pipeline.reader import read_gold
     from spacy_nerstack.tasks.outcomes import evaluate
     from spacy_nerstack.tasks.train.run import train
 
-__all__ = ["ReadOptions", "Transformation", "evaluate", "explain", "read_gold", "train"]
+__all__ = ["ReadOptions", "Transformation", "evaluate", "explain", "read_gold", "train", "why_not"]
 
 _HOMES = {
     "ReadOptions": "corpus.options",
@@ -23,6 +24,7 @@ _HOMES = {
     "explain": "pipeline.explanation",
     "read_gold": "pipeline.reader",
     "train": "tasks.train.run",
+    "why_not": "pipeline.missed_entities",
 }
 
 

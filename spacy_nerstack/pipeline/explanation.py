@@ -1,6 +1,6 @@
 """What `explain` answers, for every component."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ from spacy.tokens import Doc, Span
 
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.sequences.bilou import span_tokens
+
+EXPLAINED_FLOOR = 1e-5  # A sure entity's runner-up is too unlikely to be listed in tagging.
 
 
 class Evidence(NamedTuple):
@@ -29,15 +31,18 @@ class Explanation:
 
 def explain(nlp: Language, text: str | Doc, *, component: str | None = None) -> list[Explanation]:
     """Explain a component's entities, after running the components that come before it."""
-    explainer, doc = (
-        find_explainer(nlp, component),
-        nlp.make_doc(text) if isinstance(text, str) else text.copy(),
-    )
+    explainer = find_explainer(nlp, component)
+    return explainer.explain(doc_before(explainer, nlp, text))
+
+
+def doc_before(explainer: Any, nlp: Language, text: str | Doc) -> Doc:
+    """A new Doc, as the component would get it."""
+    doc = nlp.make_doc(text) if isinstance(text, str) else text.copy()
     for _, pipe in nlp.pipeline:
         if pipe is explainer:
             break
         doc = pipe(doc)
-    return explainer.explain(doc)
+    return doc
 
 
 def find_explainer(nlp: Language, name: str | None) -> Any:
@@ -58,30 +63,37 @@ class Contest(NamedTuple):
     explanation: Explanation  # Still without evidence.
 
 
+# Gives the contests to find evidence for, in place of those of the component's own entities.
+Question = Callable[[Prediction], list[Contest]]
+
+
+def as_span(prediction: Prediction, bounds: np.ndarray) -> Span:
+    """From (start, end, label) in a batch of one Doc."""
+    start, end, label = bounds.tolist()
+    first, last = prediction.reading.places[[start, end - 1]].tolist()
+    return Span(prediction.reading.docs[0], first, last + 1, prediction.labels[label])
+
+
 def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
     """Each entity that would be written to one Doc, with its likeliest other reading."""
     assert prediction.spans is not None and prediction.calibration is not None
     (bounds, probabilities), confidences, won = writer.decide(prediction, prediction.spans)
-    reading = prediction.reading
     tokens, owners = span_tokens(bounds[:, 0], bounds[:, 1])
     outside = (1 - np.bincount(tokens, probabilities[owners])).clip(0)
     order = tokens.argsort(kind="stable")
     tokens, owners = tokens[order], owners[order]
-
-    def as_span(number: int) -> Span:
-        start, end, label = bounds[number].tolist()
-        first, last = reading.places[[start, end - 1]].tolist()
-        return Span(reading.docs[0], first, last + 1, prediction.labels[label])
 
     for winner in won.nonzero()[0].tolist():
         start, end, _ = bounds[winner]
         rivals = set(owners[slice(*tokens.searchsorted([start, end]))].tolist()) - {winner}
         rival = max(sorted(rivals), key=confidences.__getitem__, default=None)
         chance = float(prediction.calibration.confidence(outside[start:end]).min())
-        explanation = Explanation(as_span(winner), float(confidences[winner]), None, chance)
+        explanation = Explanation(
+            as_span(prediction, bounds[winner]), float(confidences[winner]), None, chance
+        )
         if rival is None or confidences[rival] < chance:
             yield Contest(bounds[winner], None, explanation)
         else:
-            explanation.runner_up = as_span(rival)
+            explanation.runner_up = as_span(prediction, bounds[rival])
             explanation.runner_up_confidence = float(confidences[rival])
             yield Contest(bounds[winner], bounds[rival], explanation)

@@ -27,14 +27,19 @@ from spacy_nerstack.joint.training.problem import Learner
 from spacy_nerstack.joint.training.state import Encoder, JointModel, TrainingState
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
+from spacy_nerstack.pipeline.explanation import (
+    EXPLAINED_FLOOR,
+    Evidence,
+    Explanation,
+    Question,
+    contests,
+)
 from spacy_nerstack.pipeline.word_resources import load_analyser, load_word_lists, vectors_of
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.line_starts import LineStarts
 from spacy_nerstack.storage import factor_graph
 
-_RUNNER_UP_FLOOR = 1e-5  # A sure entity's runner-up is too unlikely to be listed in tagging.
 Reader = Callable[[Language], Iterable[Example]]
 
 
@@ -165,9 +170,9 @@ class JointTagger(Component, TrainablePipe):
         spans, pos = graph.tag(inputs, allowed, floor or self.writer.floor)
         return Prediction(reading, schema.labels, spans, calibration, schema.pos_labels, pos)
 
-    def explain(self, doc: Doc) -> list[Explanation]:
+    def explain(self, doc: Doc, question: Question | None = None) -> list[Explanation]:
         """Weigh each entity that `self(doc)` would add against its runner-up."""
-        prediction = self.predict([doc], _RUNNER_UP_FLOOR)
+        prediction = self.predict([doc], EXPLAINED_FLOOR)
         reading, found = prediction.reading, list(contests(prediction, self.writer))
         spans = np.array([contest.winner for contest in found], np.int64).reshape(-1, 3)
         if self.writer.keeps_entities:
@@ -175,6 +180,7 @@ class JointTagger(Component, TrainablePipe):
             spans = np.concatenate([spans, presets[presets[:, 2] >= 0]])
         inputs = Inputs(reading.batch, vectors_of(self.vocab))
         attribution = FeatureAttribution(self.graph, inputs, spans, prediction.pos)
+        found = question(prediction) if question else found
         for contest in found:
             terms = attribution.terms(contest.winner, contest.rival)
             contest.explanation.evidence = [Evidence(*term) for term in terms]

@@ -14,7 +14,7 @@ from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.explanation import Explanation
+from spacy_nerstack.pipeline.explanation import EXPLAINED_FLOOR, Explanation, Question, contests
 from spacy_nerstack.pipeline.stacker_explanation import explain_entities
 from spacy_nerstack.pipeline.stacker_members import MemberPipes
 from spacy_nerstack.sequences import bilou
@@ -118,18 +118,22 @@ class TableStacker(BatchFittedPipe):
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         return self._predict(docs)[0]
 
-    def _predict(self, docs: Sequence[Doc]) -> tuple[Prediction, np.ndarray]:
+    def _predict(
+        self, docs: Sequence[Doc], floor: float | None = None
+    ) -> tuple[Prediction, np.ndarray]:
         stacker, fitted, calibration = self.fit
         reading, allowed = self.read(docs, stacker.labels)
         votes = self.members.vote(fitted, docs, reading.batch)
-        spans = stacker.spans(votes, reading.batch, allowed, self.writer.floor)
+        spans = stacker.spans(votes, reading.batch, allowed, floor or self.writer.floor)
         return Prediction(reading, stacker.labels, spans, calibration), votes
 
-    def explain(self, doc: Doc) -> list[Explanation]:
+    def explain(self, doc: Doc, question: Question | None = None) -> list[Explanation]:
         """The reasons for each entity that this component would set on the Doc."""
         self.refit()
         voters = self.members.voters(self.fit.members)
-        return explain_entities(self.fit.stacker, voters, self.writer, *self._predict([doc]))
+        prediction, votes = self._predict([doc], EXPLAINED_FLOOR)
+        found = question(prediction) if question else contests(prediction, self.writer)
+        return explain_entities(self.fit.stacker, voters, found, prediction.reading.batch, votes)
 
     def describe(self, n_rules: int = 30) -> str:
         """The table's columns and its commonest rules."""

@@ -1,11 +1,11 @@
 """Why the stacker chose each entity: the members' votes, and the rules that they fired."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
-from spacy_nerstack.pipeline.explanation import Evidence, Explanation, contests
+from spacy_nerstack.pipeline.explanation import Contest, Evidence, Explanation
+from spacy_nerstack.sequences.batch import Batch
 from spacy_nerstack.stacking.description import describe_rule
 from spacy_nerstack.stacking.rows import Voter, gather
 from spacy_nerstack.stacking.stacker import Stacker
@@ -14,14 +14,14 @@ from spacy_nerstack.stacking.stacker import Stacker
 def explain_entities(
     stacker: Stacker,
     voters: Sequence[Voter],
-    writer: DocWriter,
-    prediction: Prediction,
+    contests: Iterable[Contest],
+    batch: Batch,
     votes: np.ndarray,
 ) -> list[Explanation]:
-    """`prediction` is for one Doc."""
-    batch, explanations = prediction.reading.batch, []
+    """`batch` is one Doc."""
+    explanations = []
     rows = gather(votes, batch.sentences, stacker.columns)
-    for (start, end, _), _, explanation in contests(prediction, writer):
+    for (start, end, _), _, explanation in contests:
         explanation.evidence = [
             Evidence(f"{name} votes {' '.join(tags[vote] for vote in own[start:end])}")
             for (name, tags), own in zip(voters, votes, strict=True)
