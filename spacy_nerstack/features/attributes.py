@@ -120,7 +120,7 @@ class Attributes:
             column += 1
 
         windows = np.empty((len(batch), 2 * WINDOW), np.uint32)
-        _place_windows(batch.sentences, word_ids, n_words, *self._widths, windows)
+        _place_windows(getattr(batch, resources.window), word_ids, n_words, *self._widths, windows)
         return AttributeValues(flat, windows, words, caseless)
 
 
@@ -140,7 +140,7 @@ def _lay_out(*widths: tuple[str, int]) -> dict[str, range]:
 
 @kernel
 def _place_windows(
-    sentences: np.ndarray,
+    bounds: np.ndarray,
     word_ids: np.ndarray,
     n_words: int,
     word_width: int,
@@ -148,11 +148,11 @@ def _place_windows(
     windows: np.ndarray,
 ) -> None:
     first_token_row = (n_words + 1) * word_width
-    for s in range(len(sentences) - 1):
-        for t in range(sentences[s], sentences[s + 1]):
+    for s in range(len(bounds) - 1):
+        for t in range(bounds[s], bounds[s + 1]):
             for i in range(WINDOW):
                 near = t + i - REACH
-                inside = sentences[s] <= near < sentences[s + 1]
+                inside = bounds[s] <= near < bounds[s + 1]
                 windows[t, i] = (word_ids[near] if inside else n_words) * word_width
                 row = near if inside else len(word_ids)
                 windows[t, WINDOW + i] = first_token_row + row * token_width

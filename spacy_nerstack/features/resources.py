@@ -12,10 +12,12 @@ from spacy_nerstack.features.casing import CaseModel
 from spacy_nerstack.features.clusters import Clusters
 from spacy_nerstack.features.tables import LookupTable
 from spacy_nerstack.kernels.index import KeyIndex
-from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.batch import LINE_BREAK, Batch, Gold
 from spacy_nerstack.sequences.line_starts import LineStarts
 
 MIN_SENTENCES = 3  # A word in fewer training sentences is never saved in readable form.
+WINDOWS = ("sentences", "segments", "docs")
+_MIN_LINE_BREAKS = 20  # With fewer, a corpus cannot teach what lies across one.
 
 
 class DocFolds:
@@ -47,12 +49,17 @@ class Resources:
     # Names get their wider context from their run of capitals. Where many entities are no such
     # run, every token gets it, which costs time.
     wide_context: bool = False
+    window: str = "sentences"  # One of WINDOWS: the ranges of a Batch that a window stays within.
     vocabulary: set[str] = field(default_factory=set)  # Common words, for naming features.
     word_lists: list[LookupTable] = field(default_factory=list)
     analyser: LookupTable | None = None
     clusters: Clusters | None = None
     # A format-1 file listed all its words. They name features, and are not saved again.
     unsaved_words: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.window not in WINDOWS:
+            raise ValueError(f"its features have the unknown window {self.window!r}")
 
     @classmethod
     def count(
@@ -71,6 +78,11 @@ class Resources:
         case_model = CaseModel.fit(batch, words[batch.word_ids, spelling.KIND], classes)
         first_kinds = words[batch.word_ids[gold.spans[:, 0]], spelling.KIND]
         given["wide_context"] = bool(4 * (first_kinds > spelling.MIXED).sum() > len(first_kinds))
+        # A guessed sentence start hides "Dr." from the name, and a line hides a form's heading.
+        if np.count_nonzero(batch.gaps == LINE_BREAK) >= _MIN_LINE_BREAKS:
+            given["window"] = "docs"
+        elif given["wide_context"]:
+            given["window"] = "segments"
         return cls(corpus_words=table, doc_folds=doc_folds, case_model=case_model, **given)
 
 

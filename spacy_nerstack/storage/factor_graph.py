@@ -4,7 +4,7 @@
     chains: {chain: {keys (sorted, as differences), weights (int8), unit, squares}}
     factors: {weights (float16), squares}
     calibration: {slope, intercept, cutoff}
-    resources: {line_starts, case_model, wide_context, vocabulary, docs, doc_folds,
+    resources: {line_starts, case_model, wide_context, window, vocabulary, docs, doc_folds,
                 corpus_words, word_lists, analyser, clusters}
 
 Keys and words are sorted, so that nothing keeps the order of the training text.
@@ -100,6 +100,7 @@ def _from_version_1(state: State) -> State:
             "line_starts": "nothing",
             "case_model": _case_model_of_version_1() if resources["cased"] else None,
             "wide_context": False,
+            "window": "sentences",
             "vocabulary": [],
             "unsaved_words": resources["vocabulary"],
             "doc_folds": 1 + np.arange(n_docs) * N_FOLDS // max(n_docs, 1),
@@ -134,6 +135,7 @@ def _dump_resources(resources: Resources) -> State:
             "doc_thresholds": case.doc_thresholds,
         },
         "wide_context": resources.wide_context,
+        "window": resources.window,
         "vocabulary": sorted(resources.vocabulary),
         "docs": resources.doc_folds.index.keys,
         "doc_folds": resources.doc_folds.folds[:-1].astype(np.uint8),
@@ -159,6 +161,7 @@ def _load_resources(state: State) -> Resources:
         doc_folds=DocFolds(state["docs"], state["doc_folds"]),
         case_model=case and CaseModel(case["evidence"], case["thresholds"], case["doc_thresholds"]),
         wide_context=bool(state["wide_context"]),
+        window=state["window"],
         vocabulary=set(state["vocabulary"]),
         word_lists=list(map(_load_table, state["word_lists"])),
         analyser=state["analyser"] and _load_table(state["analyser"]),

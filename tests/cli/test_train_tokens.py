@@ -198,3 +198,14 @@ def test_reported_training_files():
     assert found(train(folder / "characters.conll"), "何远住在青川。") == ["何远", "青川"]
     with pytest.raises(ValueError, match="--word-list"):
         train(folder / "names_only.jsonl")
+
+
+def test_the_fine_tokenizer_is_chosen_where_the_languages_spells_out_numbers():
+    def texts(name, middle):
+        return write(
+            name, [("何远在", f"{middle(i)}年", f"住在青{'川山河'[i % 3]}。") for i in range(30)]
+        )
+
+    digits, characters = texts("a.jsonl", lambda i: 1990 + i), texts("b.jsonl", lambda i: "今" * i)
+    assert isinstance(train(digits, lang="zh", model="hmm").tokenizer, FineTokenizer)
+    assert not isinstance(train(characters, lang="zh", model="hmm").tokenizer, FineTokenizer)

@@ -65,6 +65,15 @@ def test_a_separator_that_alone_parts_the_entities_is_learnt(separator):
     assert f1_on_new(make) > 0.97
 
 
+def test_a_heading_on_the_line_above_is_evidence():
+    def make(rng):
+        fields = rng.sample(["doctor", "patient", "town"], 3)
+        lines = ((f"{name}:\n", (made_up(rng, 1, 1, str.title), name), "\n") for name in fields)
+        return example(*(part for line in lines for part in line))
+
+    assert f1_on_new(make) > 0.97
+
+
 def test_entities_cross_line_breaks_if_they_do_in_training():
     def make(rng):
         address = "\n".join(made_up(rng, 1, 2, str.title) for _ in range(3))

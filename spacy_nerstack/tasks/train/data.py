@@ -59,7 +59,7 @@ def _read_choosing_tokenizer(
     if shortfall := find_shortfall(flatten(train), nlp):
         nlp.tokenizer = fine
         show(
-            f"Tokenizer: fine, since the tokens of {nlp.lang!r} cut {shortfall}. "
+            f"Tokenizer: fine, since the tokens of {nlp.lang!r} {shortfall}. "
             "--tokenizer language keeps those."
         )
     elif any(map(is_raw_text, flatten(train + dev))):

@@ -6,7 +6,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_nerstack.doc_io.gold_spans import count_unreachable, is_raw_text
+from spacy_nerstack.doc_io.gold_spans import count_unreachable, is_raw_text, unplaced_spans
 from spacy_nerstack.doc_io.lexemes import FAST_LEXEMES
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import tokenizer_only
@@ -16,6 +16,8 @@ _CALLBACKS = ("before_creation", "after_creation", "after_pipeline_creation", "b
 # Gold tokens carry parts of speech and sentences, so they are given up only for a clear gain.
 _MIN_GAIN_OVER_GOLD_TOKENS = 0.01
 _SAMPLE_TOKENS = 30_000
+# A tokenizer that spells out numbers and Latin words costs more accuracy than this share of spans.
+_MAX_LOSS, _MIN_TOKENS_SAVED = 0.002, 0.02
 
 
 def has_stock_tokenizer(nlp: Language) -> bool:
@@ -35,24 +37,30 @@ def has_stock_tokenizer(nlp: Language) -> bool:
 
 
 def find_shortfall(docs: Sequence[Doc], nlp: Language) -> str | None:
-    """If the fine tokenizer reaches more of the annotation than the pipeline's, by how much.
+    """If the fine tokenizer suits the annotation better, what the pipeline's tokens do wrong.
 
-    Docs with unknown spaces say nothing, since any tokenizer parts their tokens.
+    `docs` have the fine tokens if they are raw text. Docs with unknown spaces say nothing, since
+    any tokenizer parts their tokens.
     """
     raw = [doc for doc in docs if is_raw_text(doc)]
     tokenized = [doc for doc in docs if not is_raw_text(doc) and not doc.has_unknown_spaces]
     tokenized = tokenized[:: sum(map(len, tokenized)) // _SAMPLE_TOKENS + 1]
     fine = FineTokenizer(nlp.vocab)
     for group, min_gain in ((raw, 0.0), (tokenized, _MIN_GAIN_OVER_GOLD_TOKENS)):
-        gain = n_spans = n_tokens = 0
+        gain = n_spans = n_tokens = n_own_tokens = 0
         for doc in group:
-            text = doc.text
-            if missed := count_unreachable(doc, nlp.tokenizer(text)):
+            own = nlp.tokenizer(text := doc.text)
+            missed = count_unreachable(doc, own)
+            if missed or unplaced_spans(doc):
                 gain += missed - count_unreachable(doc, fine(text))
+            n_own_tokens += len(own)
             n_spans += len(doc.ents)
             n_tokens += len(doc)
             if n_tokens > _SAMPLE_TOKENS and gain > min_gain * n_spans:
                 break
         if gain > min_gain * n_spans:
-            return f"{gain:,} of the {max(n_spans, gain):,} spans tried"
+            return f"cut {gain:,} of the {max(n_spans, gain):,} spans tried"
+        saves_tokens = n_tokens < (1 - _MIN_TOKENS_SAVED) * n_own_tokens
+        if group is raw and saves_tokens and -gain <= _MAX_LOSS * n_spans:
+            return "spell out numbers and Latin words"
     return None
