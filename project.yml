@@ -21,7 +21,7 @@ directories: [corpus, training, metrics, packages]
 workflows:
   all: [fetch, convert, train, package, evaluate]
   paper: [paper-stacking, paper-joint]
-  benchmark: [compare, applied, scaling, robustness, annotation-curves]
+  benchmark: [compare, applied, scaling, robustness, annotation-curves, distillation]
 
 commands:
   - name: fetch
@@ -136,3 +136,10 @@ commands:
     help: Simulated annotation with `suggest` against random choice.
     script:
       - python -m benchmarks.annotation_curves --mirror "${vars.mirror}" --output metrics/annotation
+
+  - name: distillation
+    help: Students beside their teachers, and the cost of 20 million words. Needs the `encoder` extra.
+    script:
+      - >-
+        python -m benchmarks.distillation --mirror "${vars.mirror}" --pipelines "${vars.pipelines}"
+        --encoder FacebookAI/xlm-roberta-base

@@ -12,14 +12,25 @@ if TYPE_CHECKING:
     from spacy_nerstack.pipeline.explanation import explain
     from spacy_nerstack.pipeline.missed_entities import why_not
     from spacy_nerstack.pipeline.reader import read_gold
+    from spacy_nerstack.tasks.distill.run import distill
     from spacy_nerstack.tasks.outcomes import evaluate
     from spacy_nerstack.tasks.train.run import train
 
-__all__ = ["ReadOptions", "Transformation", "evaluate", "explain", "read_gold", "train", "why_not"]
+__all__ = [
+    "ReadOptions",
+    "Transformation",
+    "distill",
+    "evaluate",
+    "explain",
+    "read_gold",
+    "train",
+    "why_not",
+]
 
 _HOMES = {
     "ReadOptions": "corpus.options",
     "Transformation": "hmm.transformation",
+    "distill": "tasks.distill.run",
     "evaluate": "tasks.outcomes",
     "explain": "pipeline.explanation",
     "read_gold": "pipeline.reader",

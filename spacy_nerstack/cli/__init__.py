@@ -4,6 +4,7 @@ import typer
 from spacy.cli import app as spacy_app
 
 from spacy_nerstack.cli.convert import convert
+from spacy_nerstack.cli.distill import distill
 from spacy_nerstack.cli.explain import explain
 from spacy_nerstack.cli.fetch import fetch
 from spacy_nerstack.cli.report import report
@@ -14,6 +15,7 @@ from spacy_nerstack.cli.train import PASS_OVERRIDES, train
 app = typer.Typer(help="Train, run and inspect spacy-nerstack's taggers.", no_args_is_help=True)
 spacy_app.add_typer(app, name="nerstack")
 app.command(context_settings=PASS_OVERRIDES)(train)
+app.command(context_settings=PASS_OVERRIDES)(distill)
 app.command()(convert)
 app.command()(fetch)
 app.command()(tag)

@@ -28,3 +28,10 @@ Patterns = Annotated[
     typer.Option("--glob", help="Take only such files from folders, as '*.txt'. May be repeated."),
 ]
 Encoding = Annotated[str, typer.Option(help="Encoding of the input.")]
+Processes = Annotated[
+    int | None, typer.Option(min=1, help="Processes. Default: 1, or all cores with --dask.")
+]
+Dask = Annotated[bool, typer.Option("--dask", help="Share out the files on a local Dask cluster.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask cluster instead.")
+]

@@ -29,15 +29,9 @@ def tag(
         OutputFormat | None,
         typer.Option("--format", help="Default: jsonl, or conll if --output ends in .conll."),
     ] = None,
-    n_process: Annotated[
-        int | None, typer.Option(min=1, help="Processes. Default: 1, or all cores with --dask.")
-    ] = None,
-    dask: Annotated[
-        bool, typer.Option("--dask", help="Share out the files on a local Dask cluster.")
-    ] = False,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask cluster instead.")
-    ] = None,
+    n_process: shared.Processes = None,
+    dask: shared.Dask = False,
+    scheduler: shared.Scheduler = None,
     input_format: shared.Format = None,
     text_key: shared.TextKey = "text",
     paragraphs: shared.Paragraphs = False,

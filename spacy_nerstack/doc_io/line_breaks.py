@@ -3,8 +3,8 @@
 import numpy as np
 
 _BREAKS = "\n\r\u2028\u2029\x85\v\f"
-_WIDTHS = (60, 132)  # The narrowest and the widest wrapping that is recognised, in characters.
-_FULL = 0.85  # Some wrappers even out their lines, and so break a little early.
+WIDTHS = (60, 132)  # The narrowest and the widest wrapping that is recognised, in characters.
+FULL = 0.85  # Some wrappers even out their lines, and so break a little early.
 
 
 def count_breaks(whitespace: str) -> int:
@@ -44,6 +44,6 @@ def find_wrapping(
 
     opens_paragraph = opens_doc | (n_breaks[starts - 1] > 1)
     longest = np.maximum.reduceat(widths * (first_ends + 1 < ends), opens_paragraph.nonzero()[0])
-    width = np.maximum(longest, _WIDTHS[0])[opens_paragraph.cumsum() - 1][:-1]
-    overruns = widths[:-1] + 1 + first_words[1:] > _FULL * width
-    return lasts[:-1][overruns & (width <= _WIDTHS[1]) & ~opens_paragraph[1:]]
+    width = np.maximum(longest, WIDTHS[0])[opens_paragraph.cumsum() - 1][:-1]
+    overruns = widths[:-1] + 1 + first_words[1:] > FULL * width
+    return lasts[:-1][overruns & (width <= WIDTHS[1]) & ~opens_paragraph[1:]]

@@ -68,6 +68,18 @@ class CorpusCounts:
         ids = self._grow(other._keys.keys)
         self._counts[:, ids] += other._counts[:, : len(ids)]
 
+    def keep_commonest(self, n_words: int) -> None:
+        """Forget the other words, which then count as unseen."""
+        keys = self._keys.keys
+        words = np.flatnonzero(keys & 0xFFFF == _N_TOKENS)
+        if len(words) > n_words:
+            # Ties go by the hash, so that no part of the text is favoured.
+            order = np.lexsort((keys[words], -self._counts[:, words].sum(axis=0)))
+            kept = np.flatnonzero(
+                KeyIndex(keys[words[order[:n_words]]] >> 16).find(keys >> 16) >= 0
+            )
+            self._keys, self._counts = KeyIndex(keys[kept]), self._counts.take(kept, axis=1)
+
     def table(self, labels: Sequence[str], pos_labels: Sequence[str]) -> LookupTable:
         """The table of CORPUS_ATTRIBUTES by lower case."""
         words, what = KeyIndex(), self._keys.keys & 0xFFFF

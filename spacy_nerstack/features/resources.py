@@ -62,21 +62,13 @@ class Resources:
             raise ValueError(f"its features have the unknown window {self.window!r}")
 
     @classmethod
-    def count(
-        cls, batch: Batch, gold: Gold, counts: lexicon.CorpusCounts | None = None, **given: Any
-    ) -> "Resources":
-        """From a corpus, or from one batch of a stream and the merged `counts` of the others."""
+    def count(cls, batch: Batch, gold: Gold, **given: Any) -> "Resources":
         doc_folds = DocFolds.in_order(fingerprint_ranges(batch, batch.docs))
         folds = doc_folds.of(batch)
-        own = lexicon.CorpusCounts.of(batch, gold, folds)
-        if counts is not None:
-            own.merge(counts)
-        table = own.table(gold.labels, gold.pos_labels)
-        words = spelling.fixed_values(batch.words)
-        lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids]
-        classes = lexicon.case_classes(table.look_up(lower, batch.spread(folds))[:, 0])
-        case_model = CaseModel.fit(batch, words[batch.word_ids, spelling.KIND], classes)
-        first_kinds = words[batch.word_ids[gold.spans[:, 0]], spelling.KIND]
+        table = lexicon.CorpusCounts.of(batch, gold, folds).table(gold.labels, gold.pos_labels)
+        case_model = fit_case_model(batch, table, folds)
+        kinds = spelling.fixed_values(batch.words)[:, spelling.KIND]
+        first_kinds = kinds[batch.word_ids[gold.spans[:, 0]]]
         given["wide_context"] = bool(4 * (first_kinds > spelling.MIXED).sum() > len(first_kinds))
         # A guessed sentence start hides "Dr." from the name, and a line hides a form's heading.
         if np.count_nonzero(batch.gaps == LINE_BREAK) >= _MIN_LINE_BREAKS:
@@ -84,6 +76,14 @@ class Resources:
         elif given["wide_context"]:
             given["window"] = "segments"
         return cls(corpus_words=table, doc_folds=doc_folds, case_model=case_model, **given)
+
+
+def fit_case_model(batch: Batch, corpus_words: LookupTable, folds: np.ndarray) -> CaseModel | None:
+    """From text that is counted in `corpus_words`, with each Doc's fold."""
+    words = spelling.fixed_values(batch.words)
+    lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids]
+    classes = lexicon.case_classes(corpus_words.look_up(lower, batch.spread(folds))[:, 0])
+    return CaseModel.fit(batch, words[batch.word_ids, spelling.KIND], classes)
 
 
 def common_strings(batch: Batch) -> set[str]:

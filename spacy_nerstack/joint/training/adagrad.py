@@ -75,6 +75,17 @@ class SparseAdaGrad:
         _step_rows(self._rows, rows, starts, changes, norms, rates, averaging_weight)
         return squared_norms
 
+    def keep_strongest(self, n_rows: int) -> None:
+        """Forget all features but those with the largest weights. One may be added again later."""
+        keys = self.weights.index.keys
+        rows = self._rows.weights[: len(keys)]
+        peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+        kept = np.sort(np.argsort(-peaks, kind="stable")[:n_rows])
+        for array in self._rows:
+            array[: len(kept)] = array[kept]
+            array[len(kept) : len(keys)] = 0
+        self.weights.index = KeyIndex(keys[kept])
+
     def averaged(self, averaging_weight: float) -> tuple[FeatureWeights, np.ndarray]:
         """The rows that matter in the order of their keys, a byte a weight, and their squares."""
         keys = self.weights.index.keys

@@ -15,6 +15,7 @@ from spacy.tokens import Doc
 from spacy_nerstack.doc_io import confidence, doc_reader
 from spacy_nerstack.tasks.raw_text import JSON_DECODER, MAX_RECORD, BadRecord, RawRecord
 
+ALTERNATIVES_KEY = "nerstack_alternatives"  # A span group that JSON lines list if a Doc has it.
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
 _OUTPUT_LINE = re.compile(
@@ -48,7 +49,10 @@ def json_lines(
             fields = ", ".join(field for k, field in _fields(record.json_object) if k != "ents")
         else:
             fields = record.json_object.strip()[1:-1]
-        lines.append(f'{{{fields}, "ents": [{_entities(docs[record.line], key, record.text)}]}}\n')
+        doc = docs[record.line]
+        if ALTERNATIVES_KEY in doc.spans:
+            fields += f', "alternatives": [{_entities(doc, ALTERNATIVES_KEY, record.text)}]'
+        lines.append(f'{{{fields}, "ents": [{_entities(doc, key, record.text)}]}}\n')
     return "".join(lines)
 
 

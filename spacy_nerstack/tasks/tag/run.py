@@ -14,6 +14,7 @@ from pathlib import Path
 from spacy_nerstack.outputs import STDOUT, open_output, write_words
 from spacy_nerstack.tasks.input_files import InputFile, find_input_files, with_distinct_names
 from spacy_nerstack.tasks.progress import Progress, show_progress
+from spacy_nerstack.tasks.raw_text import RecordReader
 from spacy_nerstack.tasks.tag.archive import FileTask, plan_tasks, remove_drafts, run_tasks
 from spacy_nerstack.tasks.tag.cluster import run_on_dask
 from spacy_nerstack.tasks.tag.formats import looks_like_output
@@ -42,7 +43,7 @@ def tag_to_file(
         raise ValueError(
             f"--output {output}: name a plain file. Use --output-dir, or pipe to gzip."
         )
-    sources, n_records = with_distinct_names(_find_text(job, inputs, patterns, output)), 0
+    sources, n_records = with_distinct_names(find_text(job.reader, inputs, patterns, output)), 0
     with (
         Workers(n_process) as workers,
         open_output(output, [source.path for source in sources], looks_like_output) as file,
@@ -73,7 +74,7 @@ def tag_to_folder(
 
     `dask` starts a local cluster of `n_process` workers; `scheduler` names a running one.
     """
-    sources = _find_text(job, inputs, patterns, folder)
+    sources = find_text(job.reader, inputs, patterns, folder)
     tasks, on_dask = plan_tasks(job, sources, folder), dask or scheduler is not None
     results: dict[Path, FileResult] = {}
     with show_progress(sources) as progress:
@@ -97,12 +98,12 @@ def tag_to_folder(
     )
 
 
-def _find_text(
-    job: TagJob, inputs: Sequence[Path], patterns: Sequence[str], output: Path
+def find_text(
+    reader: RecordReader, inputs: Sequence[Path], patterns: Sequence[str], output: Path
 ) -> list[InputFile]:
     sources = find_input_files(inputs, patterns, output=output)
     for source in sources:
-        if source.is_annotation and job.reader.input_format is None:
+        if source.is_annotation and reader.input_format is None:
             raise ValueError(
                 f"{source.path} holds annotation, not text or JSONL. `report` scores it, and "
                 "--glob chooses other files in its folder."

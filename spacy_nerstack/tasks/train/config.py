@@ -36,7 +36,7 @@ def split_arguments(arguments: Iterable[str]) -> tuple[list[Path], dict[str, Any
     paths, overrides = [], {}
     rest = iter(arguments)
     for argument in rest:
-        if not argument.startswith("-"):
+        if argument == "-" or not argument.startswith("-"):
             paths.append(Path(argument))
             continue
         key, equals, text = argument[2:].partition("=")

@@ -46,23 +46,29 @@ def check_folder(output: Path, inputs: Sequence[Path]) -> None:
 
 
 @contextmanager
-def draft_folder(output: Path, config: Config) -> Iterator[Path]:
-    """Yield a folder to fill with the data and the models, which then take their places."""
+def draft_folder(output: Path, config: Config, note: str = "") -> Iterator[Path]:
+    """Yield a folder to fill with the data and the models, which then take their places.
+
+    `note` ends the first line of the config. Data that only an earlier run had is removed.
+    """
     output.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=output, prefix=DRAFT_PREFIX) as name:
         yield (draft := Path(name))
-        heading = f"{_CONFIG_HEADING}\n#   spacy train config.cfg --output DIR\n\n"
+        heading = f"{_CONFIG_HEADING}{note}\n#   spacy train config.cfg --output DIR\n\n"
         text = _pointing_to(output, config).to_str(interpolate=False)
         (draft / "config.cfg").write_text(f"{heading}{text}\n", encoding="utf-8")
         for model in (draft / name for name in MODELS):
             saved = _pointing_to(output, load_config(model / "config.cfg"))
             saved.to_disk(model / "config.cfg", interpolate=False)
             (model / _CHECKSUM_FILE).write_text(_checksum(model))
+        unused = [part for part in _FILES if not (draft / part).exists()]
         # All are checked before any is replaced. The last to be entered is the first to move.
         with ExitStack() as stack:
-            for part in reversed((*_FILES, *MODELS)):
+            for part in reversed([p for p in (*_FILES, *MODELS) if p not in unused]):
                 place = stack.enter_context(atomic_output(output / part, is_ours=_is_ours))
                 shutil.move(draft / part, place)
+        for part in unused:
+            (output / part).unlink(missing_ok=True)
 
 
 def _pointing_to(folder: Path, config: Config) -> Config:

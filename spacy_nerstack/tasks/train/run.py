@@ -55,7 +55,7 @@ def train(files: Paths, output: PathName | None = None, **settings: Any) -> Lang
 
 
 @contextmanager
-def _collecting_garbage_rarely() -> Iterator[None]:
+def collecting_garbage_rarely() -> Iterator[None]:
     """Every copy of a corpus is many small objects, which the collector would scan many times."""
     usual = gc.get_threshold()
     gc.set_threshold(500_000)
@@ -65,7 +65,7 @@ def _collecting_garbage_rarely() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-@_collecting_garbage_rarely()
+@collecting_garbage_rarely()
 def train_into(
     output: Path,
     files: Paths,
@@ -87,11 +87,12 @@ def train_into(
         raise ValueError(f"--tokenizer is {tokenizer!r}. Use one of {', '.join(CHOICES)}.")
     if not 0 < dev_share <= 0.5:
         raise ValueError(f"--dev-share is {dev_share}. Use more than 0, and at most 0.5.")
-    config = make_config(str(model), _settings(lang, vectors, word_lists, overrides or {}), encoder)
+    settings = config_settings(lang, vectors, word_lists, overrides or {})
+    config = make_config(str(model), settings, encoder)
     config.setdefault("paths", {}).update(folder.data_paths(output))
     if tokenizer == "fine":
         config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
-    paths, dev_paths = _as_paths(files), _as_paths(dev or ())
+    paths, dev_paths = as_paths(files), as_paths(dev or ())
     folder.check_folder(output, [*paths, *dev_paths, *files_read_by(str(model), config)])
     sources = Sources(list_files(paths), list_files(dev_paths) if dev_paths else [], options)
     options.check_declared([*sources.train, *sources.dev])
@@ -112,15 +113,15 @@ def train_into(
         save_docs(train_docs, draft / "train.spacy")
         save_docs(dev_docs, draft / "dev.spacy")
         del documents, train_docs
-        _run_spacy_training(config, draft, tell)
+        run_spacy_training(config, draft, tell)
     _show_result(output, dev_docs, tell)
 
 
-def _as_paths(paths: Paths) -> list[Path]:
+def as_paths(paths: Paths) -> list[Path]:
     return list(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
 
 
-def _settings(
+def config_settings(
     lang: str | None, vectors: PathName | None, word_lists: Paths, overrides: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The overrides, with the options that stand for a setting."""
@@ -131,12 +132,12 @@ def _settings(
         "paths.vectors": str(Path(vectors).resolve())
         if vectors and Path(vectors).exists()
         else vectors,
-        "paths.word_lists": [str(path.resolve()) for path in _as_paths(word_lists)],
+        "paths.word_lists": [str(path.resolve()) for path in as_paths(word_lists)],
     }
     return {**overrides, **{key: value for key, value in given.items() if value}}
 
 
-def _run_spacy_training(config: Config, draft: Path, show: Notify) -> None:
+def run_spacy_training(config: Config, draft: Path, show: Notify) -> None:
     config["paths"].update(folder.data_paths(draft))
     with warnings.catch_warnings(category=UnreachableSpansWarning, action="ignore"):
         nlp = init_nlp(config)

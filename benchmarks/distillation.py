@@ -1,0 +1,183 @@
+"""Students beside their teachers and beside ner.cfg, and what a long stream costs.
+
+    python -m benchmarks.distillation --encoder FacebookAI/xlm-roberta-base --pipelines DIR
+
+A teacher that is in the work folder already is used again, and so are its labels. Times are CPU
+seconds on one thread.
+"""
+
+import re
+import shutil
+import string
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import spacy
+
+from benchmarks.measure import one_pass
+from benchmarks.options import parser_for
+from benchmarks.process import run_python, write_json
+from benchmarks.tables import measurements
+from spacy_nerstack import read_gold
+from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
+from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.evaluation import metrics
+from spacy_nerstack.tasks.outcomes import GoldCorpus
+
+STOCK = "es_core_news_md"
+SPANISH_DOCS = {"spanish-200": 20, "spanish-1000": 100}  # Of ten sentences each.
+SMALL_DEV_DOCS = 40
+ROWS = (*SPANISH_DOCS, "stock", "litbank", "scale")
+RARE = 5  # A word that comes at most so often is spelt anew in each copy of the novels.
+WORD = re.compile(r"([A-Za-z]+)")
+
+
+class Case(NamedTuple):
+    teacher: Path
+    raw: Path
+    annotation: tuple  # The options --gold and --dev.
+    plain: Path  # ner.cfg, trained on gold alone.
+    scored: Path
+
+
+def nerstack(*arguments):
+    return run_python("-m", "spacy", "nerstack", *arguments)
+
+
+def trained(folder, train, dev, lang, *options):
+    if not (folder / "model-best").exists():
+        nerstack(
+            "train", train, "--dev", dev, "--lang", lang, "-o", folder, "--model=ner", *options
+        )
+    return folder / "model-best"
+
+
+def fetched(name, given):
+    if not (given.work / name / "test").exists():
+        fetch_corpus(name, given.work / name, given.mirror)
+    return given.work / name
+
+
+def spanish(row, given):
+    """Evenly spaced Docs are the gold, and the other Docs the raw text, one a line."""
+    corpus, folder, nlp = fetched("conll2002-es", given), given.work / row, spacy.blank("es")
+    train, dev = (read_gold(corpus / s, nlp, notify=lambda text: None) for s in ("train", "dev"))
+    n_gold = SPANISH_DOCS.get(row, 0)
+    chosen = range(0, len(train), len(train) // n_gold)[:n_gold] if n_gold else ()
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = (doc.text.strip() + "\n" for i, doc in enumerate(train) if i not in chosen)
+    (folder / "raw.txt").write_text("".join(lines), "utf-8")
+    if row == "stock":
+        teacher = next(Path(given.pipelines, STOCK).glob(f"{STOCK}-*"))
+        plain = trained(folder / "plain", corpus / "train", corpus / "dev", "es")
+        return Case(teacher, folder / "raw.txt", (), plain, corpus / given.split)
+    files = folder / "gold.spacy", folder / "dev.spacy"
+    save_docs([train[i] for i in chosen], files[0])
+    save_docs(dev[:SMALL_DEV_DOCS], files[1])
+    return with_gold(folder, *files, "es", folder / "raw.txt", corpus / given.split, given.encoder)
+
+
+def litbank(given, encoder):
+    corpus = fetched("litbank", given)
+    files, folder = (corpus / "train", corpus / "dev"), given.work / "novels"
+    return with_gold(folder, *files, "en", corpus / "raw", corpus / given.split, encoder)
+
+
+def with_gold(folder, gold, dev, lang, raw, scored, encoder):
+    """Without an encoder, ner.cfg is its own teacher."""
+    teacher = plain = trained(folder / "plain", gold, dev, lang)
+    if encoder:
+        teacher = trained(folder / "teacher", gold, dev, lang, "--encoder", encoder)
+    return Case(teacher, raw, ("--gold", gold, "--dev", dev), plain, scored)
+
+
+def score(model, scored):
+    nlp = spacy.load(model)
+    corpus = GoldCorpus(read_gold(scored, nlp, notify=lambda text: None))
+    outcome = corpus.run(nlp)
+    is_rated = any(hasattr(pipe, "writer") for _, pipe in nlp.pipeline)
+    result = {
+        "f1": 100 * metrics.phrase_scores(outcome).f1,
+        "ece": metrics.reliability(outcome).error if is_rated else None,
+        "disk_mb": sum(file.stat().st_size for file in model.rglob("*") if file.is_file()) / 1e6,
+    }
+    return nlp, corpus, result
+
+
+def add_speeds(scored):
+    """The best of five passes. The models take turns, so that a busy moment slows them all."""
+    for _ in range(5):
+        for nlp, corpus, result in scored:
+            forms = corpus.unannotated(nlp), [doc.text for doc in corpus.docs]
+            for key, form in zip(("words_s", "raw_words_s"), forms, strict=True):
+                docs, _, cpu_seconds = one_pass(nlp.pipe(form))
+                result[key] = max(result.get(key, 0), sum(map(len, docs)) / cpu_seconds)
+
+
+def compare(name, case, output):
+    cost = nerstack("distill", case.teacher, case.raw, *case.annotation, "-o", output)
+    fast = [score(model, case.scored) for model in (output / "model-last", case.plain)]
+    add_speeds(fast)
+    rows = [([name, "Student"], {**fast[0][2], **cost}), ([name, "ner.cfg"], fast[1][2])]
+    if case.teacher != case.plain:
+        rows.insert(0, ([name, "Teacher"], score(case.teacher, case.scored)[2]))
+    return rows
+
+
+def write_copies(novels, folder, n_words):
+    """The novels again and again, with rare words respelt, so that new words never stop coming."""
+    texts = [path.read_text("utf-8") for path in sorted(novels.iterdir())]
+    counts = Counter(word for text in texts for word in WORD.findall(text))
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for copy in range(len(string.ascii_lowercase)):
+        letters = string.ascii_lowercase
+        shifted = str.maketrans(letters, letters[copy:] + letters[:copy])
+        spelt = {word: word.translate(shifted) for word, n in counts.items() if n <= RARE}
+        for number, text in enumerate(texts):
+            pieces = WORD.split(text)
+            path = folder / f"{copy:02}-{number:02}.txt"
+            path.write_text("".join(map(spelt.get, pieces, pieces)), "utf-8")
+            if (n_words := n_words - len(text.split())) <= 0:
+                return
+
+
+def scale(given):
+    """The whole command, labelling included. The teacher is ner.cfg; no gold is given."""
+    case, rows = litbank(given, None), []
+    for millions in given.millions:
+        folder = given.work / f"scale-{millions}"
+        write_copies(case.raw, folder / "raw", millions * 10**6)
+        shutil.rmtree(folder / "student", ignore_errors=True)
+        own = case._replace(raw=folder / "raw", annotation=case.annotation[2:])
+        rows += compare(f"{millions} million words", own, folder / "student")
+    return rows
+
+
+def main():
+    parser = parser_for(__doc__, "metrics/distillation", "training/distillation")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--encoder", default="", help="of the teachers; without it, self-training")
+    parser.add_argument("--pipelines", default="", help=f"folder with {STOCK}")
+    parser.add_argument("--split", choices=("dev", "test"), default="test")
+    parser.add_argument("--millions", nargs="+", type=int, default=(2, 20))
+    given = parser.parse_args()
+    for row in given.rows:
+        if row == "stock" and not given.pipelines:
+            print(f"Skipped: the student of {STOCK}, which needs --pipelines.")
+            continue
+        if row == "scale":
+            rows = scale(given)
+        else:
+            case = litbank(given, given.encoder) if row == "litbank" else spanish(row, given)
+            rows = compare(row, case, given.work / f"{row}-student")
+        write_json(given.output / f"{row}.json", rows)
+        keys = ["f1", "ece", "words_s", "raw_words_s", "disk_mb", "cpu_seconds", "peak_mb"]
+        text = measurements(["Case", "Model"], rows, keys)
+        (given.output / f"{row}.md").write_text(text, "utf-8")
+        print(text, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""The user's raw files, rewritten as JSONL parts of one size for the teacher to label.
+
+`tag` resumes, and shares out work, a file at a time. With parts it does both however the text
+came: as one huge file, as a million small ones, or on stdin. A part is named by a hash of its
+content, so a later run finds the labels of every part that has not changed.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from spacy_nerstack.corpus.files import Notify
+from spacy_nerstack.doc_io.line_breaks import FULL, WIDTHS
+from spacy_nerstack.outputs import open_output
+from spacy_nerstack.tasks.input_files import InputFile
+from spacy_nerstack.tasks.raw_text import BadRecord, RawRecord, RecordReader
+
+PART_CHARACTERS = 300_000
+LONGEST_TEXT = 10_000  # Characters. Any teacher takes so many, and the student can mix them.
+MAX_BAD_SHARE = 0.1
+_MAX_BAD_LISTED = 20
+# Where to cut a longer text, best first: a blank line, a sentence's end, a line's, any space.
+_CUTS = [re.compile(rf"(?s).*{cut}") for cut in (r"\n\s*\n", r"(?:[.!?]\s|[。！？])", r"\n", r"\s")]
+_MIN_WRAPPED_LINES, _WRAPPED_SHARE = 5, 0.8
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def write_parts(
+    sources: Sequence[InputFile], reader: RecordReader, folder: Path, warn: Notify
+) -> list[Path]:
+    """The parts in order. Each record has its `text`, and the `file` and `line` that it is from."""
+    paths: dict[Path, None] = {}
+    for lines in _in_parts(_json_lines(sources, reader, warn)):
+        data = "".join(lines).encode(errors="backslashreplace")
+        path = folder / f"{hashlib.sha256(data).hexdigest()[:20]}.jsonl"
+        with open_output(path, is_ours=Path.is_file) as file:
+            file.write(data)
+        paths[path] = None
+    if not paths:
+        raise ValueError("The raw files hold no text.")
+    return list(paths)
+
+
+def _in_parts(lines: Iterable[str]) -> Iterator[list[str]]:
+    part, size = [], 0
+    for line in lines:
+        part.append(line)
+        if (size := size + len(line)) >= PART_CHARACTERS:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+def _json_lines(sources: Sequence[InputFile], reader: RecordReader, warn: Notify) -> Iterator[str]:
+    n_records, n_bad, first_bad = 0, 0, None
+    for chunk in (chunk for source in sources for chunk in reader.chunks(source)):
+        records, name = [], _to_json(chunk.file)
+        for record in reader.parse(chunk):
+            if isinstance(record, BadRecord):
+                n_bad, first_bad = n_bad + 1, first_bad or record
+                if n_bad <= _MAX_BAD_LISTED:
+                    warn(f"left out {record}")
+            elif record.text.strip():
+                records.append(record)
+        n_records += len(chunk.records)
+        if not (chunk.is_json or reader.paragraphs or reader.whole_files) and _is_wrapped(records):
+            records = list(_unwrapped(records))
+        for record in records:
+            for text in _cut(record.text):
+                yield f'{{"file": {name}, "line": {record.line}, "text": {_to_json(text)}}}\n'
+    # With a wrong encoding, the rest would be just the text that has no accents.
+    if n_bad > MAX_BAD_SHARE * n_records:
+        raise ValueError(f"{n_bad:,} of {n_records:,} raw records are bad. The first: {first_bad}")
+    if n_bad > _MAX_BAD_LISTED:
+        warn(f"left out {n_bad - _MAX_BAD_LISTED:,} more bad records.")
+
+
+def _is_wrapped(lines: Sequence[RawRecord]) -> bool:
+    """Whether most lines end only because the next word would not have fitted."""
+    pairs = [(a.text, b.text) for a, b in pairwise(lines) if b.line == a.line + 1]
+    if len(pairs) < _MIN_WRAPPED_LINES:
+        return False
+    width = np.quantile([len(line) for line, _ in pairs], 0.95)
+    # Lines that are sentences of much the same length would pass, but for their full stops.
+    is_full = [
+        len(line) + 1 + len(after.split(maxsplit=1)[0]) > FULL * width and line[-1] not in ".!?"
+        for line, after in pairs
+    ]
+    return bool(WIDTHS[0] <= width <= WIDTHS[1] and np.mean(is_full) >= _WRAPPED_SHARE)
+
+
+def _unwrapped(lines: Sequence[RawRecord]) -> Iterator[RawRecord]:
+    """One record for each run of lines between blank ones."""
+    for _, group in groupby(enumerate(lines), lambda pair: pair[1].line - pair[0]):
+        run = [record for _, record in group]
+        yield run[0]._replace(text=" ".join(record.text.strip() for record in run))
+
+
+def _cut(text: str) -> Iterator[str]:
+    start = 0
+    while len(text) - start > LONGEST_TEXT:
+        end = start + LONGEST_TEXT
+        matches = (cut.match(text, end - LONGEST_TEXT // 2, end) for cut in _CUTS)
+        end = next((match.end() for match in matches if match), end)
+        yield text[start:end]
+        start = end
+    yield text[start:]

@@ -1,0 +1,84 @@
+"""Making the student: an ordinary pipeline, initialized on a sample and trained on the stream."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+from spacy.training.initialize import init_nlp
+from thinc.api import Config
+from tqdm import tqdm
+
+from spacy_nerstack.corpus.files import Notify
+from spacy_nerstack.doc_io.doc_reader import read_examples
+from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.doc_io.retokenizing import on_own_tokens
+from spacy_nerstack.joint.training.streaming import StudentTraining, TextOnDisk
+from spacy_nerstack.pipeline.joint import JointTagger
+from spacy_nerstack.pipeline.word_resources import vectors_of
+from spacy_nerstack.sequences import bilou
+from spacy_nerstack.tasks.distill.copies import AnnotatedText
+from spacy_nerstack.tasks.distill.teacher_labels import TeacherLabels
+from spacy_nerstack.tasks.train import folder
+from spacy_nerstack.tasks.train.config import reading_pipeline
+
+COMPONENT = "nerstack_joint"
+SAMPLE_CHARACTERS = 200_000
+
+
+def train_student(
+    config: Config,
+    labelled: TeacherLabels,
+    gold: Sequence[Doc],
+    dev: Sequence[Doc],
+    draft: Path,
+    show: Notify,
+) -> Language:
+    """`draft` holds the dev set, on which confidence is calibrated, and any gold."""
+    reader = reading_pipeline(config)
+    reader.remove_pipe(COMPONENT)
+    nlp = _initialize(config, labelled, gold, reader, draft)
+    tagger = nlp.get_pipe(COMPONENT)
+    assert isinstance(tagger, JointTagger) and tagger.training is not None
+    labels, annotation = tagger.labels, None
+    if gold:
+        examples = [Example(doc, doc) for doc in on_own_tokens(gold, reader)]
+        annotation = read_examples(examples, labels=labels)
+    annotated, n_copied = AnnotatedText([*gold, *dev]), 0
+    with TemporaryFile(dir=draft) as scratch:
+        text = TextOnDisk(scratch)
+        for part in labelled.on_tokens(reader, labels):
+            anything = bilou.allow_any(len(part.batch), bilou.count_tags(len(labels)))
+            part.batch = tagger.line_starts.apply(part.batch, anything)
+            is_copy = annotated.copies_in(part.batch)
+            text.append(part.without_spans_across(part.batch.segments).only(~is_copy))
+            n_copied += int(is_copy.sum())
+        if not text.n_tokens:
+            raise ValueError("All the raw text is also in the gold or dev set. Give more of it.")
+        taught = np.isin(labels, list(labelled.entities))
+        tagger.training = training = StudentTraining(tagger.training, text, taught, annotation)
+        show(
+            f"Student: {training.passes} passes over {text.n_tokens:,} tokens. Left out, as they "
+            f"are also in {'gold or ' * bool(gold)}dev: {n_copied:,} tokens."
+        )
+        total = training.passes * text.n_tokens
+        with tqdm(total=total, unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
+            training.run(vectors_of(nlp.vocab), bar.update)
+    return nlp
+
+
+def _initialize(
+    config: Config, labelled: TeacherLabels, gold: Sequence[Doc], reader: Language, draft: Path
+) -> Language:
+    """The gold and a sample of the teacher's text stand in for the corpus."""
+    sample = labelled.stretches(reader, 1.0, SAMPLE_CHARACTERS)
+    sample += labelled.examples_of_labels(reader)
+    paths = [draft / "sample.spacy", *([draft / "train.spacy"] if gold else [])]
+    save_docs(sample, paths[0])
+    config = config.copy()
+    config["paths"].update(folder.data_paths(draft), train=list(map(str, paths)))
+    config["initialize"]["components"][COMPONENT]["labels"] = sorted(labelled.entities)
+    return init_nlp(config)

@@ -1,0 +1,147 @@
+"""Reading what the teacher wrote: a survey of it, samples as gold Docs, and all of it as arrays."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from spacy.attrs import IDX, LENGTH
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_nerstack.corpus.files import Notify
+from spacy_nerstack.doc_io.doc_reader import read_docs
+from spacy_nerstack.doc_io.gold_spans import UNPLACED_KEY
+from spacy_nerstack.doc_io.retokenizing import retokenize
+from spacy_nerstack.features.lexicon import N_FOLDS
+from spacy_nerstack.joint.training.labelled_text import LabelledText
+from spacy_nerstack.sequences.bilou import span_tokens
+from spacy_nerstack.tasks.distill.raw_parts import MAX_BAD_SHARE
+from spacy_nerstack.tasks.raw_text import RawRecord
+from spacy_nerstack.tasks.streaming import StreamingPipeline
+
+_STRETCHES = 10
+_PART_CHARACTERS = 50_000  # The student's batches mix a few dozen parts of this size.
+
+
+class TeacherSpan(NamedTuple):
+    start: int  # In characters.
+    end: int
+    label: str
+    probability: float
+    is_entity: bool
+
+
+class TeacherRecord(NamedTuple):
+    text: str
+    spans: list[TeacherSpan]
+
+
+class TeacherLabels:
+    """The teacher's output files. `renamed` maps its labels to ours, or to "" to drop them."""
+
+    def __init__(self, files: Sequence[Path], renamed: Mapping[str, str], warn: Notify) -> None:
+        self._files, self._renamed = files, renamed
+        self.n_records = self.n_characters = 0
+        self.entities: Counter[str] = Counter()
+        self._first_examples: list[TeacherRecord] = []  # Between them they have every label.
+        failures: Counter[Path] = Counter()
+        for record in self._records(failures):
+            self.n_records += 1
+            self.n_characters += len(record.text)
+            n_labels = len(self.entities)
+            self.entities.update(span.label for span in record.spans if span.is_entity)
+            if len(self.entities) > n_labels:
+                self._first_examples.append(record)
+        if failures:
+            problem = (
+                f"failed on {failures.total():,} texts, in {len(failures):,} files such as "
+                f"{min(failures)}. Delete a file to have it labelled again."
+            )
+            if failures.total() > MAX_BAD_SHARE * (self.n_records + failures.total()):
+                raise ValueError(f"The teacher {problem}")
+            warn(f"the teacher {problem}")
+        if not self.entities:
+            raise ValueError(
+                "The teacher set no entities in the raw text. It must write to doc.ents."
+            )
+
+    def stretches(self, nlp: Language, share: float, max_characters: int) -> list[Doc]:
+        """Up to ten evenly spaced runs of texts, as gold Docs."""
+        total = self.n_records
+        count = max(1, int(total * min(share, max_characters / self.n_characters)))
+        n_runs = min(count, _STRETCHES)
+        records = enumerate(self._records(Counter()))
+        return [_as_doc(r, nlp) for i, r in records if i * n_runs % total < count]
+
+    def examples_of_labels(self, nlp: Language) -> list[Doc]:
+        return [_as_doc(record, nlp) for record in self._first_examples]
+
+    def on_tokens(self, nlp: Language, labels: Sequence[str]) -> Iterator[LabelledText]:
+        """All the text, in parts. `nlp` is a blank pipeline that nothing else uses."""
+        pipeline, records = StreamingPipeline(nlp), self._records(Counter())
+        size = max(1, _PART_CHARACTERS * self.n_records // self.n_characters)
+        numbers, done = {label: number for number, label in enumerate(labels)}, 0
+        while part := list(islice(records, size)):
+            # Folds are tenths of the text, since neighbours share names.
+            folds = 1 + (done + np.arange(len(part))) * N_FOLDS // self.n_records
+            done += len(part)
+            with pipeline.zone([RawRecord(0, record.text, None) for record in part]):
+                docs = [nlp.tokenizer(record.text) for record in part]
+                text = _on_tokens(part, docs, numbers, folds)
+            yield text
+
+    def _records(self, failures: Counter[Path]) -> Iterator[TeacherRecord]:
+        for path in self._files:
+            for fields in map(json.loads, path.read_bytes().splitlines()):
+                if "error" in fields:
+                    failures[path] += 1
+                elif fields["text"].strip():
+                    yield TeacherRecord(fields["text"], list(self._spans(fields)))
+
+    def _spans(self, fields: dict) -> Iterator[TeacherSpan]:
+        for key in ("ents", "alternatives"):
+            for span in fields.get(key, ()):
+                label, text = self._renamed.get(span["label"], span["label"]), span["text"]
+                start = span["end"] - len(text.lstrip())
+                end = span["start"] + len(text.rstrip())
+                if label and start < end:
+                    chance = 1.0 if span["confidence"] is None else span["confidence"]
+                    yield TeacherSpan(start, end, label, chance, key == "ents")
+
+
+def _as_doc(record: TeacherRecord, nlp: Language) -> Doc:
+    """The text starts as one token with unplaced spans, which the tokenizer then places."""
+    whole = Doc(nlp.vocab, words=[record.text], spaces=[False], ents=["O"])
+    whole.user_data[UNPLACED_KEY] = [span[:3] for span in record.spans if span.is_entity]
+    return retokenize(whole, nlp)
+
+
+def _on_tokens(
+    records: Sequence[TeacherRecord],
+    docs: Sequence[Doc],
+    numbers: Mapping[str, int],
+    folds: np.ndarray,
+) -> LabelledText:
+    """The tokens of an entity that cuts one of them are unknown."""
+    reading = read_docs(docs)
+    shifts = np.cumsum([0, *(len(record.text) for record in records)])
+    token_starts = reading.column(IDX).astype(np.int64) + reading.batch.spread(shifts[:-1])
+    token_ends = token_starts + reading.column(LENGTH).astype(np.int64)
+    rows = [
+        (shift + start, shift + end, numbers[label], probability, is_entity)
+        for shift, record in zip(shifts.tolist(), records, strict=False)
+        for start, end, label, probability, is_entity in record.spans
+        if label in numbers
+    ]
+    table = np.array(rows, np.float64).reshape(-1, 5)
+    (starts, ends, labels), is_entity = table[:, :3].astype(np.int64).T, table[:, 4] > 0
+    firsts, stops = token_ends.searchsorted(starts, side="right"), token_starts.searchsorted(ends)
+    fits = np.isin(starts, token_starts) & np.isin(ends, token_ends)
+    known, lost = np.ones(len(token_starts), np.bool_), is_entity & ~fits
+    known[span_tokens(firsts[lost], stops[lost])[0]] = False
+    spans = np.stack([firsts, stops, labels], axis=1)[fits]
+    return LabelledText(reading.batch, spans, table[fits, 3], is_entity[fits], known, folds)
