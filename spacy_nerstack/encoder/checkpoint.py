@@ -70,6 +70,9 @@ def _read_config(path: Path) -> dict[str, Any]:
     ):
         if config.setdefault(key, default) not in known:
             raise ValueError(f"its {key} is {config[key]!r}, and must be {' or '.join(known)}")
+    for key in ("num_hidden_layers", "num_attention_heads"):
+        if not isinstance(config[key], int) or config[key] < 1:
+            raise ValueError(f"its {key} is {config[key]!r}, and must be a whole number")
     if "auto_map" in config or config.get("is_decoder"):
         raise ValueError("it is a decoder or needs its repository's code, which is never run")
     return config

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from spacy_nerstack.encoder.cache import FeatureCache
 from spacy_nerstack.encoder.frozen import FrozenEncoder
 from spacy_nerstack.encoder.head import Head
+from spacy_nerstack.encoder.skipping import Skipper, for_tokens
 from spacy_nerstack.encoder.windows import Window
 from spacy_nerstack.joint.emissions import BatchScores, Inputs
 from spacy_nerstack.kernels.simd import padded
-from spacy_nerstack.sequences.batch import Batch
 
 _SCORE_LIMIT = 30.0  # Keeps the lattice's products in range, whatever the text.
 
@@ -22,11 +23,17 @@ class EncoderEmissions:
     encoder: FrozenEncoder
     head: Head
     weights: Mapping[str, float]  # By chain.
+    skipper: Skipper | None = None
     cache: FeatureCache | None = field(default=None, repr=False)  # In training.
     name = "pretrained encoder"
 
     def for_batch(self, inputs: Inputs) -> BatchScores:
-        hidden = self._hidden(inputs.batch)
+        windows = self.encoder.windows(inputs.batch)
+        asked = np.full(len(windows), any(self.weights.values()))
+        if self.skipper:
+            asked &= ~self.skipper.skips(inputs, windows)
+        hidden = self._hidden(list(compress(windows, asked)), len(inputs.batch))
+        heeded = for_tokens(asked, windows)[:, None].astype(np.float32)
         *_, matrix, bias = self.head.weights
 
         def scores(chain: str, start: int, end: int) -> np.ndarray:
@@ -34,14 +41,14 @@ class EncoderEmissions:
             outputs = hidden[start:end] @ matrix[own].T + bias[own]
             columns = np.zeros((end - start, 1 + padded(width - 1)), np.float32)
             columns[:, :width] = (outputs - outputs[:, :1]).clip(-_SCORE_LIMIT, _SCORE_LIMIT)
-            return columns * np.float32(self.weights[chain])
+            return columns * heeded[start:end] * np.float32(self.weights[chain])
 
         return scores
 
-    def _hidden(self, batch: Batch) -> np.ndarray:
+    def _hidden(self, windows: list[Window], n_tokens: int) -> np.ndarray:
         """The head's last hidden layer, which is narrow however many tags there are."""
         *lower, _ = self.head.network().layers
-        hidden = np.zeros((len(batch), self.head.weights[0].shape[0]), np.float32)
+        hidden = np.zeros((n_tokens, self.head.weights[0].shape[0]), np.float32)
 
         def fill(window: Window) -> None:
             known = self.cache.get(self.encoder.key(window)) if self.cache else None
@@ -52,8 +59,7 @@ class EncoderEmissions:
                 values = layer.predict(values)
             hidden[window.start : window.end] = values
 
-        if any(self.weights.values()):
-            list(self.encoder.map(fill, self.encoder.windows(batch)))
+        list(self.encoder.map(fill, windows))
         return hidden
 
     def __getstate__(self) -> dict[str, Any]:

@@ -49,12 +49,9 @@ class Head(NamedTuple):
         return network
 
 
-def initial_weights(
-    n_features: int, width: int, n_outputs: int, random: np.random.Generator
+def random_layer(
+    n_out: int, n_in: int, gain: float, random: np.random.Generator
 ) -> list[np.ndarray]:
-    """The output layer starts at zero, so that an untrained chain's scores say nothing."""
-    shapes = (width, n_features), (width, 3 * width), (n_outputs, width)
-    weights = []
-    for (n_out, n_in), spread in zip(shapes, (0.5, 0.5, 0.0), strict=True):
-        weights += [random.normal(0, spread / n_in**0.5, (n_out, n_in)), np.zeros(n_out)]
-    return [array.astype(np.float32) for array in weights]
+    """Its W and b."""
+    weights = random.normal(0, gain / n_in**0.5, (n_out, n_in))
+    return [weights.astype(np.float32), np.zeros(n_out, np.float32)]

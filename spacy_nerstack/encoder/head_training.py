@@ -7,13 +7,15 @@ import numpy as np
 from thinc.api import Adam, Model
 from tqdm import tqdm
 
-from spacy_nerstack.encoder.head import OPS, Head, initial_weights
+from spacy_nerstack.encoder.head import OPS, Head, random_layer
 from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.sequences.bilou import Allowed
 
 _STEP_TOKENS = 400
-_MIN_STEPS, _MAX_EPOCHS = 800, 40  # A small corpus gets more epochs, up to the second figure.
-_RATE, _WEIGHT_DECAY, _WARM_UP = 2e-3, 0.05, 0.05
+_MIN_STEPS, _MAX_EPOCHS = 800, 30  # A small corpus gets more epochs, up to the second figure.
+_RATE, _WEIGHT_DECAY, _WARM_UP = 4e-3, 0.05, 0.05
+# The first gradients are huge, since nearly all tokens are O. Adam must forget their size soon.
+_SQUARES_DECAY = 0.95
 _SAMPLED_WINDOWS = 300  # For the features' means and deviations.
 
 
@@ -37,9 +39,11 @@ def train_head(
     if start is None:
         sample = windows[:: len(windows) // _SAMPLED_WINDOWS + 1]
         start = _untrained([features_of(window.key) for window in sample], settings.width, random)
-    head = _widened(start, widths)
+    head = _widened(start, widths, random)
     network = head.network(_dropout(settings.dropout, random))
-    optimizer = Adam(_RATE, L2=_WEIGHT_DECAY, grad_clip=0.0, use_averages=False)
+    optimizer = Adam(
+        _RATE, beta2=_SQUARES_DECAY, L2=_WEIGHT_DECAY, grad_clip=0.0, use_averages=False
+    )
     to_tags = {name: _tag_matrix(own) for name, own in columns.items()}
     steps = list(_steps(windows, settings.epochs, random))
     for number, step in enumerate(tqdm(steps, "Training the head", leave=False, disable=None)):
@@ -103,14 +107,14 @@ def _untrained(sample: Sequence[np.ndarray], width: int, random: np.random.Gener
     mean = features.mean(axis=0, dtype=np.float32)
     squares = sum(np.square(some - mean).sum(axis=0) for some in sample)
     scale = (1 / np.sqrt(squares / len(features) + 1e-4)).astype(np.float32)
-    return Head(mean, scale, {}, initial_weights(len(mean), width, 0, random))
+    shapes = (width, len(mean)), (width, 3 * width), (0, width)
+    return Head(mean, scale, {}, [a for shape in shapes for a in random_layer(*shape, 0.5, random)])
 
 
-def _widened(head: Head, widths: Mapping[str, int]) -> Head:
-    """A copy with zero weights for the outputs that it lacks."""
+def _widened(head: Head, widths: Mapping[str, int], random: np.random.Generator) -> Head:
+    """A copy with random weights for the outputs that it lacks."""
     *hidden, matrix, bias = head.weights
-    n_outputs = sum(widths.values())
-    outputs = [np.zeros((n_outputs, *old.shape[1:]), np.float32) for old in (matrix, bias)]
+    outputs = random_layer(sum(widths.values()), matrix.shape[1], 1.0, random)
     wider = head._replace(widths=widths, weights=[*map(np.copy, hidden), *outputs])
     for name in head.widths:
         for old, new in zip((matrix, bias), outputs, strict=True):

@@ -11,11 +11,15 @@ from spacy_nerstack.encoder.frozen import FrozenEncoder
 from spacy_nerstack.encoder.head import Head
 from spacy_nerstack.encoder.head_training import LabelledWindow, train_head
 from spacy_nerstack.encoder.settings import EncoderSettings
-from spacy_nerstack.encoder.weighting import USUAL_WEIGHTS, Weights, choose_weights
-from spacy_nerstack.joint.emissions import HeldOut
+from spacy_nerstack.encoder.skipping import Skipper, doubts, for_tokens
+from spacy_nerstack.encoder.weighting import USUAL_WEIGHTS, Trials, Weights
+from spacy_nerstack.joint.emissions import POS, HeldOut
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.sequences.batch import Batch
 from spacy_nerstack.sequences.bilou import Allowed
+
+# How many held-out entities it takes to choose the weights, and to tell what skipping costs.
+_SPANS_FOR_WEIGHTS, _SPANS_FOR_SKIPPING = 25, 1000
 
 
 class EncoderModel:
@@ -28,9 +32,10 @@ class EncoderModel:
         seed: int = 0,
         head: Head | None = None,
         weights: Weights = USUAL_WEIGHTS,
+        min_doubt: float = 0.0,
     ) -> None:
         self.encoder, self.settings, self.seed = encoder, settings, seed
-        self.head, self.weights = head, weights
+        self.head, self.weights, self.min_doubt = head, weights, min_doubt
         self._start = head  # What a saved model knew, whose corpus is gone.
         self._windows: dict[bytes, LabelledWindow] = {}
         self._has_news = False
@@ -62,15 +67,28 @@ class EncoderModel:
             self._has_news = False
         if self.head is None:
             raise ValueError("The encoder has nothing to learn from: every Doc has a weight of 0.")
-        if held_out is not None:
-            self._features.add(self.encoder.windows(held_out.inputs.batch))
-            unweighted = self._part(dict.fromkeys(columns, 1.0)).for_batch(held_out.inputs)
-            self.weights = choose_weights(graph, unweighted, *held_out)
-        return graph.scaled(self.weights.sparse, [self._part(self.weights.by_chain(columns))])
+        if held_out is not None and len(held_out.gold.spans) >= _SPANS_FOR_WEIGHTS:
+            self._tune(graph, held_out)
+        weights = self.weights.by_chain(columns)
+        skipper = None
+        if self.min_doubt and self.settings.skip_cost:
+            skipper = Skipper(graph, self.encoder, self.min_doubt, weights)
+        part = EncoderEmissions(self.encoder, self.head, weights, skipper, self._cache)
+        return graph.scaled(self.weights.sparse, [part, skipper] if skipper else [part])
 
-    def _part(self, weights: Mapping[str, float]) -> EncoderEmissions:
+    def _tune(self, graph: FactorGraph, held_out: HeldOut) -> None:
         assert self.head is not None
-        return EncoderEmissions(self.encoder, self.head, weights, self._cache)
+        inputs, chains, cost = held_out.inputs, graph.schema.chains, self.settings.skip_cost
+        self._features.add(windows := self.encoder.windows(inputs.batch))
+        ones = dict.fromkeys(chains, 1.0)
+        unweighted = EncoderEmissions(self.encoder, self.head, ones, None, self._cache)
+        trials = Trials(graph, unweighted.for_batch(inputs), held_out)
+        self.weights, self.min_doubt = trials.best_weights(), 0.0
+        # Being sure of a window's entities says nothing of its parts of speech.
+        may_skip = cost and self.weights.entities and not (POS in chains and self.weights.pos)
+        if may_skip and len(held_out.gold.spans) >= _SPANS_FOR_SKIPPING:
+            by_token = for_tokens(doubts(graph, inputs, windows), windows)
+            self.min_doubt = trials.min_doubt(self.weights, by_token, cost)
 
     @property
     def _features(self) -> FeatureCache:

@@ -16,6 +16,7 @@ class EncoderSettings:
     width: int
     dropout: float
     epochs: int
+    skip_cost: float
     threads: int | None
     cache: str | None
 
@@ -27,6 +28,7 @@ class EncoderSettings:
             ("width", self.width >= 1, "at least 1"),
             ("dropout", 0 <= self.dropout < 1, "at least 0 and below 1"),
             ("epochs", self.epochs >= 1, "at least 1"),
+            ("skip_cost", 0 <= self.skip_cost <= 1, "from 0 to 1"),
             ("threads", self.threads is None or self.threads >= 1, "at least 1"),
         ):
             if not holds:

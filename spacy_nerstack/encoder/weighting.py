@@ -1,4 +1,4 @@
-"""Choosing on held-out data how much the sparse model and the head each count."""
+"""Choosing on held-out data how much the sparse model and the head count, and what to skip."""
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import product
@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.joint.emissions import POS, BatchScores, Inputs
+from spacy_nerstack.joint.emissions import POS, BatchScores, HeldOut
 from spacy_nerstack.joint.graph import FactorGraph, Tagging
 from spacy_nerstack.lattice.calibration import judge_spans
-from spacy_nerstack.sequences.batch import Gold
-from spacy_nerstack.sequences.bilou import Allowed
 
 
 class Weights(NamedTuple):
@@ -24,47 +22,61 @@ class Weights(NamedTuple):
         return {chain: self.pos if chain == POS else self.entities for chain in chains}
 
 
-USUAL_WEIGHTS = Weights(0.4, 0.6, 0.6)  # For want of held-out data.
-_SPARSE_WEIGHTS = (0.15, 0.25, 0.4, 0.6, 0.8, 1.0)
+USUAL_WEIGHTS = Weights(0.25, 0.45, 0.45)  # For want of held-out data.
+_SPARSE_WEIGHTS = (0.08, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0)
 _HEAD_WEIGHTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
-_MIN_SPANS = 25
+_SPARSE_ALONE = Weights(1.0, 0.0, 0.0)
+_SKIPPED_SHARES = np.arange(1, 10) / 10
 
 
-def choose_weights(
-    graph: FactorGraph, head_scores: BatchScores, inputs: Inputs, allowed: Allowed, gold: Gold
-) -> Weights:
-    """The entities' weights by the Brier score of spans, then the POS weight by accuracy.
+class Trials:
+    """Tags held-out data in many ways, from scores that are computed once.
 
-    The Brier score is smooth where F1 is not, and so is less swayed by a small set's accidents.
-    The sparse model alone is one of the choices.
+    Ways are compared by the Brier score of their spans. It is smooth where F1 is not, and so is
+    less swayed by a small set's accidents.
     """
-    if len(gold.spans) < _MIN_SPANS:
-        return USUAL_WEIGHTS
-    chains, n_tokens = graph.schema.chains, len(inputs.batch)
-    sparse, head = (
-        {chain: scores(chain, 0, n_tokens) for chain in chains}
-        for scores in (graph.emissions(inputs), head_scores)
-    )
 
-    def tag(weights: Weights) -> Tagging:
-        of_head = weights.by_chain(chains)
+    def __init__(self, graph: FactorGraph, head_scores: BatchScores, held_out: HeldOut) -> None:
+        self.graph, self.held_out = graph, held_out
+        n_tokens = len(held_out.inputs.batch)
+        self._sparse, self._head = (
+            {chain: scores(chain, 0, n_tokens) for chain in graph.schema.chains}
+            for scores in (graph.emissions(held_out.inputs), head_scores)
+        )
+
+    def best_weights(self) -> Weights:
+        """The sparse model alone is one of the choices. The POS weight is chosen by accuracy."""
+        best, pos = _descend(self._brier_score), self.held_out.gold.pos
+        if POS not in self._head or not (pos >= 0).any():
+            return best
+        choices = (best._replace(pos=weight) for weight in _HEAD_WEIGHTS)
+        return max(choices, key=lambda weights: np.count_nonzero(self._tag(weights).pos == pos))
+
+    def min_doubt(self, weights: Weights, doubts: np.ndarray, cost: float) -> float:
+        """Skipping the tokens of less doubt loses at most the share `cost` of the head's gain."""
+        full, chosen = self._brier_score(weights), 0.0
+        limit = full + cost * (self._brier_score(_SPARSE_ALONE) - full)
+        for doubt in np.quantile(doubts, _SKIPPED_SHARES, method="lower").tolist():
+            if self._brier_score(weights, doubts < doubt) > limit:
+                break
+            chosen = doubt
+        return chosen
+
+    def _tag(self, weights: Weights, skipped: np.ndarray | None = None) -> Tagging:
+        (inputs, allowed, _), of_head = self.held_out, weights.by_chain(self._head)
 
         def scores(chain: str, start: int, end: int) -> np.ndarray:
-            own, others = sparse[chain][start:end], head[chain][start:end]
-            return weights.sparse * own + of_head[chain] * others
+            sparse, head = self._sparse[chain][start:end], self._head[chain][start:end]
+            head = head if skipped is None else np.where(skipped[start:end, None], sparse, head)
+            return weights.sparse * sparse + of_head[chain] * head
 
-        return graph.scaled(weights.sparse).decode(scores, allowed, inputs.batch.segments)
+        return self.graph.scaled(weights.sparse).decode(scores, allowed, inputs.batch.segments)
 
-    def brier_score(weights: Weights) -> float:
+    def _brier_score(self, weights: Weights, skipped: np.ndarray | None = None) -> float:
         """Less its value for a model that finds nothing, which is the same for all."""
-        spans, correct = judge_spans(tag(weights).spans, inputs.batch, gold)
+        inputs, _, gold = self.held_out
+        spans, correct = judge_spans(self._tag(weights, skipped).spans, inputs.batch, gold)
         return float(spans.probabilities @ (spans.probabilities - 2 * correct))
-
-    best = _descend(brier_score)
-    if POS not in chains or not (gold.pos >= 0).any():
-        return best
-    choices = (best._replace(pos=weight) for weight in _HEAD_WEIGHTS)
-    return max(choices, key=lambda weights: np.count_nonzero(tag(weights).pos == gold.pos))
 
 
 def _descend(loss: Callable[[Weights], float]) -> Weights:

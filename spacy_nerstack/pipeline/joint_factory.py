@@ -61,14 +61,17 @@ def encoder_settings(
     revision: str | None = None,
     layers: list[int] | None = None,
     width: int = 128,
-    dropout: float = 0.3,
+    dropout: float = 0.2,
     epochs: int = 5,
+    skip_cost: float = 0.02,
     threads: int | None = None,
     cache: str | None = None,
 ) -> Any:
     from spacy_nerstack.encoder.settings import EncoderSettings
 
-    return EncoderSettings(name, revision, layers, width, dropout, epochs, threads, cache)
+    return EncoderSettings(
+        name, revision, layers, width, dropout, epochs, skip_cost, threads, cache
+    )
 
 
 @registry.architectures("spacy-nerstack.FactorGraph.v1")

@@ -2,7 +2,7 @@
 
 With the joint tagger's state, under `encoder`:
 
-    name, weights: {sparse, entities, pos}
+    name, min_doubt, weights: {sparse, entities, pos}
     head: {mean, scale, widths: {chain: outputs}, weights: [W, b, ...]}
 
 The pretrained layers are large and never change, so they are a safetensors file of their own:
@@ -34,6 +34,7 @@ def dump(model: EncoderModel) -> dict[str, Any]:
     return {
         "name": model.settings.name,
         "weights": model.weights._asdict(),
+        "min_doubt": model.min_doubt,
         "head": model.head._asdict(),
     }
 
@@ -56,7 +57,9 @@ def load(
         raise ValueError("its head does not match its encoder and labels")
     if not all(np.isfinite(values).all() for values in (*arrays, weights)):
         raise ValueError("some of its head's weights are not numbers")
-    return EncoderModel(encoder, settings, head=head, weights=weights)
+    return EncoderModel(
+        encoder, settings, head=head, weights=weights, min_doubt=float(state.get("min_doubt", 0))
+    )
 
 
 def dump_pretrained(pretrained: Pretrained) -> Arrays:

@@ -1,0 +1,138 @@
+"""Reading pretrained models: against a plain reference, against transformers, and bad folders."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+from safetensors.numpy import load_file, save_file
+
+from spacy_nerstack.encoder import transformer
+from spacy_nerstack.encoder.checkpoint import read_checkpoint
+from spacy_nerstack.encoder.frozen import FrozenEncoder
+from spacy_nerstack.encoder.hub import ModelFiles
+from spacy_nerstack.encoder.transformer import Transformer
+from tests.encoder.tiny import PIECES, reference_states
+
+SOME_PIECES = np.random.default_rng(0).integers(4, len(PIECES), 40)
+
+
+def read(folder, layers=None):
+    return read_checkpoint(ModelFiles(str(folder)), layers)
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+@pytest.fixture
+def copy(tiny, tmp_path):
+    return shutil.copytree(tiny, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("unsigned", [False, True])
+def test_the_graph_computes_bert(tiny, monkeypatch, unsigned):
+    if unsigned:
+        monkeypatch.setattr(transformer, "_sums_saturate", lambda: True)
+    states = reference_states(tiny, SOME_PIECES)
+    found = Transformer(read(tiny, [3, 1]))(SOME_PIECES)
+    assert relative_error(found, np.hstack([states[1], states[3]])) < 0.03
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
+def test_the_graph_agrees_with_transformers(copy, kind):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
+    sizes |= {"hidden_dim" if kind == "distilbert" else "intermediate_size": 48}
+    sizes |= {"embedding_size": 16} if kind == "electra" else {}
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=len(PIECES), initializer_range=0.15, **sizes
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForTokenClassification.from_config(config).eval()
+    model.save_pretrained(copy)
+    with torch.no_grad():
+        states = model(torch.tensor(SOME_PIECES)[None], output_hidden_states=True).hidden_states
+    expected = np.hstack([states[2][0], states[3][0]])
+    assert relative_error(Transformer(read(copy, [2, 3]))(SOME_PIECES), expected) < 0.03
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16])
+def test_half_precision_and_old_names(tiny, copy, dtype):
+    def old(name):
+        return name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+
+    saved = load_file(tiny / "model.safetensors")
+    save_file({old(k): v.astype(dtype) for k, v in saved.items()}, copy / "model.safetensors")
+    found, expected = (Transformer(read(folder))(SOME_PIECES) for folder in (copy, tiny))
+    assert relative_error(found, expected) < 0.04
+
+
+@pytest.mark.parametrize("start, newline", [(b"\xef\xbb\xbf", b"\n"), (b"", b"\r\n")])
+def test_text_files_as_editors_save_them(tiny, copy, start, newline):
+    for name in ("vocab.txt", "config.json", "tokenizer_config.json"):
+        (copy / name).write_bytes(start + (tiny / name).read_bytes().replace(b"\n", newline))
+    assert read(copy)[:5] == read(tiny)[:5]
+
+
+@pytest.mark.parametrize(
+    "file, content, message",
+    [
+        ("config.json", None, "no config.json"),
+        ("config.json", "[", "not a JSON object"),
+        ("config.json", {"model_type": "gpt2"}, "model_type is 'gpt2'"),
+        ("config.json", {"auto_map": {"AutoModel": "code.Model"}}, "never run"),
+        ("config.json", {"num_hidden_layers": 12}, "lacks 'encoder.layer.3"),
+        ("config.json", {"num_hidden_layers": "3"}, "num_hidden_layers is '3'"),
+        ("config.json", {"num_attention_heads": 5}, "do not fit"),
+        ("model.safetensors", None, "Pickled or split weights are not read"),
+        ("model.safetensors", "version https://git-lfs.github.com/spec/v1", "Cannot use"),
+        ("vocab.txt", None, "no tokenizer.json either"),
+        ("vocab.txt", "\n".join([*PIECES, "more"]), "more pieces than its weights"),
+        ("tokenizer.json", "{}", "tokenizer is damaged"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_folder_is_named(copy, file, content, message):
+    if isinstance(content, dict):
+        content = json.dumps(json.loads((copy / file).read_text()) | content)
+    (copy / file).unlink() if content is None else (copy / file).write_text(content)
+    with pytest.raises(ValueError, match=message):
+        FrozenEncoder(read(copy))
+
+
+def test_a_layer_past_the_last(tiny):
+    with pytest.raises(ValueError, match="3 layers, and layer 4"):
+        read(tiny, [4])
+
+
+class EmptyHub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_response(404)
+        self.send_header("X-Error-Code", "RepoNotFound")
+        self.end_headers()
+
+    do_GET = do_HEAD
+
+
+@pytest.mark.parametrize(
+    "name, offline, message",
+    [("no/such", 0, "no model of"), ("./a/b", 0, "not a folder"), ("a/b", 1, "Cannot reach")],
+)
+def test_an_unknown_name_and_no_network(tmp_path, name, offline, message):
+    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
+        env |= {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": str(offline), "no_proxy": "127.0.0.1"}
+        code = f"from spacy_nerstack.encoder import hub; hub.ModelFiles({name!r}).find('a.json')"
+        done = subprocess.run(
+            [sys.executable, "-c", code], env=os.environ | env, capture_output=True
+        )
+        hub.shutdown()
+    assert message in done.stderr.decode().splitlines()[-1]

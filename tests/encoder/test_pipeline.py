@@ -1,0 +1,244 @@
+"""`nerstack_joint` with an encoder, from training to a saved pipeline."""
+
+import os
+import pickle
+import shutil
+import sqlite3
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import spacy
+from spacy.cli.train import train as spacy_train
+from spacy.tokens import Span
+from spacy.training import Example
+
+from spacy_nerstack import evaluate, explain, train
+from spacy_nerstack.doc_io.doc_reader import read_docs
+from spacy_nerstack.doc_io.gold import without_annotation
+from spacy_nerstack.encoder import model as encoder_model
+from spacy_nerstack.encoder.frozen import FrozenEncoder
+from spacy_nerstack.encoder.weighting import Trials, Weights
+from spacy_nerstack.evaluation.metrics import phrase_scores
+from spacy_nerstack.joint.emissions import ENTITIES, HeldOut, Inputs
+from spacy_nerstack.sequences import bilou
+from tests.conftest import ROOT, SPLITS
+
+NAME = "nerstack_joint"
+SETTING = f"components.{NAME}.encoder"
+QUIETLY = {"lang": "en", "dev": SPLITS["dev"], "show": lambda line: None}
+
+
+def found(docs):
+    return [[(e.start, e.end, e.label_, round(e._.confidence, 4)) for e in d.ents] for d in docs]
+
+
+def examples_of(nlp, docs):
+    return [Example(without_annotation(doc, nlp.vocab), doc) for doc in docs]
+
+
+def fitted(tiny, docs, dev=(), **settings):
+    """Entities alone. Without dev data the weights are the usual ones, so the encoder counts."""
+    nlp = spacy.blank("en")
+    encoder = {"@misc": "spacy-nerstack.Encoder.v1", "name": str(tiny), "width": 16, **settings}
+    pipe = nlp.add_pipe(NAME, config={"encoder": encoder, "model": {"pos_features": None}})
+    examples = examples_of(nlp, docs)
+    pipe.initialize(lambda: examples, nlp=nlp, held_out=lambda nlp: examples_of(nlp, dev))
+    nlp.update(examples)
+    return nlp
+
+
+@pytest.fixture(scope="module")
+def texts(sample):
+    return [doc.text for doc in sample["test"]]
+
+
+@pytest.fixture(scope="module")
+def nlp(tiny, sample):
+    return fitted(tiny, sample["train"][:8])
+
+
+@pytest.fixture(scope="module")
+def saved(nlp, tmp_path_factory):
+    nlp.to_disk(folder := tmp_path_factory.mktemp("saved"))
+    return folder
+
+
+def test_train_makes_a_pipeline_that_needs_neither_the_source_nor_pytorch(tiny, tmp_path, sample):
+    source = shutil.copytree(tiny, tmp_path / "source")
+    (data := tmp_path / "data.conll").write_text(SPLITS["train"].read_text() + "\nZzyzx\tNOUN\tO\n")
+    nlp = train(
+        data, tmp_path / "out", encoder=source, overrides={f"{SETTING}.width": 16}, **QUIETLY
+    )
+    assert phrase_scores(evaluate(nlp, sample["test"])).f1 > 0.6
+    assert set(nlp.get_pipe(NAME).encoder.head.widths) == {"entities", "pos"}
+    shutil.rmtree(source)
+    best = tmp_path / "out/model-best"
+    assert not any(b"Zzyzx" in file.read_bytes() for file in best.rglob("*") if file.is_file())
+    code = (
+        "import sys; sys.modules['torch'] = sys.modules['transformers'] = None; import spacy\n"
+        "print(spacy.load(sys.argv[1])(sys.argv[2]).ents)"
+    )
+    text, env = sample["test"][0].text, os.environ | {"HF_HUB_OFFLINE": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", code, best, text], env=env, text=True)
+    assert printed.strip() == str(nlp(text).ents)
+
+
+def test_the_shipped_config_runs_under_spacy_train(tiny, tmp_path):
+    paths = {"paths.train": str(SPLITS["dev"]), "paths.dev": str(SPLITS["test"])}
+    overrides = {**paths, "paths.encoder": str(tiny), f"{SETTING}.width": 16}
+    spacy_train(ROOT / "configs/encoder.cfg", tmp_path, overrides=overrides)
+    assert all(token.tag_ for token in spacy.load(tmp_path / "model-best")("Ana left Oslo."))
+
+
+def test_results_do_not_depend_on_batch_threads_processes_or_saving(nlp, saved, texts):
+    expected = found(map(nlp, texts))
+    assert any(expected) and found(nlp.pipe(texts[::-1]))[::-1] == expected
+    threaded = spacy.load(saved, config={f"{SETTING}.threads": 3})
+    assert found(threaded.pipe(texts)) == found(map(spacy.load(saved), texts))
+    assert found(threaded.pipe(texts, n_process=2, batch_size=2)) == found(threaded.pipe(texts))
+    from_bytes = spacy.util.load_model_from_config(nlp.config).from_bytes(nlp.to_bytes())
+    assert found(from_bytes.pipe(texts)) == found(threaded.pipe(texts))
+    assert found(pickle.loads(pickle.dumps(nlp)).pipe(texts)) == expected
+    spans = [
+        [[entity[:3] for entity in doc] for doc in d]
+        for d in (expected, found(threaded.pipe(texts)))
+    ]
+    assert spans[0] == spans[1]
+
+
+def test_odd_docs_and_preset_entities(nlp):
+    assert (
+        len(list(nlp.pipe(["", " \n", "\u200b", "北京 😀 " + "x" * 9000, "in Oslo " * 3000]))) == 5
+    )
+    assert not nlp("").ents and not nlp(" ").ents
+    doc = nlp.make_doc("They met in the old town today.")
+    doc.ents = [Span(doc, 3, 6, "LOC")]
+    assert (3, 6, "LOC") in [(e.start, e.end, e.label_) for e in nlp(doc).ents]
+
+
+def test_explanations_add_up_with_the_encoders_share(nlp, texts):
+    doc, graph = nlp.make_doc(texts[0]), nlp.get_pipe(NAME).graph
+    batch, labels = read_docs([doc]).batch, graph.schema.labels
+    scores = graph.emissions(Inputs(batch))(ENTITIES, 0, len(batch))
+    transitions = graph.schema.layout.transitions(graph.factors.weights)
+
+    def total(spans):
+        rows = [(span.start, span.end, labels.index(span.label_)) for span in spans]
+        tags = bilou.encode(np.array(rows, np.int64).reshape(-1, 3), len(batch))
+        path = np.pad(tags, 1)
+        return scores[np.arange(len(tags)), tags].sum() + transitions[path[:-1], path[1:]].sum()
+
+    explanations = explain(nlp, doc)
+    entities = [explanation.entity for explanation in explanations]
+    assert entities
+    for explanation in explanations:
+        assert any("pretrained encoder" in text for text, _ in explanation.evidence)
+        rivals = [explanation.runner_up] if explanation.runner_up else []
+        start = min(span.start for span in [explanation.entity, *rivals])
+        end = max(span.end for span in [explanation.entity, *rivals])
+        others = [span for span in entities if span.end <= start or span.start >= end]
+        difference = total(entities) - total([*others, *rivals])
+        assert explanation.score_difference == pytest.approx(difference, abs=0.01)
+
+
+@pytest.mark.parametrize("is_right", [True, False])
+def test_the_head_counts_as_far_as_it_is_right(nlp, sample, is_right):
+    pipe = nlp.get_pipe(NAME)
+    graph = pipe.fitted.trained.graph
+    batch, gold = pipe._read(examples_of(nlp, sample["dev"]), graph.schema)
+    tags = bilou.encode(gold.spans, len(batch))
+    head = np.zeros_like(graph.emissions(Inputs(batch))(ENTITIES, 0, len(batch)))
+    head[np.arange(len(batch)), tags if is_right else np.roll(tags, 7)] = 30
+    held_out = HeldOut(Inputs(batch), bilou.allow_any(len(batch), graph.schema.layout.n_tags), gold)
+    trials = Trials(
+        graph, lambda chain, start, end: head[start:end] - head[start:end, :1], held_out
+    )
+    weights = trials.best_weights()
+    assert weights.entities > 0 if is_right else weights.entities == 0
+    if is_right:
+        doubts = np.arange(len(batch)) / len(batch)
+        assert (
+            trials.min_doubt(weights, doubts, 0.01) < trials.min_doubt(weights, doubts, 0.7) < 0.9
+        )
+
+
+def test_sure_windows_are_skipped_unless_that_is_turned_off(
+    tiny, sample, texts, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(encoder_model, "_SPANS_FOR_SKIPPING", 1)
+    monkeypatch.setattr(Trials, "best_weights", lambda self: Weights(0.6, 0.3, 0.3))
+    monkeypatch.setattr(Trials, "min_doubt", lambda self, _, doubts, cost: float(np.median(doubts)))
+    fitted(tiny, sample["train"][:8], sample["dev"]).to_disk(tmp_path)
+    encoded, features = [], FrozenEncoder.features
+    monkeypatch.setattr(FrozenEncoder, "features", lambda *a: encoded.append(1) or features(*a))
+    skipping = spacy.load(tmp_path)
+    together, n_unsure = found(skipping.pipe(texts)), len(encoded)
+    list(spacy.load(tmp_path, config={f"{SETTING}.skip_cost": 0.0}).pipe(texts))
+    assert 0.2 < n_unsure / (len(encoded) - n_unsure) < 0.8
+    assert together == found(map(skipping, texts))
+    reasons = [text for one in texts for e in explain(skipping, one) for text, _ in e.evidence]
+    assert any("in place of the encoder" in text for text in reasons)
+
+
+def test_a_loaded_pipeline_learns_a_new_label(saved):
+    nlp = spacy.load(saved)
+    example = Example.from_dict(nlp.make_doc("We sold qqq today"), {"entities": [(8, 11, "GOOD")]})
+    for _ in range(10):
+        nlp.update([example])
+    assert [(e.text, e.label_) for e in nlp("We sold qqq today").ents] == [("qqq", "GOOD")]
+
+
+def test_a_cache_spares_a_second_run_the_encoding(tiny, sample, texts, tmp_path, monkeypatch):
+    cache = str(tmp_path / "features.db")
+    expected = found(fitted(tiny, sample["train"][:2], cache=cache).pipe(texts))
+    with monkeypatch.context() as patch:
+        patch.setattr(FrozenEncoder, "features", None)
+        again = fitted(tiny, sample["train"][:2], cache=cache)
+    assert found(again.pipe(texts)) == expected
+
+
+def test_another_file_is_not_taken_for_a_cache(tiny, sample, tmp_path):
+    (tmp_path / "notes").write_text("mine " * 50)
+    sqlite3.connect(tmp_path / "other").executescript("CREATE TABLE mine (x)").connection.close()
+    for path in (tmp_path / "notes", tmp_path / "other"):
+        before = path.read_bytes()
+        with pytest.raises(ValueError, match="Cannot keep"):
+            fitted(tiny, sample["train"][:2], cache=str(path))
+        assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "setting, value, message",
+    [
+        ("", None, "trained with the encoder"),
+        ("", "a-name", "a block such as"),
+        (".name", "other", "trained with name"),
+        (".layers", [1], "trained with layers"),
+        (".dropout", 1.0, "below 1"),
+    ],
+)
+def test_a_setting_that_cannot_hold_is_refused(saved, setting, value, message):
+    with pytest.raises(ValueError, match=message):
+        spacy.load(saved, config={SETTING + setting: value})
+
+
+def test_a_damaged_encoder_file_is_named(saved, tmp_path):
+    file = shutil.copytree(saved, tmp_path / "copy") / NAME / "encoder.safetensors"
+    file.write_bytes(file.read_bytes()[:5000])
+    with pytest.raises(ValueError, match="missing or damaged"):
+        spacy.load(tmp_path / "copy")
+
+
+@pytest.mark.skipif(not os.environ.get("NERSTACK_ENCODER"), reason="NERSTACK_ENCODER is not set")
+def test_a_real_encoder_knows_names_that_the_corpus_lacks(sample):
+    few = sample["train"][:3]
+    with_it = fitted(os.environ["NERSTACK_ENCODER"], few, width=128)
+    sparse = spacy.blank("en")
+    sparse.add_pipe(NAME, config={"model": {"pos_features": None}})
+    sparse.initialize(lambda: examples_of(sparse, few))
+    sparse.update(examples_of(sparse, few))
+    ours, alone = (phrase_scores(evaluate(nlp, sample["test"])).f1 for nlp in (with_it, sparse))
+    print(ours, alone)
+    assert ours > alone + 0.05
