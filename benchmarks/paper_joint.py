@@ -21,7 +21,6 @@ from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.evaluation.metrics import phrase_scores, tag_scores
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 
-SEEDS = (0, 1, 2)
 COUPLINGS = ("independent", "cascade", "joint")
 SZEGED_TRAINING_SENTENCES = 6702
 MEASURES = ["P", "R", "F1", "POS", "POS macro F1", "Main POS", "Main POS macro F1"]
@@ -55,9 +54,9 @@ def scores(outcome):
     return 100 * np.array([*phrase_scores(outcome)[:3], *tag_scores(*tags), *tag_scores(*main)])
 
 
-def experiment(name, train, test, learners):
+def experiment(name, train, test, learners, n_seeds):
     gold, outcomes = GoldCorpus(test), defaultdict(lambda: defaultdict(list))
-    runs = [(config, c, seed) for config in learners for c in COUPLINGS for seed in SEEDS]
+    runs = [(config, c, seed) for config in learners for c in COUPLINGS for seed in range(n_seeds)]
     for config, coupling, seed in tqdm(runs, desc=name, disable=None):
         overrides = {"components.nerstack_joint.model.coupling": coupling, "training.seed": seed}
         for step, nlp in enumerate(fit_steps(config, train, overrides=overrides), 1):
@@ -91,16 +90,19 @@ def tables(results):
 
 
 def main():
-    given = parser_for(__doc__, "metrics/paper").parse_args()
+    parser = parser_for(__doc__, "metrics/paper")
+    parser.add_argument("--seeds", type=int, default=3, help="how many")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         place = Path(scratch), given.mirror
-        results = {"Szeged NER": experiment("Szeged", *szeged_70_30(*place), SAMPLERANK)}
+        szeged = experiment("Szeged", *szeged_70_30(*place), SAMPLERANK, given.seeds)
+        results = {"Szeged NER": szeged}
         for name, corpus, learners in (
             ("NerKor", "nerkor", BOTH_LEARNERS),
             ("CoNLL-2000 chunks", "conll2000", {"paper_joint": {5: "5 iterations"}}),
             ("Spanish", "conll2002-es", {"paper_joint": {5: "5 iterations"}}),
         ):
-            results[name] = experiment(name, *usual_split(corpus, *place), learners)
+            results[name] = experiment(name, *usual_split(corpus, *place), learners, given.seeds)
     write_json(given.output / "joint.json", results)
     (given.output / "joint.md").write_text(text := tables(results))
     print(text)

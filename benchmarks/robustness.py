@@ -4,6 +4,7 @@ python -m benchmarks.robustness --mirror DIR --output metrics/benchmark
 """
 
 import random
+import textwrap
 import unicodedata
 
 import spacy
@@ -18,14 +19,22 @@ from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_s
 from spacy_nerstack.tasks.outcomes import evaluate
 
 MODELS = ("ner", "joint", "stack")
-SPACES = {"doubled spaces": "  ", "tabs": "\t", "CRLF": "\r\n", "no-break spaces": "\xa0"}
+CASES = {
+    "lower case": lambda token: token.lower_,
+    "lower case after a first capital": lambda token: (
+        token.text.capitalize() if token.is_sent_start else token.lower_
+    ),
+    "Title Case": lambda token: token.text.capitalize(),
+    "capitals": lambda token: token.text.upper(),
+}
+SPACES = {"doubled spaces": "  ", "tabs": "\t", "no-break spaces": "\xa0"}
 
 
-def copy(doc, *, spell=str, sentences=True, tags=True, labels=None, hidden=()):
+def copy(doc, *, spell=lambda token: token.text, sentences=True, tags=True, labels=None, hidden=()):
     """A gold Doc that is spelt otherwise, or that lacks some of its annotation."""
     new = Doc(
         doc.vocab,
-        [spell(token.text) for token in doc],
+        [spell(token) for token in doc],
         sent_starts=[token.is_sent_start for token in doc] if sentences else None,
         tags=[token.tag_ for token in doc] if tags else None,
     )
@@ -55,8 +64,34 @@ def changed_entities(nlp, docs, rewrite):
     return f"{sum(same_words)} of {len(same_words)}"
 
 
-def wrapped(text):
-    return "".join(word + " \n"[i % 9 == 8] for i, word in enumerate(text.split()))
+def wrapped(text, width, newline):
+    return newline.join(textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False))
+
+
+def one_case(nlp, docs):
+    """The F1 of sentences in one case as a share of their own F1, alone and inside a Doc."""
+
+    def in_docs(spell):
+        """Every third sentence of a Doc is respelt, and only those are scored."""
+        changed = []
+        for doc in docs:
+            chosen = {token.i for sentence in list(doc.sents)[::3] for token in sentence}
+            respelt = lambda token, chosen=chosen: spell(token) if token.i in chosen else token.text  # noqa: E731
+            changed.append(copy(doc, spell=respelt, hidden=set(range(len(doc))) - chosen))
+        return phrase_scores(evaluate(nlp, changed)).f1
+
+    def alone(spell):
+        return phrase_scores(evaluate(nlp, [copy(doc, spell=spell) for doc in sentences])).f1
+
+    sentences = [sentence.as_doc() for doc in docs for sentence in doc.sents]
+    clean = {score: score(lambda token: token.text) for score in (alone, in_docs)}
+    rows = [
+        [name, *(f"{score(spell) / f1:.0%}" for score, f1 in clean.items())]
+        for name, spell in CASES.items()
+    ]
+    return table(
+        ["Share of F1 kept, `ner.cfg`", "A sentence alone", "Inside an ordinary Doc"], rows
+    )
 
 
 def real_text(train, dev, test):
@@ -64,17 +99,19 @@ def real_text(train, dev, test):
     versions = {
         "F1, as given": test,
         "F1, no sentence starts": [copy(doc, sentences=False) for doc in test],
-        "F1, all lower case": [copy(doc, spell=str.lower) for doc in test],
-        "F1, all capitals": [copy(doc, spell=str.upper) for doc in test],
+        "F1, all lower case": [copy(doc, spell=CASES["lower case"]) for doc in test],
+        "F1, all capitals": [copy(doc, spell=CASES["capitals"]) for doc in test],
     }
     rows = [[name, *(f1(nlp, docs) for nlp in models)] for name, docs in versions.items()]
     rewrites = {name: lambda text, s=space: text.replace(" ", s) for name, space in SPACES.items()}
-    rewrites["hard wrapping"] = wrapped
+    rewrites["wrapping at 60 columns"] = lambda text: wrapped(text, 60, "\n")
+    rewrites["wrapping at 100, with CRLF"] = lambda text: wrapped(text, 100, "\r\n")
     rewrites["decomposed accents"] = lambda text: unicodedata.normalize("NFD", text)
     for name, rewrite in rewrites.items():
         changes = [changed_entities(nlp, test, rewrite) for nlp in models]
         rows.append([f"Docs changed by {name}", *changes])
-    return table(["Spanish test set", *(f"`{name}.cfg`" for name in MODELS)], rows)
+    header = ["Spanish test set", *(f"`{name}.cfg`" for name in MODELS)]
+    return f"{table(header, rows)}\n{one_case(models[0], test)}"
 
 
 def half_unknown(doc, rng):
