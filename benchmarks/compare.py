@@ -7,34 +7,37 @@ import os
 import platform
 import statistics
 import tempfile
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.compare_report import write_report
 from benchmarks.options import parser_for
-from benchmarks.process import run_python, write_json
+from benchmarks.process import read_json, run_python, write_json
 from benchmarks.systems import Data, Run
 
 CORPORA = ("conll2002-es", "conll2002-nl", "nerkor", "szeged", "wnut17")
 VECTORS = {"conll2002-es": "es_core_news_md", "conll2002-nl": "nl_core_news_md"}
 CURVE_SENTENCES = (200, 1000, 3000)
-SEEDS = (0, 1, 2)
+# What full trainings of spaCy's pipelines gave in this benchmark, by spaCy's version.
+SPACY_TRAINED = Path(__file__).parent / "spacy_trained.json"
+BRIEFLY = ("--training.max_steps", "100", "--training.eval_frequency", "100")
 REPEATS = {"conll2002-es": 5, "nerkor": 3}  # Where speeds are compared with targets.
 
 
-def plan(corpora, work, mirror, pipelines):
+def plan(corpora, work, mirror, pipelines, seeds):
     """For each dataset's name, its runs."""
     plans = {}
     for name in corpora:
         data, suffix = Data.public(name, work, mirror), "+pos" * (name == "nerkor")
-        plans[name] = [Run(data, system, seed) for system in ("ner", "joint") for seed in SEEDS]
+        plans[name] = [Run(data, system, seed) for system in ("ner", "joint") for seed in seeds]
         plans[name] += [
             Run(data, s) for s in ("stack", "hmm", f"spacy{suffix}", f"crfsuite{suffix}", "tnt")
         ]
         if pipelines and name in VECTORS:
             vectors = next(Path(pipelines, VECTORS[name]).glob(f"{VECTORS[name]}-*"))
             rich = Data.public(name, work, mirror, "+vectors", str(vectors))
-            runs = [Run(rich, system, seed) for system in ("ner", "joint") for seed in SEEDS]
+            runs = [Run(rich, system, seed) for system in ("ner", "joint") for seed in seeds]
             plans[rich.folder.name] = [*runs, Run(rich, "spacy")]
         for size in CURVE_SENTENCES if name == "conll2002-es" else ():
             part = data.derived(
@@ -76,9 +79,21 @@ def main():
     parser.add_argument("--pipelines", default="", help="folder with spaCy's md packages")
     parser.add_argument("--corpora", nargs="+", default=CORPORA)
     parser.add_argument("--reuse-peers", action="store_true", help="while tuning only")
+    parser.add_argument(
+        "--recorded-spacy",
+        action="store_true",
+        help="take spaCy's scores and training costs from the record; time a brief training's tagging",
+    )
+    parser.add_argument("--seeds", type=int, default=3, help="how many, for ner.cfg and joint.cfg")
     given = parser.parse_args()
 
-    plans = plan(given.corpora, given.work, given.mirror, given.pipelines)
+    plans = plan(given.corpora, given.work, given.mirror, given.pipelines, range(given.seeds))
+    recorded = read_json(SPACY_TRAINED)[version("spacy")] if given.recorded_spacy else {}
+    for name in recorded.keys() & plans.keys():
+        spacy_run = next(run for run in plans[name] if run.system.startswith("spacy"))
+        timed = [replace(spacy_run, overrides=BRIEFLY, variant="-brief")] * (name in REPEATS)
+        place = plans[name].index(spacy_run)
+        plans[name][place : place + 1] = timed
     runs = [run for runs in plans.values() for run in runs]
     slow = [run for run in runs if run.system.startswith("spacy")]
     for run in slow:
@@ -93,9 +108,13 @@ def main():
         "machine": [platform.machine(), f"{os.cpu_count()} cores", platform.python_version()],
         "versions": {name: version(name) for name in ("spacy", "numba", "python-crfsuite", "nltk")},
         "reused_peers": given.reuse_peers,
+        "recorded_spacy": given.recorded_spacy,
         "compiling": compiling,
         "datasets": {name: summarise(name, runs) for name, runs in plans.items()},
     }
+    for name in recorded.keys() & plans.keys():
+        system = "spacy+pos" if name == "nerkor" else "spacy"
+        results["datasets"][name].setdefault(system, {}).update(recorded[name], f1_by_seed=None)
     write_json(given.output / "compare.json", results)
     print(write_report(results, given.output))
 

@@ -18,15 +18,15 @@ NAMES = {
 F1_TARGETS = dict(zip(NAMES, [82.0, 82.0, 82.0, 94.0, 19.0, 84.0, 85.5], strict=True))
 # Dataset, our system, peer, measure, and the least ratio in our favour.
 RATIO_TARGETS = [
-    ("conll2002-es", "ner", "spacy", "words_s", 30),
+    ("conll2002-es", "ner", "spacy", "words_s", 40),
     ("conll2002-es", "ner", "crfsuite", "words_s", 5),
-    ("nerkor", "joint", "spacy+pos", "words_s", 15),
+    ("nerkor", "joint", "spacy+pos", "words_s", 20),
     ("conll2002-es", "stack", "spacy", "words_s", 16),
     ("conll2002-es", "stack", "tnt", "words_s", 2),
     ("conll2002-es", "ner", "spacy", "short_us", 5),
     ("conll2002-es", "joint", "spacy", "short_us", 5),
     ("conll2002-es", "stack", "spacy", "short_us", 5),
-    ("conll2002-es", "ner", "crfsuite", "seconds", 1.2),
+    ("conll2002-es", "ner", "crfsuite", "seconds", 3),
     ("conll2002-es", "ner", "spacy", "seconds", 12),
     ("conll2002-es", "stack", "crfsuite", "seconds", 2),
     ("nerkor", "joint", "crfsuite+pos", "seconds", 3),
