@@ -82,7 +82,7 @@ def main():
     parser.add_argument(
         "--recorded-spacy",
         action="store_true",
-        help="take spaCy's scores and training costs from the record; time a brief training's tagging",
+        help="take spaCy's scores and training costs from the record, and train it briefly",
     )
     parser.add_argument("--seeds", type=int, default=3, help="how many, for ner.cfg and joint.cfg")
     given = parser.parse_args()

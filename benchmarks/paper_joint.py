@@ -39,7 +39,10 @@ def szeged_70_30(work, mirror):
     data, nlp = Data.public("szeged", work, mirror, sentences_per_doc=1), spacy.blank("hu")
     sentences = [doc for split in ("train", "test", "dev") for doc in data.docs(split, nlp)]
     parts = sentences[:SZEGED_TRAINING_SENTENCES], sentences[SZEGED_TRAINING_SENTENCES:]
-    return [[Doc.from_docs(part[i : i + 10]) for i in range(0, len(part), 10)] for part in parts]
+    return [
+        [Doc.from_docs(part[i : i + 10], exclude=["user_data"]) for i in range(0, len(part), 10)]
+        for part in parts
+    ]
 
 
 def usual_split(name, work, mirror):
