@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,8 @@ _WEIGHT_NAMES = {
     "beta": "bias",
 }
 _SAVE_AGAIN = "Load it with transformers, call `save_pretrained(FOLDER)`, and name that folder."
-_ROWS_AT_A_TIME = 512
+_PIECES = "embeddings.word_embeddings.weight"
+_ROWS_AT_A_TIME = 2048  # That table is never in memory as floats.
 Arrays = dict[str, np.ndarray]
 
 
@@ -49,8 +51,7 @@ def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrain
             raise ValueError(f"it has {depth} layers, and layer {layers[-1]} is asked for")
         tokenizer = _read_tokenizer(files)
         advice = f"Pickled or split weights are not read. {_SAVE_AGAIN}"
-        with safe_open(files.require("model.safetensors", advice), "numpy") as saved:
-            arrays = _read_weights(saved, config, layers[-1])
+        arrays = _read_weights(files.require("model.safetensors", advice), config, layers[-1])
         heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
     except UnavailableError:
         raise
@@ -127,19 +128,25 @@ def _word_piece_tokenizer(files: ModelFiles) -> dict[str, Any]:
     }
 
 
-def _read_weights(saved: Any, config: dict[str, Any], depth: int) -> Arrays:
-    names = {_as_in_bert(name): name for name in saved.keys()}  # noqa: SIM118 (not a dict)
+def _read_weights(path: Path, config: dict[str, Any], depth: int) -> Arrays:
+    with safe_open(path, "numpy") as saved:
+        names = {_as_in_bert(name): name for name in saved.keys()}  # noqa: SIM118 (not a dict)
+        n_pieces = saved.get_slice(names[_PIECES]).get_shape()[0]
 
-    def read(name: str) -> np.ndarray:
-        return saved.get_tensor(names[name]).astype(np.float32, copy=False)
+    def read(name: str, rows: slice = slice(None)) -> np.ndarray:
+        # The file is mapped anew each time, or all of it would come to count as our memory.
+        with safe_open(path, "numpy") as saved:
+            return saved.get_slice(names[name])[rows].astype(np.float32, copy=False)
 
-    first_position = config.get("pad_token_id", 1) + 1 if _counts_padding(config) else 0
+    is_roberta = config["model_type"] in _ROBERTA_LIKE
+    first_position = config.get("pad_token_id", 1) + 1 if is_roberta else 0
     positions = read("embeddings.position_embeddings.weight")[first_position:]
     if (segments := "embeddings.token_type_embeddings.weight") in names:
         positions = positions + read(segments)[0]
-    pieces = saved.get_slice(names["embeddings.word_embeddings.weight"])
     arrays = {"positions": positions, **_norm(read, "embeddings.norm", "embeddings.LayerNorm")}
-    arrays["pieces"], arrays["pieces.unit"] = _round_rows(pieces, pieces.get_shape())
+    bounds = pairwise([*range(0, n_pieces, _ROWS_AT_A_TIME), n_pieces])
+    parts = [_round_rows(read(_PIECES, slice(*some))) for some in bounds]
+    arrays["pieces"], arrays["pieces.unit"] = map(np.concatenate, zip(*parts, strict=True))
     if "embeddings_project.weight" in names:
         arrays |= _linear(read, "embeddings.project", "embeddings_project")
     for layer in range(1, depth + 1):
@@ -152,10 +159,6 @@ def _read_weights(saved: Any, config: dict[str, Any], depth: int) -> Arrays:
         arrays |= _linear(read, f"{layer}.down", f"{theirs}.output.dense")
         arrays |= _norm(read, f"{layer}.down.norm", f"{theirs}.output.LayerNorm")
     return arrays
-
-
-def _counts_padding(config: dict[str, Any]) -> bool:
-    return config["model_type"] in _ROBERTA_LIKE
 
 
 def _as_in_bert(name: str) -> str:
@@ -174,16 +177,11 @@ def _linear(read: Callable[[str], np.ndarray], name: str, *sources: str) -> Arra
         np.concatenate([read(f"{source}.{part}") for source in sources])
         for part in ("weight", "bias")
     )
-    rounded, units = _round_rows(weights, weights.shape)
+    rounded, units = _round_rows(weights)
     return {name: rounded.T.copy(), f"{name}.unit": units, f"{name}.bias": bias}
 
 
-def _round_rows(matrix: Any, shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Each row as int8 multiples of its own unit. A large table is never in memory as floats."""
-    rounded, units = np.empty(shape, np.int8), np.empty(shape[0], np.float32)
-    for start in range(0, shape[0], _ROWS_AT_A_TIME):
-        some = slice(start, min(start + _ROWS_AT_A_TIME, shape[0]))
-        rows = matrix[some].astype(np.float32, copy=False)
-        units[some] = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
-        rounded[some] = np.rint(rows / units[some, None])
-    return rounded, units
+def _round_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row as int8 multiples of its own unit."""
+    units = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
+    return np.rint(rows / units[:, None]).astype(np.int8), units

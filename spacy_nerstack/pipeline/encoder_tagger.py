@@ -1,5 +1,6 @@
 """`nerstack_joint` with its `encoder` setting: starting, saving and loading the encoder too."""
 
+import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -62,10 +63,14 @@ class EncoderTagger(JointTagger):
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         if not self.is_fitted:
             return super().to_disk(path)
-        Path(path).mkdir(parents=True, exist_ok=True)
-        # Not by `save_file`, whose file would ignore the umask and be closed to other users.
-        Path(path, _PRETRAINED_FILE).write_bytes(safetensors.numpy.save(self._pretrained_arrays()))
-        Path(path, "model").write_bytes(container.pack(self.kind, self._state_without_pretrained()))
+        model, pretrained = Path(path, "model"), Path(path, _PRETRAINED_FILE)
+        model.parent.mkdir(parents=True, exist_ok=True)
+        model.write_bytes(container.pack(self.kind, self._state_without_pretrained()))
+        try:
+            safetensors.numpy.save_file(self._pretrained_arrays(), pretrained)
+        except safetensors.SafetensorError as error:
+            raise OSError(f"Cannot write {pretrained}: {error}") from error
+        shutil.copymode(model, pretrained)  # The library closes its file to other users.
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
         self._folder = Path(path)

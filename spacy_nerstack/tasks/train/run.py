@@ -114,6 +114,8 @@ def train_into(
         save_docs(dev_docs, draft / "dev.spacy")
         del documents, train_docs
         run_spacy_training(config, draft, tell)
+    if encoder:
+        gc.collect()  # Frees the trained pipeline's encoder before the saved one is loaded.
     _show_result(output, dev_docs, tell)
 
 
