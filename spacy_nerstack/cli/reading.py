@@ -25,7 +25,9 @@ def _read_options(
     encoding: Annotated[str, _option("Encoding of the text files.")] = ReadOptions.encoding,
     token_column: Annotated[str | None, _column("the tokens")] = None,
     pos_column: Annotated[str | None, _column("the parts of speech (0 for none)")] = None,
-    ner_column: Annotated[str | None, _column("the entity tags (0 for none)")] = None,
+    ner_column: Annotated[
+        str | None, _column("the entity tags (0 for none; 3,4 for nested ones), or span group")
+    ] = None,
     tag_names: Annotated[
         str | None, _option("Names of numeric entity tags, from 0.", metavar="O,B-PER,...")
     ] = None,
@@ -38,7 +40,11 @@ def _read_options(
         ),
     ] = None,
     overlap: Annotated[
-        str, _option("Overlapping spans: leave them 'unknown', or keep the 'longest'.")
+        str,
+        _option(
+            "Overlapping spans: learn them 'nested', keep the 'longest', or leave them 'unknown'. "
+            "'auto' is 'nested' if 1% of the entities lie inside another, else 'unknown'."
+        ),
     ] = ReadOptions.overlap,
     skip_ragged: Annotated[
         bool, _option("Leave out sentences with a row of the wrong width.", "--skip-ragged")

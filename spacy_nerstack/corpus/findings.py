@@ -47,6 +47,13 @@ class Findings:
         if counts_against_file:
             self.span_faults.append(self.faults[-1])
 
+    def add_new(self, other: "Findings") -> None:
+        """Take over what another reading of the same file found, and this one did not."""
+        self.notes = {**other.notes, **self.notes}
+        known = set(self.faults)
+        self.faults += [fault for fault in other.faults if fault not in known]
+        self.span_faults += [fault for fault in other.span_faults if fault not in known]
+
     def empty_error(self) -> ValueError:
         return self.error(0, "; ".join(["no sentences found", *self.notes]) + ".")
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 UNTYPED_LABEL = "ENT"
 EVERY_FILE = "*"
+OVERLAPS = ("auto", "nested", "longest", "unknown")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """Columns are numbered from 1 or named as in the header; column 0 means that there is none.
 
+    `ner_column` may list several columns, outermost first, as in "3,4".
     `labels` maps a file, a folder or "*" to the only labels that it was annotated for.
     """
 
@@ -21,7 +23,7 @@ class ReadOptions:
     ner_column: int | str | None = None
     tag_names: Sequence[str] = ()
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    overlap: str = "unknown"
+    overlap: str = "auto"
     skip_ragged: bool = False
     untyped: bool = False
     strict: bool = False
@@ -29,8 +31,8 @@ class ReadOptions:
     sentences_per_doc: int = 10
 
     def __post_init__(self) -> None:
-        if self.overlap not in ("unknown", "longest"):
-            raise ValueError(f"--overlap is {self.overlap!r}. Use 'unknown' or 'longest'.")
+        if self.overlap not in OVERLAPS:
+            raise ValueError(f"--overlap is {self.overlap!r}. Use one of {', '.join(OVERLAPS)}.")
         if self.sentences_per_doc < 1:
             raise ValueError(f"--sentences-per-doc is {self.sentences_per_doc}. Use 1 or more.")
         if self.untyped and self.labels:
@@ -44,6 +46,12 @@ class ReadOptions:
             raise ValueError(
                 f"--encoding {self.encoding!r} is not an encoding. Try utf-16, cp1252 or latin-1."
             ) from None
+
+    @property
+    def ner_columns(self) -> list[str]:
+        if self.ner_column is None:
+            return []
+        return [name.strip() for name in str(self.ner_column).split(",")]
 
     def covered_labels(self, file: Path) -> list[str] | None:
         """The labels declared for a file, by its own name before its folder's; None for all."""

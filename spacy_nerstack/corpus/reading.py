@@ -4,8 +4,9 @@ import gc
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from spacy_nerstack.corpus.copies import merge_copies
@@ -14,8 +15,9 @@ from spacy_nerstack.corpus.findings import Findings, refuse_if_mostly_faults
 from spacy_nerstack.corpus.formats.detection import parse_file
 from spacy_nerstack.corpus.offsets import CheckedText, Tokenize, check_offsets
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
-from spacy_nerstack.corpus.record import Record
-from spacy_nerstack.corpus.spans import spans_to_record
+from spacy_nerstack.corpus.overlaps import choose_overlap
+from spacy_nerstack.corpus.record import LabelledRange, Record
+from spacy_nerstack.corpus.spans import settle_columns, spans_to_record
 
 
 @contextmanager
@@ -32,11 +34,16 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def read_records(
-    files: Sequence[Path], tokenize: Tokenize, options: ReadOptions, notify: Notify
-) -> dict[Path, list[Record]]:
+    files: Sequence[Path],
+    tokenize: Tokenize,
+    options: ReadOptions,
+    notify: Notify,
+    other_texts: Iterable[Iterable[LabelledRange]] = (),
+) -> tuple[dict[Path, list[Record]], str]:
     """Each file's records; an archive or workbook has several. Repairs and faults go to `notify`.
 
     The files are read together, since copies of one text may be in different files.
+    Also returns what `--overlap` came to, for which the spans of `other_texts` count too.
     """
     parts: list[tuple[Path, Findings, Record | list[CheckedText]]] = []
     # Files that cover different labels do not disagree where they differ, so they are not merged.
@@ -54,9 +61,18 @@ def read_records(
     for span_files in by_coverage.values():
         merge_copies(span_files)
 
+    columns = [content for _, _, content in parts if isinstance(content, Record)]
+    spans = chain(
+        (text.spans for _, _, texts in parts if isinstance(texts, list) for text in texts),
+        (record.unsettled for record in columns if record.unsettled),
+        other_texts,
+    )
+    overlap = choose_overlap(options.overlap, spans, sum(len(r.entities) for r in columns))
     records: dict[Path, list[Record]] = {file: [] for file in files}
     for file, findings, content in parts:
-        record = content if isinstance(content, Record) else spans_to_record(content, options)
+        record = content if isinstance(content, Record) else spans_to_record(content, overlap)
+        if record.unsettled is not None:
+            settle_columns(record, overlap, findings)
         if options.untyped:
             _remove_types(record)
         _note_similar_labels(record, findings)
@@ -67,12 +83,12 @@ def read_records(
     for findings in logs:
         for message in findings.messages():
             notify(message)
-    return records
+    return records, overlap
 
 
 def _count_sound(record: Record, findings: Findings) -> None:
     """In a file without entities, the sound annotations are the parts of speech."""
-    findings.n_sound = len(record.entities)
+    findings.n_sound = len(record.unsettled or record.entities)
     if len(record.unknown) == len(record.words):
         findings.n_sound = sum(map(bool, record.tags or ()))
     findings.n_texts = len(record.sentence_starts or ())
@@ -94,13 +110,17 @@ def _refuse_unusable(logs: list[Findings]) -> None:
 
 def _remove_types(record: Record) -> None:
     record.entities = [entity._replace(label=UNTYPED_LABEL) for entity in record.entities]
+    if record.inner:
+        untyped = dict.fromkeys(span._replace(label=UNTYPED_LABEL) for span in record.inner)
+        outermost = set(record.entities)
+        record.inner = [span for span in untyped if span not in outermost]
     if record.unplaced:
         record.unplaced = [span._replace(label=UNTYPED_LABEL) for span in record.unplaced]
 
 
 def _note_similar_labels(record: Record, findings: Findings) -> None:
     spellings = defaultdict(list)
-    for label in sorted({entity.label for entity in record.entities}):
+    for label in sorted({entity.label for entity in [*record.entities, *(record.inner or ())]}):
         key = re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", label).lower())
         spellings[key].append(label)
     for labels in spellings.values():

@@ -37,9 +37,14 @@ class Record:
     words: list[str] = field(default_factory=list)
     spaces: list[bool] | None = None  # None: the file does not say
     tags: list[str] | None = None  # parts of speech, "" where missing
-    entities: list[LabelledRange] = field(default_factory=list)
+    entities: list[LabelledRange] = field(default_factory=list)  # the outermost, in order
+    inner: list[LabelledRange] | None = None  # spans inside those; None: not read as nested
+    unknown_inside: list[LabelledRange] = field(default_factory=list)  # where more may lie
+    # The spans of several entity columns, each with its line, until `--overlap` is applied.
+    unsettled: dict[LabelledRange, int] | None = None
     unknown: list[int] = field(default_factory=list)  # not annotated, which is not O
     sentence_starts: list[int] | None = None  # None: the file does not say
     document_starts: list[int] = field(default_factory=list)
     unplaced: list[Unplaced] | None = None  # None: the file has tokens only, and no raw text
+    has_gold_tokens: bool = False  # so only the Docs with an unplaced span count as raw text
     sources: list[SourceLine] = field(default_factory=list)  # by sentence, else by document

@@ -1,34 +1,38 @@
 """The last step from spans to a record: placing checked spans on tokens.
 
 Every span format comes this way: its reader yields `SpannedText`s, `offsets` checks them, and
-`copies` merges them. Only this module knows that entities are whole tokens and cannot overlap.
+`copies` merges them. Only this module knows that entities are whole tokens.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
+from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.offsets import CheckedText, TextTokens
-from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.overlaps import Settled, settle
 from spacy_nerstack.corpus.record import LabelledRange, Record, Unplaced
 
 
-def spans_to_record(texts: Sequence[CheckedText], options: ReadOptions) -> Record:
+def spans_to_record(texts: Sequence[CheckedText], overlap: str) -> Record:
     """Each text is a document. Sentences and spacing are known if every text's file gives them."""
-    record = Record()
+    record = Record(inner=[] if overlap == "nested" else None)
     spaces: list[bool] = []
     starts: list[int] = []
     unplaced: list[Unplaced] = []
     has_sentences = all(text.original.sentences for text in texts)
     for text in texts:
         item, tokens, base = text.original, text.tokens, len(record.words)
-        entities, unknown, left_over = _place(text, options)
-        text.findings.n_sound += len(entities)
+        (entities, inner, left_over), doubtful = _place(text, overlap)
+        text.findings.n_sound += len(entities) + len(inner)
         record.document_starts.append(base)
         for first, line in item.sentences if has_sentences else [(0, item.line)]:
             starts.append(base + first)
             record.sources.append(text.findings.source(line))
-        record.entities += [LabelledRange(base + a, base + b, label) for a, b, label in entities]
+        record.entities += _shifted(entities, base)
+        if record.inner is not None:
+            record.inner += _shifted(inner, base)
+            record.unknown_inside += _shifted(doubtful, base)
         unplaced += [_unplaced(span, tokens, base) for span in left_over]
-        record.unknown += [base + i for i in sorted(unknown)]
+        record.unknown += [base + i for i in _outside(entities, _tokens_of(doubtful))]
         record.words += [item.text[a:b] for a, b in zip(tokens.starts, tokens.ends, strict=True)]
         following = [*tokens.starts[1:], len(item.text)]
         spaces += [end < start for end, start in zip(tokens.ends, following, strict=True)]
@@ -48,58 +52,50 @@ def _unplaced(span: LabelledRange, tokens: TextTokens, base: int) -> Unplaced:
     return Unplaced(base + covered.start, base + covered.stop, span.label, inset)
 
 
-def _place(
-    text: CheckedText, options: ReadOptions
-) -> tuple[list[LabelledRange], set[int], list[LabelledRange]]:
-    """A text's entities in tokens, its unknown tokens, and its unplaced spans in characters."""
+def settle_columns(record: Record, overlap: str, findings: Findings) -> None:
+    """Make a record's entities of the spans in its several entity columns."""
+    assert record.unsettled is not None
+    record.entities, inner, left_over = settle(record.unsettled, overlap, findings)
+    record.unsettled = None
+    record.unknown = _outside(record.entities, {*record.unknown, *_tokens_of(left_over)})
+    record.unplaced = [Unplaced(*span, (0, 0)) for span in left_over] or None
+    record.has_gold_tokens = True
+    if overlap == "nested":
+        record.inner = inner
+        record.unknown_inside += left_over
+
+
+def _place(text: CheckedText, overlap: str) -> tuple[Settled, list[LabelledRange]]:
+    """A text's spans in tokens, but those left over in characters; and its doubtful tokens."""
     tokens, findings = text.tokens, text.findings
-    on_tokens = []
-    for span, line in text.spans.items():
+    on_tokens, misfits = {}, []
+    # Tools list the labels of the same words in any order, so these are ranked by name.
+    for span, line in sorted(text.spans.items()):
         if cause := tokens.misfit(span.start, span.end):
             findings.fault(line, cause)
+            misfits.append(span)
         else:
-            on_tokens.append(span)
+            on_tokens[span] = line
 
-    kept = []
-    for group in _overlapping_groups(on_tokens):
-        line = text.spans[group[0]]
-        if len(group) == 1:
-            kept += group
-        elif options.overlap == "longest":
-            findings.note(line, "overlapping spans: the longest is kept")
-            kept += _longest_first(group)
-        else:
-            names = " and ".join(f"{start}-{end} {label}" for start, end, label in group[:2])
-            findings.fault(line, f"spans {names} overlap (see --overlap)")
+    def in_tokens(spans: Iterable[LabelledRange]) -> list[LabelledRange]:
+        covered = ((tokens.touching(start, end), label) for start, end, label in spans)
+        return [LabelledRange(own.start, own.stop, label) for own, label in covered]
 
-    entities = []
-    for start, end, label in kept:
-        covered = tokens.touching(start, end)
-        entities.append(LabelledRange(covered.start, covered.stop, label))
-    unplaced = sorted(text.spans.keys() - kept)
-    unknown = set() if text.complete else set(range(len(tokens.starts)))
-    unknown.update(*(tokens.touching(start, end) for start, end, _ in [*text.doubtful, *unplaced]))
-    unknown.difference_update(*(range(start, end) for start, end, _ in entities))
-    return entities, unknown, unplaced
+    outermost, inner, left_over = settle(on_tokens, overlap, findings)
+    unplaced = sorted(misfits + left_over)
+    doubtful = in_tokens([*sorted(text.doubtful), *unplaced])
+    if not text.complete:
+        doubtful = [LabelledRange(0, len(tokens.starts), "")]
+    return Settled(in_tokens(outermost), in_tokens(inner), unplaced), doubtful
 
 
-def _overlapping_groups(spans: Iterable[LabelledRange]) -> Iterator[list[LabelledRange]]:
-    group: list[LabelledRange] = []
-    reach = 0
-    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.label)):
-        if group and span.start >= reach:
-            yield group
-            group = []
-        group.append(span)
-        reach = max(reach, span.end)
-    if group:
-        yield group
+def _shifted(spans: Iterable[LabelledRange], base: int) -> list[LabelledRange]:
+    return [LabelledRange(base + start, base + end, label) for start, end, label in spans]
 
 
-def _longest_first(group: list[LabelledRange]) -> list[LabelledRange]:
-    kept, taken = [], set[int]()
-    for span in sorted(group, key=lambda span: span.start - span.end):
-        if span.start not in taken and span.end - 1 not in taken:
-            kept.append(span)
-            taken.update(range(span.start, span.end))
-    return sorted(kept)
+def _tokens_of(spans: Iterable[LabelledRange]) -> set[int]:
+    return set[int]().union(*(range(start, end) for start, end, _ in spans))
+
+
+def _outside(entities: Iterable[LabelledRange], tokens: set[int]) -> list[int]:
+    return sorted(tokens and tokens - _tokens_of(entities))

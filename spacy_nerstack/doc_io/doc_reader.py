@@ -8,12 +8,14 @@ from itertools import accumulate
 import numpy as np
 from spacy.attrs import ENT_TYPE, ORTH, POS, TAG
 from spacy.strings import StringStore
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 from spacy.training import Example, biluo_to_iob
 
+from spacy_nerstack.doc_io import gold_spans
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING
 from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
 from spacy_nerstack.doc_io.segmentation import IOB_COLUMN, ORTH_COLUMN, TOKEN_ATTRIBUTES, segment
+from spacy_nerstack.doc_io.span_groups import as_settled
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
@@ -91,11 +93,13 @@ def read_examples(
     examples = list(examples)
     if not examples:
         raise ValueError("There are no examples to learn from. Check the path of the corpus.")
-    reading = read_docs([_gold_on_predicted_tokens(example) for example in examples])
+    references = as_settled([example.reference for example in examples])
+    reading = read_docs(list(map(_gold_on_predicted_tokens, examples, references)))
     batch, iob, types = reading.batch, reading.iob[reading.places], reading.column(ENT_TYPE)
     _read_upstream(batch, [example.predicted for example in examples], reading.places, upstream)
 
-    labels = _extend(labels, types, reading.docs)
+    inner, inner_types, known_inside = _read_inner(reading)
+    labels = _extend(labels, np.concatenate([types, inner_types]), reading.docs)
     bilou.count_tags(len(labels))
     blocked = (iob == IOB_BEGIN) & (types == 0)
     coverages = [example.reference.user_data.get(COVERAGE_KEY, labels) for example in examples]
@@ -113,16 +117,35 @@ def read_examples(
         pos_labels=pos_labels,
         pos=_number(tags, pos_labels),
         weights=np.array(weights, np.float64),
+        inner=np.column_stack([inner, _number(inner_types, labels)]),
+        known_inside=known_inside,
     )
 
 
-def _gold_on_predicted_tokens(example: Example) -> Doc:
+def _read_inner(reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The inner spans' bounds in the batch, their labels' hashes, and `Gold.known_inside`."""
+    bounds, types, known = [], [], None
+    for doc, shift in zip(reading.docs, reading.offsets.tolist(), strict=False):
+        if gold_spans.is_nested(doc):
+            known = np.zeros(len(reading.iob), np.bool_) if known is None else known
+            known[shift : shift + len(doc)] = ~gold_spans.unknown_inside(doc)
+            for start, end, label in gold_spans.inner_ranges(doc):
+                bounds.append((shift + start, shift + end))
+                types.append(doc.vocab.strings[label])
+    inner = reading.places.searchsorted(bounds).reshape(-1, 2)
+    kept = (inner[:, 0] < inner[:, 1]) & (np.array(types, np.uint64) != 0)
+    known = None if known is None else known[reading.places]
+    return inner[kept], np.array(types, np.uint64)[kept], known
+
+
+def _gold_on_predicted_tokens(example: Example, reference: Doc) -> Doc:
     """The reference or, where the tokenizer disagrees with it, what of it can be aligned."""
-    predicted, reference = example.predicted, example.reference
+    predicted = example.predicted
     if predicted.to_array(ORTH).tobytes() == reference.to_array(ORTH).tobytes():
         return reference
+    example = example if reference is example.reference else Example(predicted, reference)
     tags = example.get_aligned("TAG" if reference.has_annotation("TAG") else "POS", as_string=True)
-    return Doc(
+    aligned = Doc(
         reference.vocab,
         words=[token.text for token in predicted],
         spaces=[bool(token.whitespace_) for token in predicted],
@@ -130,6 +153,12 @@ def _gold_on_predicted_tokens(example: Example) -> Doc:
         sent_starts=example.get_aligned_sent_starts(),
         ents=biluo_to_iob([tag or "" for tag in example.get_aligned_ner()]),
     )
+    if gold_spans.is_nested(reference):
+        inner = [Span(reference, *span) for span in gold_spans.inner_ranges(reference)]
+        unknown = reference.spans.get(gold_spans.UNKNOWN_INSIDE_KEY, ())
+        moved = (example.get_aligned_spans_y2x(own, allow_overlap=True) for own in (inner, unknown))
+        gold_spans.set_nested(aligned, *(map(gold_spans.token_range, own) for own in moved))
+    return aligned
 
 
 def _read_upstream(

@@ -11,9 +11,9 @@ from spacy import attrs
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from spacy_nerstack.corpus.record import Record
+from spacy_nerstack.corpus.record import LabelledRange, Record
 from spacy_nerstack.corpus.tags import UD_TAGS
-from spacy_nerstack.doc_io.gold_spans import UNPLACED_KEY, is_raw_text
+from spacy_nerstack.doc_io.gold_spans import UNPLACED_KEY, is_raw_text, set_nested
 from spacy_nerstack.doc_io.tokenizers import infer_spaces, is_unspaced
 
 IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)  # spaCy's ENT_IOB values
@@ -45,25 +45,40 @@ def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list
             pos[:] = tags  # a UD tag is a spaCy symbol, so its string id is its POS value
 
     unplaced = sorted(record.unplaced or ())
+    inner = sorted(record.inner or ())
+    # Token by token, since one range may run through several Docs.
+    unknown = {i for start, end, _ in record.unknown_inside for i in range(start, end) if types[i]}
+    unknown_inside = [LabelledRange(i, i + 1, "") for i in sorted(unknown)]
     all_spaces = record.spaces or infer_spaces(record.words)
 
     def make_doc(start: int, end: int) -> Doc:
         spaces = all_spaces and all_spaces[start:end]
         doc = Doc(vocab, words=record.words[start:end], spaces=spaces)
-        if record.unplaced is not None:
-            inside = unplaced[bisect_left(unplaced, (start,)) : bisect_left(unplaced, (end,))]
+        inside = unplaced[bisect_left(unplaced, (start,)) : bisect_left(unplaced, (end,))]
+        if inside or (record.unplaced is not None and not record.has_gold_tokens):
             doc.user_data[UNPLACED_KEY] = [
                 (span.start_char + inset[0], span.end_char - inset[1], label)
                 for first, last, label, inset in inside
                 for span in [doc[first - start : last - start]]
             ]
-        return doc.from_array(_RECORD_ATTRS, values[start:end])  # type: ignore[arg-type]
+        doc.from_array(_RECORD_ATTRS, values[start:end])  # type: ignore[arg-type]
+        if record.inner is not None:
+            set_nested(
+                doc, ranges_within(inner, start, end), ranges_within(unknown_inside, start, end)
+            )
+        return doc
 
     documents = []
     for start, end in pairwise([*record.document_starts, len(record.words)]):
         cuts = starts[bisect_left(starts, start) : bisect_left(starts, end) : sentences_per_doc]
         documents.append([make_doc(a, b) for a, b in pairwise([*cuts, end])])
     return documents
+
+
+def ranges_within(ordered: list[LabelledRange], start: int, end: int) -> list[LabelledRange]:
+    """The spans that start in a range, cut off at its end and counted from its start."""
+    own = ordered[bisect_left(ordered, (start,)) : bisect_left(ordered, (end,))]
+    return [LabelledRange(a - start, min(b, end) - start, label) for a, b, label in own]
 
 
 def without_annotation(gold: Doc, vocab: Vocab | None = None) -> Doc:

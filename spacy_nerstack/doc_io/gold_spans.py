@@ -3,17 +3,25 @@
 `doc.ents` cannot hold a span that cuts a token or overlaps another. Such *unplaced* spans are kept
 in the Doc's user data, so that scores count them and another tokenizer can take them up. A Doc
 that has the key, even with no span under it, is raw text: its tokens are not part of the gold.
+
+With nested annotation, `doc.ents` has the outermost spans, and the span group NESTED_KEY has those
+and the *inner* spans. The group UNKNOWN_INSIDE_KEY marks where further inner spans may lie.
 """
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from spacy.attrs import ENT_IOB, IDX, LENGTH, ORTH, SPACY
 from spacy.tokens import Doc, Span
 
+from spacy_nerstack.corpus.overlaps import crossing, split_outermost
+from spacy_nerstack.corpus.record import LabelledRange
+
+NESTED_KEY = "sc"  # Where `spancat` reads and writes its spans.
+UNKNOWN_INSIDE_KEY = "nerstack_unknown_inside"
 COVERAGE_KEY = "nerstack_labels"  # The only labels that the Doc was annotated for.
 UNPLACED_KEY = "nerstack_unplaced"
 
@@ -32,6 +40,10 @@ class TokenBounds:
 
     def touching(self, span: CharSpan) -> slice:
         return slice(bisect_right(self.ends, span.start), bisect_left(self.starts, span.end))
+
+    def in_tokens(self, span: CharSpan) -> LabelledRange:
+        tokens = self.touching(span)
+        return LabelledRange(tokens.start, tokens.stop, span.label)
 
     def fits(self, span: CharSpan) -> bool:
         tokens = self.touching(span)
@@ -60,14 +72,68 @@ def unplaced_spans(gold: Doc) -> list[CharSpan]:
     return [CharSpan(*span) for span in gold.user_data.get(UNPLACED_KEY, ())]
 
 
+def token_range(span: Span) -> LabelledRange:
+    return LabelledRange(span.start, span.end, span.label_)
+
+
+def is_nested(gold: Doc) -> bool:
+    """Whether the annotation says what lies inside the entities, be that nothing."""
+    if NESTED_KEY not in gold.spans:
+        return False
+    return set(map(token_range, gold.ents)) <= set(map(token_range, gold.spans[NESTED_KEY]))
+
+
+def inner_ranges(gold: Doc) -> list[LabelledRange]:
+    """The spans inside entities, in tokens, each before those that it holds."""
+    if NESTED_KEY not in gold.spans:
+        return []
+    entities = list(map(token_range, gold.ents))
+    others = set(map(token_range, gold.spans[NESTED_KEY]))
+    if not others.issuperset(entities):  # The group is some other annotation.
+        return []
+    starts = [entity.start for entity in entities]
+    inside = (
+        span
+        for span in others.difference(entities)
+        if (n := bisect_right(starts, span.start)) and span.start < span.end <= entities[n - 1].end
+    )
+    return sorted(inside, key=lambda span: (span.start, -span.end, span.label))
+
+
+def set_nested(gold: Doc, inner: Iterable[LabelledRange], unknown: Iterable[LabelledRange]) -> None:
+    """Give a Doc that has its entities the spans inside them, and the tokens where more may lie."""
+    spans = [*gold.ents, *(Span(gold, *span) for span in inner)]
+    gold.spans[NESTED_KEY] = sorted(spans, key=lambda span: span.end)
+    gold.spans.pop(UNKNOWN_INSIDE_KEY, None)
+    if places := sorted({(end, start) for start, end, _ in unknown if start < end}):
+        gold.spans[UNKNOWN_INSIDE_KEY] = [gold[start:end] for end, start in places]
+
+
+def unknown_inside(gold: Doc) -> np.ndarray:
+    """For each token, whether an inner span that nobody marked may lie on it."""
+    unknown = np.zeros(len(gold), np.bool_)
+    for span in gold.spans.get(UNKNOWN_INSIDE_KEY, ()):
+        unknown[span.start : span.end] = True
+    return unknown
+
+
 def gold_spans(gold: Doc) -> list[CharSpan]:
     """All of them, in order."""
-    return sorted({*map(char_span, gold.ents), *unplaced_spans(gold)})
+    inner = (Span(gold, *span) for span in inner_ranges(gold))
+    return sorted({*map(char_span, (*gold.ents, *inner)), *unplaced_spans(gold)})
 
 
-def unannotated_tokens(gold: Doc) -> np.ndarray:
-    """For each token, whether nobody judged it. Tokens of unplaced spans were judged."""
-    missing = gold.to_array(ENT_IOB) == 0
+def outermost_spans(gold: Doc) -> list[CharSpan]:
+    """Of two labels on the same words, that of the Doc's entity."""
+    return split_outermost(dict.fromkeys([*map(char_span, gold.ents), *gold_spans(gold)]))[0]
+
+
+def unannotated_tokens(gold: Doc, *, inside: bool = False) -> np.ndarray:
+    """For each token, whether nobody judged it. Tokens of unplaced spans were judged.
+
+    With `inside`, the question is whether it is in an inner span.
+    """
+    missing = unknown_inside(gold) if inside else gold.to_array(ENT_IOB) == 0
     if unplaced := unplaced_spans(gold):
         bounds = TokenBounds(gold)
         for span in unplaced:
@@ -87,18 +153,30 @@ def can_judge(gold: Doc, predicted: Sequence[CharSpan]) -> list[bool]:
         bounds = TokenBounds(gold)
         for i, span in enumerate(predicted):
             judged[i] &= not missing[bounds.touching(span)].any()
+    if predicted and UNKNOWN_INSIDE_KEY in gold.spans:
+        bounds, missing = TokenBounds(gold), unannotated_tokens(gold, inside=True)
+        annotated = gold_spans(gold)
+        _, inner = split_outermost(dict.fromkeys([*annotated, *split_outermost(predicted)[1]]))
+        unmarked = set(inner).difference(annotated)
+        for i, span in enumerate(predicted):
+            judged[i] &= span not in unmarked or not missing[bounds.touching(span)].any()
     return judged
 
 
-def count_unreachable(gold: Doc, tokenized: Doc) -> int:
+def count_unreachable(gold: Doc, tokenized: Doc, nested: bool = False) -> int:
     """How many gold spans even a perfect tagger misses.
 
-    Its entities are whole tokens of `tokenized`, and do not overlap.
+    Its entities are whole tokens of `tokenized`, and do not overlap or, if `nested`, do not cross.
     """
-    if not unplaced_spans(gold) and have_same_tokens(gold, tokenized):
+    may_overlap = unplaced_spans(gold) or (not nested and NESTED_KEY in gold.spans)
+    if not may_overlap and have_same_tokens(gold, tokenized):
         return 0
     bounds, reach, missed = TokenBounds(tokenized), 0, 0
-    for span in sorted(move_spans(gold_spans(gold), gold, tokenized), key=lambda span: span.end):
+    spans = move_spans(gold_spans(gold), gold, tokenized)
+    if nested:
+        fitting = list(filter(bounds.fits, spans))
+        return len(spans) - len(fitting) + len(crossing(fitting)) // 2
+    for span in sorted(spans, key=lambda span: span.end):
         if span.start >= reach and bounds.fits(span):
             reach = span.end
         else:

@@ -11,6 +11,7 @@ from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, POS, SENT_START, TAG
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from spacy_nerstack.corpus.overlaps import crossing, split_outermost
 from spacy_nerstack.doc_io import gold_spans as spans
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING, IOB_OUTSIDE, NOT_A_START
 from spacy_nerstack.doc_io.gold_spans import CharSpan, TokenBounds
@@ -58,18 +59,23 @@ def retokenize(gold: Doc, nlp: Language) -> Doc:
     unannotated = np.flatnonzero(spans.unannotated_tokens(gold)).tolist()
     gaps = [spans.char_span(gold[i : i + 1]) for i in unannotated]
     annotated = spans.gold_spans(gold)
-    contested = _overlapping(annotated).difference(map(spans.char_span, gold.ents))
+    nested, entities = spans.is_nested(gold), set(map(spans.char_span, gold.ents))
+    contested = set(crossing(annotated) if nested else _overlapping(annotated)) - entities
     moved = spans.move_spans(annotated, gold, doc)
     for span in [*spans.move_spans(gaps, gold, doc), *moved]:
         iob[bounds.touching(span)] = IOB_MISSING
-    unplaced = []
-    for original, span in zip(annotated, moved, strict=True):
+    unplaced, placed = [], []
+    # Of two labels on the same words, the entity's comes first and so stays outermost.
+    pairs = sorted(zip(annotated, moved, strict=True), key=lambda pair: pair[0] not in entities)
+    for original, span in pairs:
         if original in contested or not bounds.fits(span):
-            unplaced.append(tuple(span))
-            continue
-        tokens = bounds.touching(span)
-        iob[tokens], types[tokens] = IOB_INSIDE, doc.vocab.strings.add(span.label)
-        iob[tokens.start] = IOB_BEGIN
+            unplaced.append(span)
+        else:
+            placed.append(bounds.in_tokens(span))
+    outermost, inner = split_outermost(placed)
+    for start, end, label in outermost:
+        iob[start:end], types[start:end] = IOB_INSIDE, doc.vocab.strings.add(label)
+        iob[start] = IOB_BEGIN
 
     old = gold.to_array([IDX, SENT_START, TAG, POS])
     starts = np.array(bounds.starts, np.uint64)
@@ -77,14 +83,19 @@ def retokenize(gold: Doc, nlp: Language) -> Doc:
     tags[:], pos[:] = sources[:, 2:].T
     is_later_piece = (sources[:, 0] != starts) & (sources[:, 1] != 0)
     sentence_starts[:] = np.where(is_later_piece, np.uint64(NOT_A_START), sources[:, 1])
-    doc.user_data.update({**gold.user_data, spans.UNPLACED_KEY: unplaced})
+    doc.user_data.update({**gold.user_data, spans.UNPLACED_KEY: sorted(map(tuple, unplaced))})
     doc.cats = gold.cats
     for name, group in gold.spans.items():
         found = (
             doc.char_span(*span, alignment_mode="expand") for span in map(spans.char_span, group)
         )
         doc.spans[name] = [span for span in found if span is not None]
-    return doc.from_array([ENT_IOB, ENT_TYPE, SENT_START, TAG, POS], values)  # type: ignore[arg-type]
+    doc.from_array([ENT_IOB, ENT_TYPE, SENT_START, TAG, POS], values)  # type: ignore[arg-type]
+    if nested:
+        unknown = np.flatnonzero(spans.unannotated_tokens(gold, inside=True)).tolist()
+        gaps = spans.move_spans([spans.char_span(gold[i : i + 1]) for i in unknown], gold, doc)
+        spans.set_nested(doc, inner, map(bounds.in_tokens, [*gaps, *unplaced]))
+    return doc
 
 
 def _overlapping(ordered: Sequence[CharSpan]) -> set[CharSpan]:

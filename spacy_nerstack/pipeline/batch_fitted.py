@@ -90,6 +90,12 @@ class BatchFittedPipe(Component):
     def _fit_with_added_labels(
         self, fit: FitFunction, examples: list[Example], batch: Batch, gold: Gold
     ) -> None:
+        if len(gold.inner):
+            raise ValueError(
+                f"'{self.name}' cannot learn nested entities, and {len(gold.inner):,} in its "
+                "training data lie inside another. Train ner.cfg or joint.cfg (--model ner), or "
+                "keep the outermost with --overlap longest."
+            )
         # They come last, so that an ensemble and its stacker number the corpus's labels alike.
         if unseen := [label for label in self._added_labels if label not in gold.labels]:
             batch, gold = read_examples(examples, labels=[*gold.labels, *unseen])

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -13,13 +14,14 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
-from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
+from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.reading import read_records
 from spacy_nerstack.corpus.spanned_text import Offsets
-from spacy_nerstack.doc_io.gold import load_docs, record_to_docs, save_docs, without_annotation
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY, unplaced_spans
+from spacy_nerstack.doc_io.gold import record_to_docs, save_docs, without_annotation
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, inner_ranges
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
 from spacy_nerstack.doc_io.sources import attach_sources
+from spacy_nerstack.doc_io.stored_file import StoredFile
 from spacy_nerstack.outputs import atomic_output, printable, starts_like
 
 DEFAULT_OPTIONS = ReadOptions()
@@ -69,12 +71,20 @@ def read_documents(
     def tokenize(text: str) -> Offsets:
         return np.cumsum(nlp.tokenizer(text).to_array([IDX, LENGTH]), axis=1).tolist()
 
-    records = read_records([f for f in files if f.suffix != ".spacy"], tokenize, options, notify)
+    stored = {
+        file: StoredFile(file, nlp.vocab, options) for file in files if file.suffix == ".spacy"
+    }
+    if options.overlap == "auto" and any(own.is_nested for own in stored.values()):
+        options = replace(options, overlap="nested")
+    others = [file for file in files if file not in stored]
+    may_nest = others or any(own.has_group for own in stored.values())
+    spans = (text for own in stored.values() if may_nest for text in own.spans())
+    records, overlap = read_records(others, tokenize, options, notify, spans)
     documents = []
     for file in files:
         found: list[list[Doc]] = []
         if file.suffix == ".spacy":
-            found = [[doc] for doc in _read_stored(file, nlp, options)]
+            found = [[doc] for doc in stored[file].settled(overlap, notify)]
         for record in records.pop(file, ()):
             own = record_to_docs(record, nlp.vocab, options.sentences_per_doc)
             attach_sources(record, (doc for docs in own for doc in docs))
@@ -85,27 +95,11 @@ def read_documents(
     return documents
 
 
-def _read_stored(file: Path, nlp: Language, options: ReadOptions) -> list[Doc]:
-    docs = load_docs(file, nlp.vocab)
-    if not docs:
-        raise ValueError(f"{file}: no sentences found.")
-    for doc in docs:
-        if COVERAGE_KEY in doc.user_data:
-            if options.untyped:
-                raise ValueError(f"{file} covers only some labels, so --untyped cannot be used.")
-            doc.user_data[COVERAGE_KEY] = list(doc.user_data[COVERAGE_KEY])
-        if options.untyped:
-            types = doc.to_array([ENT_TYPE])
-            types[types != 0] = nlp.vocab.strings.add(UNTYPED_LABEL)
-            doc.from_array([ENT_TYPE], types)  # type: ignore[arg-type]
-            if unplaced := unplaced_spans(doc):
-                doc.user_data[UNPLACED_KEY] = [(a, b, UNTYPED_LABEL) for a, b, _ in unplaced]
-    return docs
-
-
 def _declare_labels(docs: list[Doc], labels: list[str], file: Path) -> None:
     types = np.unique(np.concatenate([doc.to_array([ENT_TYPE]) for doc in docs])).tolist()
-    if others := {docs[0].vocab.strings[key] for key in types if key} - set(labels):
+    found = {docs[0].vocab.strings[key] for key in types if key}
+    found.update(span.label for doc in docs for span in inner_ranges(doc))
+    if others := found - set(labels):
         raise ValueError(
             f"{file} has {', '.join(sorted(others))} entities, but --labels says that it covers "
             f"only {', '.join(labels)}. List every label that it was annotated for."

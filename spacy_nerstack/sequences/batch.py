@@ -55,6 +55,9 @@ class Gold:
     pos_labels: tuple[str, ...]
     pos: np.ndarray  # int32, for each token; -1 is unknown.
     weights: np.ndarray | None = None  # How much each Doc counts in training. None is 1 for all.
+    # Rows as in `spans`, for the spans that lie inside those. Each comes before those it holds.
+    inner: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    known_inside: np.ndarray | None = None  # For each token: all its inner spans are marked.
 
     def continues(self) -> np.ndarray:
         """For each token and then the end: it is in an entity that starts before it."""

@@ -15,7 +15,7 @@ from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
 from spacy_nerstack.outputs import atomic_output
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, read_gold, tokenizer_only
 from spacy_nerstack.tasks.summary import describe
-from spacy_nerstack.tasks.train.data import Sources, flatten, read_data
+from spacy_nerstack.tasks.train.data import Sources, flatten, like_training_data, read_data
 
 
 def _quietly(message: str) -> None:
@@ -58,6 +58,7 @@ def convert_splits(
     """Write SPLIT.spacy for each source. Returns the config of the tokenizer that suits `train`."""
     nlp = tokenizer_only(lang)
     documents, _ = read_data(Sources(list_files(sources["train"]), [], options), nlp, True, show)
+    options = like_training_data(options, documents)
     for split, source in sources.items():
         docs = flatten(documents) if split == "train" else read_gold(source, nlp, options)
         with atomic_output(folder / f"{split}.spacy", is_ours=Path.is_file) as draft:

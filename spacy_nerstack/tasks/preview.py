@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from spacy.tokens import Doc
 
+from spacy_nerstack.doc_io.gold_spans import inner_ranges, token_range
 from spacy_nerstack.doc_io.sources import source_of
 from spacy_nerstack.outputs import printable
 
@@ -35,14 +36,11 @@ def _sentence_end(doc: Doc, start: int) -> int:
 
 def _show(title: str, doc: Doc, start: int, end: int) -> str:
     """Tokens are parted by spaces, and `?` marks one that is not annotated."""
-    words = []
-    for token in doc[start:end]:
-        word = "?" * (token.ent_iob == 0) + token.text[:60]
-        if token.ent_iob_ == "B":
-            word = f"[{word}"
-        if token.ent_type and (token.i + 1 == end or token.nbor().ent_iob_ != "I"):
-            word += f"]{token.ent_type_}"
-        words.append(word)
+    words = ["?" * (token.ent_iob == 0) + token.text[:60] for token in doc[start:end]]
+    for first, stop, label in reversed([*map(token_range, doc.ents), *inner_ranges(doc)]):
+        if start <= first < end:
+            words[first - start] = "[" + words[first - start]
+            words[min(stop, end) - 1 - start] += f"]{label}"
     if end < len(doc) and not doc[end].is_sent_start:
         words.append("...")
     source = source_of(doc, doc[start].idx)

@@ -9,6 +9,7 @@ from spacy.tokens import Doc
 from wasabi import table
 
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_MISSING
+from spacy_nerstack.doc_io.gold_spans import inner_ranges
 from spacy_nerstack.doc_io.scoring import describe_unreachable
 from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_scores
 from spacy_nerstack.evaluation.outcome import Outcome
@@ -20,7 +21,12 @@ def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:
 
 def count_entities(docs: Sequence[Doc]) -> Counter[str]:
     counts = Counter(_column(docs, ENT_TYPE)[_column(docs, ENT_IOB) == IOB_BEGIN].tolist())
-    return Counter({docs[0].vocab.strings[key]: n for key, n in counts.items() if key})
+    outermost = Counter({docs[0].vocab.strings[key]: n for key, n in counts.items() if key})
+    return outermost + count_inner(docs)
+
+
+def count_inner(docs: Sequence[Doc]) -> Counter[str]:
+    return Counter(span.label for doc in docs for span in inner_ranges(doc))
 
 
 def describe(docs: Sequence[Doc]) -> str:
@@ -32,7 +38,9 @@ def describe(docs: Sequence[Doc]) -> str:
         parts.append(f"{n_tags:,} POS tags")
     parts.append(f"{entities.total():,} entities")
     labels = ", ".join(f"{label} {n:,}" for label, n in sorted(entities.items()))
-    return ", ".join(parts) + (f" ({labels})" if labels else "")
+    n_inner = count_inner(docs).total()
+    nested = f", {n_inner:,} of them inside another" if n_inner else ""
+    return ", ".join(parts) + (f" ({labels})" if labels else "") + nested
 
 
 def describe_scores(outcome: Outcome) -> str:
@@ -43,6 +51,9 @@ def describe_scores(outcome: Outcome) -> str:
     header = ("Label", "Precision", "Recall", "F1", "In dev")
     text = table(rows, header=header, divider=True, aligns=("l", "r", "r", "r", "r"), max_col=80)
     lines = [text.rstrip()]
+    if inner := outcome.inner:
+        recall = len(set(inner).intersection(outcome.predicted)) / len(inner)
+        lines.append(f"Recall on the {len(inner):,} entities inside another: {100 * recall:.1f}")
     if outcome.n_unreachable:
         lines.append(describe_unreachable(outcome.n_unreachable, len(outcome.gold)))
     if outcome.gold_pos:

@@ -85,7 +85,7 @@ def test_every_export_gives_the_same_doc(read, tool):
     [
         ([[8, 11, "LOC"]], "Eva saw ?Lugo", "ends inside token 'Lugo'"),
         ([[9, 12, "LOC"]], "Eva saw ?Lugo", "starts inside token 'Lugo'"),
-        ([[0, 7, "ORG"], [0, 3, "PER"]], "?Eva ?saw Lugo", "0-7 ORG and 0-3 PER overlap"),
+        ([[0, 7, "ORG"], [4, 12, "PER"]], "?Eva ?saw ?Lugo", "0-7 ORG and 4-12 PER overlap"),
         ([[0, 3, ""]], "?Eva saw Lugo", "empty label"),
         ([[0, 3, 4]], "?Eva saw Lugo", "numeric id"),
         ([[0, 3, "B-PER"]], "?Eva saw Lugo", "token tag"),

@@ -168,7 +168,8 @@ class _ColumnEvidence:
                 numbers = " and ".join(str(i + 1) for i in found)
                 raise self.findings.error(
                     self.line,
-                    f"columns {numbers} each hold entity tags. Choose one with --ner-column "
+                    f"columns {numbers} each hold entity tags. Choose one with --ner-column, or "
+                    f"for nested entities all, as in --ner-column {numbers.replace(' and ', ',')} "
                     f"(the tokens are read from column {token + 1}; see --token-column).",
                 )
             return rest[0]

@@ -1,6 +1,7 @@
 """From a table of tokens to a record: its sentences, documents, words, tags and entities."""
 
 import re
+from dataclasses import replace
 from itertools import compress, pairwise
 
 import numpy as np
@@ -15,7 +16,7 @@ from spacy_nerstack.corpus.formats.column_roles import (
 )
 from spacy_nerstack.corpus.formats.table import DOCUMENT_MARK, TokenTable
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.corpus.record import Record
+from spacy_nerstack.corpus.record import LabelledRange, Record
 from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, decode_tags
 
 LONGEST_LIKELY_SENTENCE = 200
@@ -30,7 +31,31 @@ _AFFIXES = {
 def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) -> Record:
     if not table.rows:
         return Record()
-    roles = find_roles(table, options, findings)
+    if len(options.ner_columns) > 1:
+        return _read_layers(table, options, findings)
+    return _read_layer(table, find_roles(table, options, findings), options, findings)[0]
+
+
+def _read_layers(table: TokenTable, options: ReadOptions, findings: Findings) -> Record:
+    """The spans of every entity column, unsettled. The first column says which tokens are known."""
+    first, *others = (replace(options, ner_column=name) for name in options.ner_columns)
+    record, lines = _read_layer(table, find_roles(table, first, findings), first, findings)
+    spans = record.entities
+    for own in others:
+        # What the other columns share with the first has been reported.
+        log = Findings(findings.path, strict=findings.strict, unit=findings.unit)
+        layer, _ = _read_layer(table, find_roles(table, own, log), own, log)
+        findings.add_new(log)
+        spans = spans + layer.entities
+        record.unknown_inside += [LabelledRange(i, i + 1, "") for i in layer.unknown]
+    record.entities, record.unsettled = [], {span: lines[span.start] for span in spans}
+    return record
+
+
+def _read_layer(
+    table: TokenTable, roles: ColumnRoles, options: ReadOptions, findings: Findings
+) -> tuple[Record, list[int]]:
+    """The record with the entities of one column, and each token's line."""
     words = _without_affix(table.column(roles.token), table.lines[0], findings)
     entity_tags = _entity_tags(table, roles, options, findings)
     documents = _number_runs(table, table.document_starts, roles.named.get("document"))
@@ -77,7 +102,7 @@ def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) ->
         record.tags = _pos_tags(tokens_of(table.column(roles.pos)), universal, lines, findings)
     if entity_tags is None:
         record.unknown = list(range(len(lines)))
-        return record
+        return record, lines
     entity_tags = tokens_of(entity_tags)
     if len(starts) == len(lines) > 2 and any(tag.startswith("I-") for tag in entity_tags):
         raise findings.error(
@@ -87,7 +112,7 @@ def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) ->
     if record.unknown and record.entities and "O" not in entity_tags and not options.tag_names:
         message = "the file has no O tag; tokens without a tag are unknown, not outside entities"
         findings.note(lines[record.unknown[0]], message)
-    return record
+    return record, lines
 
 
 def _without_affix(words: list[str], line: int, findings: Findings) -> list[str]:

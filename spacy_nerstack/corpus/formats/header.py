@@ -36,7 +36,7 @@ def find_header(
     rows: Sequence[list[str]], options: ReadOptions, *, spreadsheet: bool
 ) -> int | None:
     """The row that names the columns, if one comes before the first tagged row."""
-    chosen = (options.token_column, options.pos_column, options.ner_column)
+    chosen = (options.token_column, options.pos_column, *options.ner_columns)
     asked = {name.lower() for name in chosen if isinstance(name, str) and not name.isdigit()}
     above = None
     for i, row in enumerate(rows[:TITLE_LINES]):

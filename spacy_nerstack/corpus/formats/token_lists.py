@@ -34,11 +34,11 @@ def token_list_table(
     """One sentence to a record. `--ner-column` and `--pos-column` may name any of its lists."""
     extra = [
         name
-        for name in (options.pos_column, options.ner_column)
+        for name in (options.pos_column, *options.ner_columns)
         if isinstance(name, str) and isinstance(values[0][1].get(name), list)
     ]
     keys = {"pos": _POS_KEYS, "ner": TAG_KEYS} | {name: (name,) for name in extra}
-    if options.ner_column in extra and options.ner_column != "ner":
+    if set(options.ner_columns) & set(extra) and "ner" not in options.ner_columns:
         del keys["ner"]
     table = TokenTable(names=["token", *keys])
     for line, value in values:

@@ -101,23 +101,25 @@ def _span_features(lines: list[str]) -> list[_Feature]:
 def _choose(
     features: list[_Feature], rows: list[_TokenRow], options: ReadOptions, findings: Findings
 ) -> list[_Feature]:
-    """The features that hold the labels: one, or else every layer that has no features."""
+    """The features with the labels: those named, one, or else every layer without features."""
 
     def title(feature: _Feature) -> str:
         return f"{feature.layer}.{feature.name}".rstrip(".")
 
     used = [f for f in features if any(row.cells[f.column] != "_" for row in rows)]
     if options.ner_column is not None:
-        asked = str(options.ner_column).lower()
+        asked = {name.lower() for name in options.ner_columns}
         chosen = [
             f
             for f in features
-            if asked in (title(f).lower(), f.name.lower(), str(f.column + 1))
-            or (asked == f.layer.lower() and f.may_hold_entities)
+            if asked & {title(f).lower(), f.name.lower(), str(f.column + 1)}
+            or (f.layer.lower() in asked and f.may_hold_entities)
         ]
         if not chosen and any(f.may_hold_entities for f in used):
             known = ", ".join(map(title, features))
             raise findings.error(0, f"--ner-column is {options.ner_column}, but it has {known}.")
+        if len(asked) > 1:
+            return chosen
     else:
         chosen = [f for f in used if f.may_hold_entities]
     if len({f.layer for f in chosen}) == 1:

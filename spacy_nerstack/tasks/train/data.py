@@ -1,7 +1,7 @@
 """The data of a run: read on the right tokens, split, checked, and described to the user."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from spacy_nerstack.doc_io.retokenizing import on_own_tokens
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import print_warning, read_documents
 from spacy_nerstack.tasks.preview import first_sentence
-from spacy_nerstack.tasks.summary import count_entities, describe, sentences
+from spacy_nerstack.tasks.summary import count_entities, count_inner, describe, sentences
 from spacy_nerstack.tasks.train.holdout import hold_out
 from spacy_nerstack.tasks.train.tokenizer_choice import find_shortfall, has_stock_tokenizer
 
@@ -32,7 +32,15 @@ class Sources:
 
     def read(self, nlp: Language, notify: Notify) -> tuple[Documents, Documents]:
         train = read_documents(self.train, nlp, self.options, notify)
-        return train, read_documents(self.dev, nlp, self.options, notify) if self.dev else []
+        options = like_training_data(self.options, train)
+        return train, read_documents(self.dev, nlp, options, notify) if self.dev else []
+
+
+def like_training_data(options: ReadOptions, train: Documents) -> ReadOptions:
+    """The training data decides whether the other splits are read as nested."""
+    if options.overlap != "auto":
+        return options
+    return replace(options, overlap="nested" if count_inner(flatten(train)) else "unknown")
 
 
 def read_data(
@@ -99,6 +107,12 @@ def split_data(
             )
     show(f"Train: {describe(train)}")
     show(f"Dev:   {describe(dev)}")
+    if n_inner := count_inner(train).total():
+        show(
+            f"Nested: {n_inner / count_entities(train).total():.1%} of the entities lie inside "
+            'another, so all are learnt, for doc.spans["sc"]. --overlap longest learns the '
+            "outermost alone."
+        )
     seen = set(sentences(train))
     repeated = [sentence in seen for sentence in sentences(dev)]
     show(f"Overlap: {sum(repeated):,} of {len(repeated):,} dev sentences are also in train.")

@@ -10,12 +10,17 @@ from spacy.attrs import ENT_IOB, ORTH, SENT_START
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
-from spacy_nerstack.doc_io.gold import IOB_INSIDE, without_annotation
+from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.doc_io.gold import IOB_INSIDE, ranges_within, without_annotation
 from spacy_nerstack.doc_io.gold_spans import (
     COVERAGE_KEY,
     UNPLACED_KEY,
     TokenBounds,
+    inner_ranges,
+    is_nested,
     is_raw_text,
+    set_nested,
+    unknown_inside,
     unplaced_spans,
 )
 from spacy_nerstack.tasks.summary import count_entities
@@ -98,9 +103,13 @@ def _cut(doc: Doc, length: float) -> Iterator[Doc]:
     if len(cuts) == 1:
         yield doc
         return
+    nested, inner = is_nested(doc), sorted(inner_ranges(doc))
+    unknown = [LabelledRange(i, i + 1, "") for i in np.flatnonzero(unknown_inside(doc)).tolist()]
     for start, end in pairwise([*cuts, len(doc)]):
         part = doc[start:end].as_doc()
         part.has_unknown_spaces = doc.has_unknown_spaces
+        if nested:
+            set_nested(part, ranges_within(inner, start, end), ranges_within(unknown, start, end))
         if COVERAGE_KEY in doc.user_data:
             part.user_data[COVERAGE_KEY] = list(doc.user_data[COVERAGE_KEY])
         if is_raw_text(doc):

@@ -6,7 +6,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_nerstack.doc_io.gold_spans import count_unreachable, is_raw_text, unplaced_spans
+from spacy_nerstack.doc_io.gold_spans import count_unreachable, is_nested, is_raw_text, unplaced_spans
 from spacy_nerstack.doc_io.lexemes import FAST_LEXEMES
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import tokenizer_only
@@ -50,9 +50,9 @@ def find_shortfall(docs: Sequence[Doc], nlp: Language) -> str | None:
         gain = n_spans = n_tokens = n_own_tokens = 0
         for doc in group:
             own = nlp.tokenizer(text := doc.text)
-            missed = count_unreachable(doc, own)
+            missed = count_unreachable(doc, own, nested := is_nested(doc))
             if missed or unplaced_spans(doc):
-                gain += missed - count_unreachable(doc, fine(text))
+                gain += missed - count_unreachable(doc, fine(text), nested)
             n_own_tokens += len(own)
             n_spans += len(doc.ents)
             n_tokens += len(doc)
