@@ -52,6 +52,18 @@ def store_span(span: Span, value: float) -> None:
         values[copy_key] = value
 
 
+def store_nested(span: Span, value: float, is_entity: bool) -> None:
+    """Store the value of a span whose group holds the Doc's entities, outer before inner.
+
+    That order settles who owns the copy, so no span is searched for.
+    """
+    values, copy_key = _values(span.doc), _copy_key(span)
+    values[_span_key(span)] = value
+    values.setdefault(copy_key, value)
+    if is_entity:
+        values[_entity_key(span)] = values[copy_key] = value
+
+
 def forget_entities(doc: Doc, kept: Iterable[Span]) -> None:
     """Drop the values that we gave to entities, present or past, but for those that are kept."""
     places, values = {(ent.start_char, ent.end_char) for ent in kept}, _values(doc)

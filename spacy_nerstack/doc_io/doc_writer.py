@@ -14,9 +14,12 @@ from spacy.tokens import Doc, Span, SpanGroup
 from spacy_nerstack.doc_io import confidence
 from spacy_nerstack.doc_io.doc_reader import Reading
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE
+from spacy_nerstack.doc_io.gold_spans import NESTED_KEY
 from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.lattice.calibration import Calibration
+from spacy_nerstack.lattice.nested_spans import SHALLOWEST, nested_winners
 from spacy_nerstack.lattice.spans import FLOOR, LOW_FLOOR, Spans, winners
+from spacy_nerstack.sequences import nesting
 
 _ENTITY_ATTRIBUTES = [ENT_IOB, ENT_TYPE, ENT_KB_ID, ENT_ID]
 
@@ -31,6 +34,7 @@ class Prediction:
     calibration: Calibration | None  # None if the spans come without probabilities.
     pos_labels: Sequence[str] = ()
     pos: np.ndarray | None = None
+    nesting: np.ndarray | None = None  # If entities may nest: the `levels` of `nested_spans`.
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,26 @@ class DocWriter:
         if prediction.pos is not None:
             self._write_tags(prediction.reading, prediction.pos_labels, prediction.pos)
 
+    def is_open(self, prediction: Prediction) -> np.ndarray:
+        """For each of the prediction's spans, that it is not an entity which the Doc came with."""
+        assert prediction.spans is not None
+        reading, starts = prediction.reading, prediction.spans.bounds[:, 0]
+        is_preset = reading.preset[reading.places[starts]] & self.keeps_entities
+        if prediction.nesting is not None:
+            is_preset &= prediction.nesting[:, SHALLOWEST] == 0
+        return ~is_preset
+
     def decide(self, prediction: Prediction, spans: Spans) -> tuple[Spans, np.ndarray, np.ndarray]:
         """The spans that are not preset, their confidences, and which become entities."""
         reading, calibration = prediction.reading, prediction.calibration
+        if prediction.nesting is None:
+            won = winners(spans, len(reading.batch))
+        else:
+            won = nested_winners(spans, prediction.nesting, len(reading.batch))
         if self.keeps_entities and np.count_nonzero(reading.preset):
-            spans = spans.only(~reading.preset[reading.places[spans.bounds[:, 0]]])
-        won, confidences = winners(spans, len(reading.batch)), spans.probabilities
+            is_open = self.is_open(prediction)
+            spans, won = spans.only(is_open), won[is_open]
+        confidences = spans.probabilities
         if calibration is not None:
             confidences = calibration.confidence(spans.probabilities)
             cutoff = calibration.cutoff if self.cutoff is None else self.cutoff
@@ -86,12 +104,42 @@ class DocWriter:
         chosen = spans.only(won)
         if self.spans_key is not None:
             _write_group(reading, self.spans_key, chosen, labels)
+        elif prediction.nesting is not None:
+            self._write_nested(reading, chosen, labels)
         else:
             self._write_entities(reading, chosen, labels)
             for span in _located(reading, chosen, labels) if prediction.calibration else ():
                 confidence.store_entity(*span)
         if self.alternatives_key is not None:
             _write_group(reading, self.alternatives_key, spans.only(~won & is_likely), labels)
+
+    def _write_nested(self, reading: Reading, spans: Spans, labels: Sequence[str]) -> None:
+        """The outermost spans become entities, and NESTED_KEY gets all, with the preset ones."""
+        if self.alternatives_key == NESTED_KEY:
+            raise ValueError(f"alternatives_key is {NESTED_KEY!r}, where nested entities go.")
+        has_presets = self.keeps_entities and reading.preset.any()
+        groups: dict[int, list[tuple[Span, float]]] = {}
+        for doc in reading.docs:
+            confidence.forget_spans(doc.spans.get(NESTED_KEY, ()))
+            groups[id(doc)] = [
+                (ent, confidence.of_span(ent) or 1.0) for ent in (doc.ents if has_presets else ())
+            ]
+        is_entity = nesting.depths(spans.bounds) == 0
+        if has_presets:
+            is_entity &= ~reading.preset[reading.places[spans.bounds[:, 0]]]
+        self._write_entities(reading, spans.only(is_entity), labels)
+        located = zip(_located(reading, spans, labels), is_entity.tolist(), strict=True)
+        for (doc, start, end, label, value), is_outermost in located:
+            span = Span(doc, start, end, label, span_id=NESTED_KEY)
+            confidence.store_nested(span, value, is_outermost)
+            groups[id(doc)].append((span, value))
+        for doc in reading.docs:
+            group = groups[id(doc)]
+            if has_presets:
+                group.sort(key=lambda pair: pair[0].end)
+            attrs = {"scores": [value for _, value in group]}
+            members = [span for span, _ in group]
+            doc.spans[NESTED_KEY] = SpanGroup(doc, name=NESTED_KEY, attrs=attrs, spans=members)
 
     def _write_entities(self, reading: Reading, spans: Spans, labels: Sequence[str]) -> None:
         for doc in reading.docs:

@@ -44,13 +44,12 @@ def score_entities(
     references = as_settled([example.reference for example in examples])
     entities: dict[str, PRFScore] = defaultdict(PRFScore)
     all_spans: dict[str, PRFScore] = defaultdict(PRFScore)
-    group = spans_key or (gold_spans.NESTED_KEY if nested else None)
     n_unreachable = n_gold = 0
     for example, gold in zip(examples, references, strict=True):
         doc = example.predicted
         if not gold.to_array(ENT_IOB).any() and not gold_spans.unplaced_spans(gold):
             continue
-        spans = doc.ents if group is None else doc.spans[group]
+        spans = doc.ents if spans_key is None else doc.spans[spans_key]
         predicted = gold_spans.move_spans(list(map(gold_spans.char_span, spans)), doc, gold)
         annotated = gold_spans.gold_spans(gold)
         _count(all_spans if nested else entities, gold, annotated, predicted)
@@ -63,7 +62,7 @@ def score_entities(
         warnings.warn(message, UnreachableSpansWarning, stacklevel=1)
     scores = {**_named("ents", entities), "ents_unreachable": n_unreachable}
     if nested:
-        scores |= _named(f"spans_{group}", all_spans)
+        scores |= _named(f"spans_{spans_key}", all_spans)
     return scores if entities else dict.fromkeys(scores)
 
 

@@ -57,7 +57,7 @@ class EncoderModel:
 
     def added_to(self, graph: FactorGraph, held_out: HeldOut | None) -> FactorGraph:
         """The graph that tags. Without held-out data, the weights stay as they were."""
-        columns = {name: chain.columns for name, chain in graph.schema.chains.items()}
+        columns = graph.schema.columns
         widths = {name: own.max() + 1 for name, own in columns.items()}
         if self._windows and (self._has_news or self.head is None or self.head.widths != widths):
             windows, features = list(self._windows.values()), self._features.get

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.corpus.overlaps import split_outermost
-
 
 class Entity(NamedTuple):
     start: int  # In tokens, from the start of the corpus.
@@ -40,11 +38,6 @@ class Outcome:
     @property
     def labels(self) -> list[str]:
         return sorted({entity.label for entity in (*self.gold, *self.predicted)})
-
-    @property
-    def inner(self) -> list[Entity]:
-        """The gold entities that lie inside another."""
-        return split_outermost(self.gold)[1]
 
     @property
     def correct(self) -> np.ndarray:

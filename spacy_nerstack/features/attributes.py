@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.features import context, lexicon, spelling
+from spacy_nerstack.features import context, lexicon, outer_span, spelling
 from spacy_nerstack.features.clusters import N_CLUSTERINGS, WordVectors
 from spacy_nerstack.features.gazetteer import match_phrases
 from spacy_nerstack.features.resources import Resources
@@ -38,7 +38,7 @@ class AttributeValues(NamedTuple):
 class Attributes:
     """Lays out the columns for the attributes that some templates name, and fills them."""
 
-    def __init__(self, names: Iterable[str], resources: Resources) -> None:
+    def __init__(self, names: Iterable[str], resources: Resources, is_inner: bool = False) -> None:
         names = sorted(set(names))
         self.resources = resources
         self.upstream = upstream_names(names)
@@ -58,6 +58,11 @@ class Attributes:
             *((UPSTREAM_PREFIX + name, 1) for name in self.upstream),
         )
         self._widths = [sum(map(len, c.values())) for c in (self.word_columns, self.token_columns)]
+        # These follow the row's end. Only the inner layer's copies of a row have them.
+        self.token_width = self._widths[1]
+        for column, name in enumerate(outer_span.ATTRIBUTES, self.token_width):
+            if name in names and is_inner:
+                self.token_columns[name] = range(column, column + 1)
         slices = [part for name in names for part in spelling.slices_of(name)]
         self._slices = np.array(slices, np.int64).reshape(-1, 3)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spacy_nerstack.features import context, spelling, templates
+from spacy_nerstack.features import context, outer_span, spelling, templates
 from spacy_nerstack.features.attributes import (
     CLUSTER_ATTRIBUTES,
     NO_ANNOTATION,
@@ -15,10 +15,11 @@ from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.features.spelling import EDGE, FIRST_VALUE
 
 UNNAMED = "(rare)"  # A value that none of the words has.
+_OF_CONTEXT = context.ATTRIBUTES | outer_span.ATTRIBUTES
 _LISTED_VALUES: dict[str, Sequence[object]] = {
     "kind": spelling.KINDS,
     "length": range(spelling.MAX_LENGTH + 1),
-    **{name: values for name, values in context.ATTRIBUTES.items() if isinstance(values, tuple)},
+    **{name: values for name, values in _OF_CONTEXT.items() if isinstance(values, tuple)},
     **dict.fromkeys(CLUSTER_ATTRIBUTES, range(-1, 1 << 28)),
 }
 
@@ -66,8 +67,8 @@ class FeatureNamer:
         )
         if attribute in context.WIDE_ATTRIBUTES:
             attribute = "stem"
-        elif attribute in context.ATTRIBUTES:
-            attribute = str(context.ATTRIBUTES[attribute])
+        elif attribute in _OF_CONTEXT:
+            attribute = str(_OF_CONTEXT[attribute])
         elif attribute not in spelling.FIXED and not len(slices):
             words = (
                 [*words, NO_ANNOTATION] if attribute.startswith(UPSTREAM_PREFIX) else self._terms

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.features import attributes, context, spelling
+from spacy_nerstack.features import attributes, context, outer_span, spelling
 from spacy_nerstack.features.attributes import REACH, WINDOW, Attributes
 from spacy_nerstack.features.context import CHAIN_FIRST, DOC_CASE
 from spacy_nerstack.features.spelling import VALUE_BITS
@@ -83,7 +83,9 @@ def _parse_one(template: str) -> tuple[Part, ...]:
             f"'lower[-1]+shape[0]', with offsets from -{REACH} to {REACH}."
         )
     known = (*attributes.WORD_ATTRIBUTES, *attributes.TOKEN_ATTRIBUTES)
-    for name, _ in parts:
+    for name, offset in parts:
+        if name in outer_span.ATTRIBUTES and not offset:  # Only the inner layer has these.
+            continue
         if not (name in known or spelling.slices_of(name) or attributes.upstream_names([name])):
             raise ValueError(
                 f"The feature template {template!r} names no attribute {name!r}. Choose from "

@@ -7,7 +7,7 @@ import numpy as np
 
 from spacy_nerstack.features.feature_names import FeatureNamer
 from spacy_nerstack.features.templates import active_features
-from spacy_nerstack.joint.emissions import ENTITIES, Inputs
+from spacy_nerstack.joint.emissions import ENTITIES, BatchScores, Inputs
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.sequences import bilou
 
@@ -18,16 +18,22 @@ class FeatureAttribution:
     """Compares other entity tags with the graph's answer for a batch, the POS tags held fixed."""
 
     def __init__(
-        self, graph: FactorGraph, inputs: Inputs, spans: np.ndarray, pos: np.ndarray | None
+        self,
+        graph: FactorGraph,
+        inputs: Inputs,
+        spans: np.ndarray,
+        pos: np.ndarray | None,
+        others: Mapping[str, BatchScores] | None = None,
     ) -> None:
+        """`others` are the scores of the parts beside the sparse one, if they are at hand."""
         schema, batch = graph.schema, inputs.batch
         self.graph, self.batch, self.tags = graph, batch, bilou.encode(spans, len(batch))
         self._can_cut = np.append(bilou.opens(self.tags), True)
         self._pos = np.zeros_like(self.tags) if pos is None else pos + 1
-        self._values = schema.attributes.of_batch(*inputs)
+        self._values = inputs.attribute_values(schema.attributes)
         templates = schema.chains[ENTITIES].templates
-        self._namer = FeatureNamer(templates, batch.strings, schema.resources)
-        self._others = {part.name: part.for_batch(inputs) for part in graph.parts[1:]}
+        self._namer = FeatureNamer(templates, [*batch.strings, *schema.labels], schema.resources)
+        self._others = others or {part.name: part.for_batch(inputs) for part in graph.parts[1:]}
         self._tag_names = bilou.tag_names(schema.labels)
 
     def terms(self, entity: np.ndarray, rival: np.ndarray | None) -> list[Term]:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from spacy_nerstack.features.attributes import Attributes, AttributeValues
 from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.kernels.simd import padded
 from spacy_nerstack.sequences.batch import Batch, Gold
@@ -24,6 +25,10 @@ class Inputs(NamedTuple):
     batch: Batch
     vectors: WordVectors | None = None
     doc_folds: np.ndarray | None = None  # For training Docs, which must not see their own counts.
+    values: AttributeValues | None = None  # If they have been extracted already.
+
+    def attribute_values(self, attributes: Attributes) -> AttributeValues:
+        return self.values or attributes.of_batch(self.batch, self.vectors, self.doc_folds)
 
 
 class HeldOut(NamedTuple):
@@ -44,6 +49,11 @@ class EmissionPart(Protocol):
 
     def for_batch(self, inputs: Inputs) -> BatchScores:
         """Do the work that all ranges of the batch share."""
+
+
+def inner_chain(level: int) -> str:
+    """The name under which a part scores the entity tags of an inner level, counted from 1."""
+    return f"inner{level}"
 
 
 def tag_columns(n_tags: int, *, shared: bool) -> np.ndarray:

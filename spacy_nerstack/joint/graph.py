@@ -36,6 +36,11 @@ from spacy_nerstack.sequences.bilou import Allowed
 class Tagging(NamedTuple):
     spans: Spans
     pos: np.ndarray | None  # Each token's place in the POS labels.
+    levels: np.ndarray | None = None  # Of nested spans: see `lattice.nested_spans`.
+
+
+def sum_of(parts: Sequence[BatchScores]) -> BatchScores:
+    return lambda chain, start, end: reduce(np.add, (part(chain, start, end) for part in parts))
 
 
 class FactorGraph:
@@ -72,8 +77,7 @@ class FactorGraph:
 
     def emissions(self, inputs: Inputs) -> BatchScores:
         """The sum of all parts' scores."""
-        parts = [part.for_batch(inputs) for part in self.parts]
-        return lambda chain, start, end: reduce(np.add, (part(chain, start, end) for part in parts))
+        return sum_of([part.for_batch(inputs) for part in self.parts])
 
     def tag(self, inputs: Inputs, allowed: Allowed, floor: float = FLOOR) -> Tagging:
         """Every entity with a probability of at least `floor`, and the likeliest POS tags."""

@@ -47,7 +47,7 @@ class SparseEmissions:
     name = "sparse features"
 
     def for_batch(self, inputs: Inputs) -> BatchScores:
-        values = self.attributes.of_batch(*inputs)
+        values = inputs.attribute_values(self.attributes)
 
         def scores(chain: str, start: int, end: int) -> np.ndarray:
             weights, caseless = self.weights[chain], values.caseless[start:end]

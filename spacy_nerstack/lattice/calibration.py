@@ -33,7 +33,13 @@ def fit_calibration(
     spans: Spans, batch: Batch, gold: Gold, default: Calibration | None = None
 ) -> Calibration:
     """Fit to a model's likely spans on text that it was not trained on."""
-    spans, correct = judge_spans(spans.only(winners(spans, len(batch))), batch, gold)
+    return fit_to_winners(spans.only(winners(spans, len(batch))), batch, gold, default)
+
+
+def fit_to_winners(
+    spans: Spans, batch: Batch, gold: Gold, default: Calibration | None = None
+) -> Calibration:
+    spans, correct = judge_spans(spans, batch, gold)
     # Too little data, or data about other labels, says nothing of the model.
     if len(correct) < _MIN_SPANS or not correct.any():
         return default or Calibration()

@@ -13,6 +13,7 @@ from spacy.training import Example
 from spacy_nerstack.doc_io import confidence
 from spacy_nerstack.doc_io.doc_reader import Reading, read_docs, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
+from spacy_nerstack.doc_io.gold_spans import NESTED_KEY
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
@@ -37,6 +38,16 @@ class Component(Pipe):
     @property
     def is_fitted(self) -> bool:
         raise NotImplementedError
+
+    @property
+    def n_inner_levels(self) -> int:
+        """How deep its entities may lie inside each other. 0 if they never do."""
+        return 0
+
+    @property
+    def spans_key(self) -> str | None:
+        """The span group that gets all its entities, or None if `doc.ents` does."""
+        return self.writer.spans_key or (NESTED_KEY if self.n_inner_levels else None)
 
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         """Tag the Docs without changing them."""
@@ -124,7 +135,8 @@ class Component(Pipe):
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         if self.scorer is None:
             return {}
-        return self.scorer(examples, **{**kwargs, "spans_key": self.writer.spans_key})
+        nested = {"nested": True} if self.n_inner_levels else {}
+        return self.scorer(examples, **{**kwargs, "spans_key": self.spans_key, **nested})
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         return container.pack(self.kind, self.get_state() if self.is_fitted else None)

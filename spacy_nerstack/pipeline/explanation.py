@@ -9,6 +9,8 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
+from spacy_nerstack.lattice.nested_spans import LIKELIEST
+from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.sequences.bilou import span_tokens
 
 EXPLAINED_FLOOR = 1e-5  # A sure entity's runner-up is too unlikely to be listed in tagging.
@@ -75,9 +77,26 @@ def as_span(prediction: Prediction, bounds: np.ndarray) -> Span:
 
 
 def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
-    """Each entity that would be written to one Doc, with its likeliest other reading."""
-    assert prediction.spans is not None and prediction.calibration is not None
-    (bounds, probabilities), confidences, won = writer.decide(prediction, prediction.spans)
+    """Each entity that would be written to one Doc, with its likeliest other reading.
+
+    Nested spans come by start, the outer first, and contest only with those of their own level.
+    """
+    assert prediction.spans is not None
+    spans, confidences, won = writer.decide(prediction, prediction.spans)
+    if prediction.nesting is None:
+        return _contests(prediction, spans, confidences, won)
+    levels, found = prediction.nesting[writer.is_open(prediction), LIKELIEST], list[Contest]()
+    for level in np.unique(levels):
+        own = levels == level
+        found += _contests(prediction, spans.only(own), confidences[own], won[own])
+    return iter(sorted(found, key=lambda contest: (contest.winner[0], -contest.winner[1])))
+
+
+def _contests(
+    prediction: Prediction, spans: Spans, confidences: np.ndarray, won: np.ndarray
+) -> Iterator[Contest]:
+    assert prediction.calibration is not None
+    bounds, probabilities = spans
     tokens, owners = span_tokens(bounds[:, 0], bounds[:, 1])
     outside = (1 - np.bincount(tokens, probabilities[owners])).clip(0)
     order = tokens.argsort(kind="stable")
@@ -85,7 +104,8 @@ def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
 
     for winner in won.nonzero()[0].tolist():
         start, end, _ = bounds[winner]
-        rivals = set(owners[slice(*tokens.searchsorted([start, end]))].tolist()) - {winner}
+        touching = owners[slice(*tokens.searchsorted([start, end]))]
+        rivals = set(touching[~won[touching]].tolist())
         rival = max(sorted(rivals), key=confidences.__getitem__, default=None)
         chance = float(prediction.calibration.confidence(outside[start:end]).min())
         explanation = Explanation(

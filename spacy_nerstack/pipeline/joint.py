@@ -19,16 +19,20 @@ from spacy_nerstack.features.attributes import CLUSTER_ATTRIBUTES
 from spacy_nerstack.features.clusters import Clusters
 from spacy_nerstack.features.families import SHIPPED_TEMPLATES
 from spacy_nerstack.features.resources import Resources
-from spacy_nerstack.joint.attribution import FeatureAttribution, strongest_features
+from spacy_nerstack.joint.attribution import FeatureAttribution, Term, strongest_features
 from spacy_nerstack.joint.emissions import Inputs
-from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.joint.graph import FactorGraph, Tagging
+from spacy_nerstack.joint.nested import NestedGraph
+from spacy_nerstack.joint.nested_attribution import NestedAttribution
 from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
 from spacy_nerstack.joint.training.problem import Learner
 from spacy_nerstack.joint.training.state import Encoder, JointModel, TrainingState
+from spacy_nerstack.lattice.nested_spans import corrected
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.explanation import (
     EXPLAINED_FLOOR,
+    Contest,
     Evidence,
     Explanation,
     Question,
@@ -81,6 +85,10 @@ class JointTagger(Component, TrainablePipe):
     @property
     def pos_labels(self) -> tuple[str, ...]:
         return self.training.schema.pos_labels if self.training else ()
+
+    @property
+    def n_inner_levels(self) -> int:
+        return self.training.schema.n_inner_levels if self.training else 0
 
     @property
     def label_data(self) -> list[str]:
@@ -167,25 +175,38 @@ class JointTagger(Component, TrainablePipe):
         schema = graph.schema
         reading, allowed = self.read(docs, schema.labels, schema.attributes.upstream)
         inputs = Inputs(reading.batch, vectors_of(self.vocab))
-        spans, pos = graph.tag(inputs, allowed, floor or self.writer.floor)
-        return Prediction(reading, schema.labels, spans, calibration, schema.pos_labels, pos)
+        spans, pos, levels = graph.tag(inputs, allowed, floor or self.writer.floor)
+        if levels is not None:
+            spans = corrected(spans, levels, self.fitted.inner_correction)
+        return Prediction(
+            reading, schema.labels, spans, calibration, schema.pos_labels, pos, levels
+        )
 
     def explain(self, doc: Doc, question: Question | None = None) -> list[Explanation]:
         """Weigh each entity that `self(doc)` would add against its runner-up."""
         prediction = self.predict([doc], EXPLAINED_FLOOR)
-        reading, found = prediction.reading, list(contests(prediction, self.writer))
-        spans = np.array([contest.winner for contest in found], np.int64).reshape(-1, 3)
+        found = list(contests(prediction, self.writer))
+        answer = np.array([contest.winner for contest in found], np.int64).reshape(-1, 3)
         if self.writer.keeps_entities:
-            presets = reading.entities(prediction.labels)
-            spans = np.concatenate([spans, presets[presets[:, 2] >= 0]])
-        inputs = Inputs(reading.batch, vectors_of(self.vocab))
-        attribution = FeatureAttribution(self.graph, inputs, spans, prediction.pos)
+            presets = prediction.reading.entities(prediction.labels)
+            answer = np.concatenate([presets[presets[:, 2] >= 0], answer])
         found = question(prediction) if question else found
-        for contest in found:
-            terms = attribution.terms(contest.winner, contest.rival)
+        for contest, terms in zip(found, self._terms(prediction, answer, found), strict=True):
             contest.explanation.evidence = [Evidence(*term) for term in terms]
             contest.explanation.score_difference = sum(weight for _, weight in terms)
         return [contest.explanation for contest in found]
+
+    def _terms(
+        self, prediction: Prediction, answer: np.ndarray, found: Sequence[Contest]
+    ) -> list[list[Term]]:
+        graph, inputs = self.graph, Inputs(prediction.reading.batch, vectors_of(self.vocab))
+        pairs = [(contest.winner, contest.rival) for contest in found]
+        if isinstance(graph, NestedGraph):
+            assert prediction.spans is not None
+            tagging = Tagging(prediction.spans, prediction.pos, prediction.nesting)
+            return NestedAttribution(graph, inputs, tagging, answer).terms(pairs)
+        attribution = FeatureAttribution(graph, inputs, answer, prediction.pos)
+        return [attribution.terms(*pair) for pair in pairs]
 
     def describe(self, count: int = 15) -> str:
         """The strongest features for each label."""

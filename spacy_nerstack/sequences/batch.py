@@ -59,6 +59,11 @@ class Gold:
     inner: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     known_inside: np.ndarray | None = None  # For each token: all its inner spans are marked.
 
+    @property
+    def all_spans(self) -> np.ndarray:
+        """The outermost spans, and then the inner ones."""
+        return np.concatenate([self.spans, self.inner])
+
     def continues(self) -> np.ndarray:
         """For each token and then the end: it is in an entity that starts before it."""
         steps = np.zeros(len(self.known) + 2, np.int8)

@@ -49,7 +49,7 @@ def load(
     configured = {"name": settings.name, "layers": layers, "width": settings.width}
     check_settings(saved, configured, " for its encoder")
     encoder = FrozenEncoder(pretrained, settings.threads)
-    widths = {name: chain.columns.max() + 1 for name, chain in schema.chains.items()}
+    widths = {name: columns.max() + 1 for name, columns in schema.columns.items()}
     layers_shapes = (width, encoder.width), (width, 3 * width), (sum(widths.values()), width)
     shapes = [shape for own in layers_shapes for shape in (own, own[:1])] + [(encoder.width,)] * 2
     arrays = [*head.weights, head.mean, head.scale]

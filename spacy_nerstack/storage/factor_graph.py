@@ -6,6 +6,7 @@
     calibration: {slope, intercept, cutoff}
     resources: {line_starts, case_model, wide_context, window, vocabulary, docs, doc_folds,
                 corpus_words, word_lists, analyser, clusters}
+    inner (for nested entities only): {levels, templates, chains, factors, correction}
 
 Keys and words are sorted, so that nothing keeps the order of the training text.
 """
@@ -25,6 +26,7 @@ from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
 from spacy_nerstack.joint.sparse import FeatureWeights
 from spacy_nerstack.joint.training.adagrad import Accumulators
+from spacy_nerstack.joint.training.nested import inner_layer_of, with_inner_layer
 from spacy_nerstack.joint.training.state import JointModel
 from spacy_nerstack.joint.training.trainer import TrainedGraph
 from spacy_nerstack.kernels.index import KeyIndex
@@ -35,8 +37,8 @@ State = dict[str, Any]
 
 
 def dump(model: JointModel) -> State:
-    (graph, accumulators), schema = model.trained, model.trained.graph.schema
-    return {
+    schema = model.trained.graph.schema
+    state = {
         "labels": list(schema.labels),
         "pos_labels": list(schema.pos_labels),
         "coupling": schema.config.coupling,
@@ -44,6 +46,36 @@ def dump(model: JointModel) -> State:
             ENTITIES: list(schema.config.entity_features),
             POS: list(schema.config.pos_features),
         },
+        **_dump_weights(model.trained),
+        "calibration": dump_calibration(model.calibration),
+        "resources": _dump_resources(schema.resources),
+    }
+    if inner := inner_layer_of(model.trained):
+        state["inner"] = {
+            "levels": schema.n_inner_levels,
+            "templates": list(schema.inner_features),
+            **_dump_weights(inner),
+            "correction": dump_calibration(model.inner_correction),
+        }
+    return state
+
+
+def load(state: State, version: int) -> JointModel:
+    if version == 1:
+        state = _from_version_1(state)
+    config = GraphConfig(state["templates"][ENTITIES], state["templates"][POS], state["coupling"])
+    parts = config, _load_resources(state["resources"]), state["labels"], state["pos_labels"]
+    calibration = load_calibration(state["calibration"])
+    if (inner := state.get("inner")) is None:
+        return JointModel(_load_weights(state, GraphSchema(*parts)), calibration)
+    schema = GraphSchema(*parts, inner["levels"], inner["templates"])
+    trained = with_inner_layer(_load_weights(state, schema), _load_weights(inner, schema.inner))
+    return JointModel(trained, calibration, load_calibration(inner["correction"]))
+
+
+def _dump_weights(trained: TrainedGraph) -> State:
+    graph, accumulators = trained
+    return {
         "chains": {
             chain: {
                 "keys": np.diff(weights.index.keys, prepend=0),
@@ -57,17 +89,10 @@ def dump(model: JointModel) -> State:
             "weights": graph.factors.weights.astype(np.float16),
             "squares": accumulators.factors,
         },
-        "calibration": dump_calibration(model.calibration),
-        "resources": _dump_resources(schema.resources),
     }
 
 
-def load(state: State, version: int) -> JointModel:
-    if version == 1:
-        state = _from_version_1(state)
-    config = GraphConfig(state["templates"][ENTITIES], state["templates"][POS], state["coupling"])
-    resources = _load_resources(state["resources"])
-    schema = GraphSchema(config, resources, state["labels"], state["pos_labels"])
+def _load_weights(state: State, schema: GraphSchema) -> TrainedGraph:
     weights = {
         chain: FeatureWeights(
             KeyIndex(saved["keys"].astype(np.int64).cumsum()),
@@ -80,8 +105,7 @@ def load(state: State, version: int) -> JointModel:
     squares = {chain: saved["squares"] for chain, saved in state["chains"].items()}
     if any(squares[chain].shape != own.rows.shape[:1] for chain, own in weights.items()):
         raise ValueError("its step sizes do not match its weights")
-    trained = TrainedGraph(graph, Accumulators(squares, state["factors"]["squares"]))
-    return JointModel(trained, load_calibration(state["calibration"]))
+    return TrainedGraph(graph, Accumulators(squares, state["factors"]["squares"]))
 
 
 def _from_version_1(state: State) -> State:

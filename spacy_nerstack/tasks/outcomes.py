@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, repeat
+from typing import Any
 
 import numpy as np
 from spacy import attrs
@@ -13,6 +14,7 @@ from spacy_nerstack.doc_io import confidence, doc_reader, gold_spans
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.doc_io.gold_spans import CharSpan
 from spacy_nerstack.doc_io.retokenizing import need_tokenizing
+from spacy_nerstack.doc_io.span_groups import as_settled
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 
 
@@ -20,7 +22,7 @@ class GoldCorpus:
     """Annotated Docs, end to end. Tokens are numbered without the whitespace tokens."""
 
     def __init__(self, docs: Iterable[Doc]) -> None:
-        self.docs = [doc for doc in docs if len(doc)]
+        self.docs = list(as_settled([doc for doc in docs if len(doc)]))
         if not any(not token.is_space for doc in self.docs for token in doc):
             raise ValueError("The annotated corpus has no words. Check its path.")
         confidence.register()
@@ -46,7 +48,8 @@ class GoldCorpus:
 
     def run(self, nlp: Language) -> Outcome:
         docs = self.unannotated(nlp)
-        n_unreachable = sum(map(gold_spans.count_unreachable, self.docs, docs))
+        nested = repeat(count_inner_levels(nlp) > 0)
+        n_unreachable = sum(map(gold_spans.count_unreachable, self.docs, docs, nested))
         docs = list(nlp.pipe(docs))
         key = entities_key(nlp)
         outcome = self.judge([doc.ents if key is None else doc.spans[key] for doc in docs], docs)
@@ -106,10 +109,26 @@ def evaluate(nlp: Language, gold: Iterable[Doc]) -> Outcome:
 
 
 def entities_key(nlp: Language) -> str | None:
-    """The span group in which the pipeline leaves its entities, or None for `doc.ents`."""
+    """The span group in which the pipeline leaves all its entities, or None for `doc.ents`."""
+    if component := _last_writer(nlp):
+        return component.spans_key
+    if any("doc.ents" in nlp.get_pipe_meta(name).assigns for name in nlp.pipe_names):
+        return None
+    keys = [getattr(pipe, "key", None) for _, pipe in nlp.pipeline]  # As `spancat` names it.
+    return next((key for key in reversed(keys) if isinstance(key, str)), None)
+
+
+def count_inner_levels(nlp: Language) -> int:
+    """How deep the pipeline's entities may lie inside each other."""
+    component = _last_writer(nlp)
+    return component.n_inner_levels if component else 0
+
+
+def _last_writer(nlp: Language) -> Any:
+    """The component that has the last word on entities, if it is one of ours."""
     for name, component in reversed(nlp.pipeline):
         if hasattr(component, "writer"):
-            return component.writer.spans_key
+            return component
         if "doc.ents" in nlp.get_pipe_meta(name).assigns:
             break
     return None

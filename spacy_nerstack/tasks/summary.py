@@ -11,7 +11,7 @@ from wasabi import table
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_MISSING
 from spacy_nerstack.doc_io.gold_spans import inner_ranges
 from spacy_nerstack.doc_io.scoring import describe_unreachable
-from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_scores
+from spacy_nerstack.evaluation.metrics import inner_recall, label_scores, phrase_scores, tag_scores
 from spacy_nerstack.evaluation.outcome import Outcome
 
 
@@ -51,9 +51,8 @@ def describe_scores(outcome: Outcome) -> str:
     header = ("Label", "Precision", "Recall", "F1", "In dev")
     text = table(rows, header=header, divider=True, aligns=("l", "r", "r", "r", "r"), max_col=80)
     lines = [text.rstrip()]
-    if inner := outcome.inner:
-        recall = len(set(inner).intersection(outcome.predicted)) / len(inner)
-        lines.append(f"Recall on the {len(inner):,} entities inside another: {100 * recall:.1f}")
+    if (recall := inner_recall(outcome)) is not None:
+        lines.append(f"Recall of entities inside another: {100 * recall:.1f}")
     if outcome.n_unreachable:
         lines.append(describe_unreachable(outcome.n_unreachable, len(outcome.gold)))
     if outcome.gold_pos:

@@ -10,7 +10,7 @@ change times the c at its step.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Accumulators(NamedTuple):
 
     features: dict[str, np.ndarray]  # By chain: uint8, for each row of weights.
     factors: np.ndarray
+    inner: Any = None  # The Accumulators of a nested graph's inner layer.
 
 
 class _Rows(NamedTuple):

@@ -12,6 +12,12 @@ from spacy_nerstack.joint.emissions import HeldOut, Inputs
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.joint.training.held_out import HeldOutSlice
+from spacy_nerstack.joint.training.nested import (
+    NestedTrainer,
+    count_inner_levels,
+    fit_nested_calibration,
+    right_inner_tags,
+)
 from spacy_nerstack.joint.training.problem import Learner
 from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer, right_tags, token_weights
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
@@ -29,6 +35,7 @@ class JointModel(NamedTuple):
 
     trained: TrainedGraph
     calibration: Calibration
+    inner_correction: Calibration = Calibration()  # See `fit_nested_calibration`.
 
 
 class Encoder(Protocol):
@@ -56,6 +63,7 @@ class TrainingState:
         self.has_learnt = start is not None
         self._trained = start.trained if start else None
         self._calibration = start.calibration if start else _USUAL_CALIBRATION
+        self._inner_correction = start.inner_correction if start else Calibration()
         self.encoder = encoder
         self._graph: FactorGraph | None = None
         self._trainer: Trainer | None = None
@@ -70,7 +78,9 @@ class TrainingState:
             held = HeldOutSlice(batch, gold)
             if (tokens := held.tokens(batch, gold)).any():
                 spans, known = gold.spans[tokens[gold.spans[:, 0]]], gold.known & tokens
-                self.slice, self.held_out = held, (batch, replace(gold, spans=spans, known=known))
+                inner = gold.inner[tokens[gold.inner[:, 0]]]
+                self.slice = held
+                self.held_out = batch, replace(gold, spans=spans, known=known, inner=inner)
 
     def learn(self, batch: Batch, gold: Gold, vectors: WordVectors | None) -> float:
         """Returns the loss."""
@@ -86,7 +96,8 @@ class TrainingState:
         loss = trainer.learn(Inputs(batch, vectors, folds), gold, passes, learnt)
         if self.encoder:
             weights = token_weights(batch, gold) * (True if learnt is None else learnt)
-            self.encoder.learn(batch, right_tags(self.schema, batch, gold), weights)
+            inner = right_inner_tags(batch, gold, self.schema.n_inner_levels)
+            self.encoder.learn(batch, right_tags(self.schema, batch, gold) | inner, weights)
         self._trained, self._graph, self.has_learnt = None, None, True
         self._tokens_learnt += passes * len(batch)
         if self.slice and self._tokens_learnt >= _PASSES_WITHOUT_SLICE * self.slice.corpus_size:
@@ -105,9 +116,9 @@ class TrainingState:
             if self.encoder:
                 graph = self.encoder.added_to(graph, held_out)
             if held_out:
-                self._calibration = _calibrate(graph, *held_out)
+                self._calibrate(graph, *held_out)
             self._graph = graph
-        return JointModel(self._trained, self._calibration)
+        return JointModel(self._trained, self._calibration, self._inner_correction)
 
     def graph(self, vectors: WordVectors | None) -> FactorGraph:
         """The graph that tags: the model's, with the encoder if there is one."""
@@ -116,14 +127,16 @@ class TrainingState:
         return self._graph
 
     def _trainer_for(self, gold: Gold) -> Trainer:
-        """New labels need wider weights, so training starts again from the averaged ones."""
+        """New labels or levels need more weights, so training goes on from the averaged ones."""
         old, start = self.schema, self._trained
         pos_labels = gold.pos_labels if old.config.pos_features else ()
-        if (gold.labels, pos_labels) != (old.labels, old.pos_labels):
-            self.schema = GraphSchema(old.config, old.resources, gold.labels, pos_labels)
+        shape = gold.labels, pos_labels, max(old.n_inner_levels, count_inner_levels(gold))
+        if shape != (old.labels, old.pos_labels, old.n_inner_levels):
+            self.schema = GraphSchema(old.config, old.resources, *shape, old.inner_features)
             start, self._trainer = self._trainer.freeze() if self._trainer else start, None
         if self._trainer is None:
-            self._trainer = Trainer(self.schema, self.learner, self.seed, start)
+            kind = NestedTrainer if self.schema.n_inner_levels else Trainer
+            self._trainer = kind(self.schema, self.learner, self.seed, start)
         return self._trainer
 
     def _ready_for_tagging(self, batch: Batch, gold: Gold, vectors: WordVectors | None) -> HeldOut:
@@ -133,17 +146,17 @@ class TrainingState:
         folds = resources.doc_folds.of(batch) if self.slice else None
         return HeldOut(Inputs(batch, vectors, folds), allowed, gold)
 
+    def _calibrate(
+        self, graph: FactorGraph, inputs: Inputs, allowed: bilou.Allowed, gold: Gold
+    ) -> None:
+        tagging, rest = graph.tag(inputs, allowed), (inputs.batch, gold, _USUAL_CALIBRATION)
+        if tagging.levels is None:
+            self._calibration = fit_calibration(tagging.spans, *rest)
+        else:
+            self._calibration, self._inner_correction = fit_nested_calibration(tagging, *rest)
+
     def __getstate__(self) -> dict[str, Any]:
         """Pickles go to other processes for tagging; they go on training as a saved model does."""
         if self._trained is None:
             return vars(self)
         return {**vars(self), "_trainer": None, "held_out": None, "slice": None}
-
-
-def _calibrate(
-    graph: FactorGraph, inputs: Inputs, allowed: bilou.Allowed, gold: Gold
-) -> Calibration:
-    spans = graph.tag(inputs, allowed).spans
-    # A label that the held-out data lacks was added after it was read, and cannot be judged.
-    spans = spans.only(spans.bounds[:, 2] < len(gold.labels))
-    return fit_calibration(spans, inputs.batch, gold, _USUAL_CALIBRATION)

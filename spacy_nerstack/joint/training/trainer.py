@@ -88,11 +88,11 @@ class Trainer:
         self, inputs: Inputs, gold: Gold, passes: int, learnt: np.ndarray | None = None
     ) -> float:
         """Make passes over a batch, or its tokens marked in `learnt`. Returns a pass's loss."""
-        if self.learner.dropout:
+        if self.learner.dropout and inputs.values is None:
             inputs = inputs._replace(batch=hide_some_context(inputs.batch, gold, self.random))
         batch = inputs.batch
-        tasks = self._tasks(self.schema.attributes.of_batch(*inputs), inputs, gold)
         weights = token_weights(batch, gold)
+        tasks = self._tasks(inputs.attribute_values(self.schema.attributes), inputs, gold)
         learnt = weights > 0 if learnt is None else learnt & (weights > 0)
         sampler, loss = StepSampler(batch, gold, learnt), 0.0
         for _ in range(passes):

@@ -68,13 +68,14 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
     for number, doc in enumerate(docs):
         text, spans = doc.text, doc.ents if key is None else doc.spans[key]
         entities = [(span.start_char, span.end_char, span.label_) for span in spans]
+        entities.sort(key=lambda entity: (entity[0], -entity[1]))
         low, high = batch.sentences.searchsorted(batch.docs[number : number + 2])
         cuts = batch.sentences[low : high + 1]
         openings = characters[reading.places[cuts[:-1]], 0]
         # A cut is inside an entity if more entities have started before it than have ended.
         n_started = np.searchsorted([entity[0] for entity in entities], openings)
         is_kept = n_started == np.searchsorted(
-            [entity[1] for entity in entities], openings, "right"
+            sorted(entity[1] for entity in entities), openings, "right"
         )
         entity_at = [*n_started[is_kept].tolist(), len(entities)]
         token_at = [*cuts[:-1][is_kept].tolist(), int(cuts[-1])]

@@ -13,6 +13,7 @@ from spacy import attrs
 from spacy.tokens import Doc
 
 from spacy_nerstack.doc_io import confidence, doc_reader
+from spacy_nerstack.sequences import nesting
 from spacy_nerstack.tasks.raw_text import JSON_DECODER, MAX_RECORD, BadRecord, RawRecord
 
 ALTERNATIVES_KEY = "nerstack_alternatives"  # A span group that JSON lines list if a Doc has it.
@@ -22,7 +23,7 @@ _OUTPUT_LINE = re.compile(
     rb"""(?x)
     \{ .* (?: "ents":\ \[\] | "confidence":\ [\w.]+ \}\] ) \} \n
     | \{"file":\ .* ,\ "line":\ \d+ ,\ "error":\ .* \} \n
-    | [^\t]+ \t (?: [^\t]+ \t )? (?: O | B-[^\t]+ ) \n
+    | [^\t]+ \t (?: [^\t]+ \t )? (?: O | B-[^\t]+ ) (?: \t (?: O | B-[^\t]+ ) )* \n
     """
 )
 
@@ -77,28 +78,34 @@ def _entities(doc: Doc, key: str | None, text: str) -> str:
     return ", ".join(entities)
 
 
-def conll_lines(docs: Sequence[Doc], key: str | None, *, with_pos: bool) -> str:
-    """Word, part of speech and IOB2 tag, with a blank line after each sentence."""
+def conll_lines(docs: Sequence[Doc], key: str | None, n_levels: int, *, with_pos: bool) -> str:
+    """Word, part of speech and IOB2 tags, with a blank line after each sentence.
+
+    Nested entities have a column for each level, the outermost first.
+    """
     reading = doc_reader.read_docs(docs)
-    tags = np.full(len(reading.batch), "O\n", object)
-    inside = np.zeros(len(tags) + 1, np.bool_)
+    tags = np.full((n_levels, len(reading.batch)), "O\t", object)
+    tags[-1] = "O\n"
+    inside = np.zeros(len(reading.batch) + 1, np.bool_)
     spans = [
         (shift + span.start, shift + span.end, span.label_)
         for doc, shift in zip(docs, reading.offsets.tolist(), strict=False)
         for span in (doc.ents if key is None else doc.spans[key])
     ]
-    bounds = reading.places.searchsorted([span[:2] for span in spans]).tolist()
-    for (start, end), (_, _, label) in zip(bounds, spans, strict=True):
-        if start < end:
-            tags[start], tags[start + 1 : end] = f"B-{label}\n", f"I-{label}\n"
+    bounds = reading.places.searchsorted([span[:2] for span in spans]).reshape(-1, 2)
+    levels = nesting.depths(bounds).tolist() if n_levels > 1 else [0] * len(spans)
+    for (start, end), (_, _, label), level in zip(bounds.tolist(), spans, levels, strict=True):
+        if start < end and level < n_levels:
+            cell = label + ("\n" if level == n_levels - 1 else "\t")
+            tags[level, start], tags[level, start + 1 : end] = f"B-{cell}", f"I-{cell}"
             inside[start + 1 : end] = True
     ends = reading.batch.sentences[1:]
-    tags[ends[~inside[ends]] - 1] += "\n"
+    tags[-1, ends[~inside[ends]] - 1] += "\n"
     cells = [_cells(reading.column(attrs.ORTH), docs[0])]
     if with_pos:
         fine, coarse = reading.column(attrs.TAG), reading.column(attrs.POS)
         cells.append(_cells(np.where(fine, fine, coarse), docs[0]))
-    return "".join(np.stack([*cells, tags], axis=1).ravel().tolist())
+    return "".join(np.stack([*cells, *tags], axis=1).ravel().tolist())
 
 
 def _cells(hashes: np.ndarray, doc: Doc) -> np.ndarray:

@@ -17,7 +17,7 @@ from spacy.tokens import Doc
 
 from spacy_nerstack.doc_io.doc_writer import DocWriter
 from spacy_nerstack.tasks.loading import SavedPipeline
-from spacy_nerstack.tasks.outcomes import entities_key
+from spacy_nerstack.tasks.outcomes import count_inner_levels, entities_key
 from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord
 from spacy_nerstack.tasks.streaming import StreamingPipeline
 from spacy_nerstack.tasks.tag.formats import ALTERNATIVES_KEY, conll_lines, json_lines
@@ -90,7 +90,8 @@ def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
                 for r in records
             ]
             if job.output_format == OutputFormat.conll:
-                output = conll_lines(list(docs.values()), key, with_pos=with_pos) if docs else ""
+                n_levels, tagged = 1 + count_inner_levels(pipeline.nlp), list(docs.values())
+                output = conll_lines(tagged, key, n_levels, with_pos=with_pos) if docs else ""
             else:
                 output = json_lines(chunk.file, records, docs, key)
     bad_records = [record for record in records if isinstance(record, BadRecord)]
