@@ -21,7 +21,7 @@ directories: [corpus, training, metrics, packages]
 workflows:
   all: [fetch, convert, train, package, evaluate]
   paper: [paper-stacking, paper-joint]
-  benchmark: [compare, applied, scaling, robustness, annotation-curves, distillation]
+  benchmark: [compare, applied, nested, scaling, robustness, annotation-curves, distillation]
 
 commands:
   - name: fetch
@@ -121,6 +121,11 @@ commands:
     help: Tasks other than news, from raw text, beside spaCy and CRFsuite. Needs the `peers` extra.
     script:
       - python -m benchmarks.applied --mirror "${vars.mirror}"
+
+  - name: nested
+    help: Nested entities on LitBank, beside spancat. Needs the `encoder` extra.
+    script:
+      - python -m benchmarks.nested --mirror "${vars.mirror}"
 
   - name: scaling
     help: Cost by corpus size, labels, Doc length and cores, and the time of each command.

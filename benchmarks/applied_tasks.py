@@ -23,7 +23,6 @@ TASKS = {
     "references": Task("References", "en", AT_SPACES),
     "snips": Task("SNIPS", "en", AT_MARKS),
     "cluener": Task("CLUENER", "zh", CHARACTERS),
-    "litbank": Task("LitBank", "en", AT_SPACES),
     "spanish-spans": Task("Spanish as a span export", "es", AT_SPACES),
     "quoted": Task("Made-up words in quotation marks", "xx", AT_MARKS),
 }

@@ -8,6 +8,8 @@ COLUMNS = {
     "cpu_seconds": ("Training, CPU s", "{:,.1f}"),
     "precision": ("Precision", "{:.1f}"),
     "recall": ("Recall", "{:.1f}"),
+    "inner_recall": ("Inner recall", "{:.1f}"),
+    "cpu_words_s": ("Words per CPU s", "{:,.0f}"),
     "unmasked": ("Spans left partly unmasked", "{:,.0f}"),
     "words_s": ("Words/s", "{:,.0f}"),
     "raw_words_s": ("Words/s from raw text", "{:,.0f}"),

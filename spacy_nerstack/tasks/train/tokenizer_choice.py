@@ -6,7 +6,12 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_nerstack.doc_io.gold_spans import count_unreachable, is_nested, is_raw_text, unplaced_spans
+from spacy_nerstack.doc_io.gold_spans import (
+    count_unreachable,
+    is_nested,
+    is_raw_text,
+    unplaced_spans,
+)
 from spacy_nerstack.doc_io.lexemes import FAST_LEXEMES
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import tokenizer_only
