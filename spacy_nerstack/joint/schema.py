@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.features import outer_span, spelling
-from spacy_nerstack.features.attributes import Attributes, upstream_names
+from spacy_nerstack.features.attributes import NO_ANNOTATION, Attributes, upstream_names
 from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.features.templates import Plans, attribute_names, make_plans
 from spacy_nerstack.joint.emissions import ENTITIES, MAX_POS, POS, inner_chain, tag_columns
@@ -98,8 +98,8 @@ class GraphSchema:
 
     @cached_property
     def label_values(self) -> np.ndarray:
-        """Each label as the value of an attribute."""
-        return spelling.hash_texts(self.labels)
+        """Each label as the value of an attribute, and last the value for label -1, no entity."""
+        return spelling.hash_texts([*self.labels, NO_ANNOTATION])
 
     def _chain(self, templates: Sequence[str], n_tags: int, *, shared: bool) -> ChainSchema:
         cased, caseless = (

@@ -6,7 +6,7 @@
     calibration: {slope, intercept, cutoff}
     resources: {line_starts, case_model, wide_context, window, vocabulary, docs, doc_folds,
                 corpus_words, word_lists, analyser, clusters}
-    inner (for nested entities only): {levels, templates, chains, factors, correction}
+    inner (for nested entities only): {levels, templates, chains, factors, correction, scale}
 
 Keys and words are sorted, so that nothing keeps the order of the training text.
 """
@@ -56,6 +56,7 @@ def dump(model: JointModel) -> State:
             "templates": list(schema.inner_features),
             **_dump_weights(inner),
             "correction": dump_calibration(model.inner_correction),
+            "scale": model.scale,
         }
     return state
 
@@ -70,7 +71,9 @@ def load(state: State, version: int) -> JointModel:
         return JointModel(_load_weights(state, GraphSchema(*parts)), calibration)
     schema = GraphSchema(*parts, inner["levels"], inner["templates"])
     trained = with_inner_layer(_load_weights(state, schema), _load_weights(inner, schema.inner))
-    return JointModel(trained, calibration, load_calibration(inner["correction"]))
+    return JointModel(
+        trained, calibration, load_calibration(inner["correction"]), float(inner["scale"])
+    )
 
 
 def _dump_weights(trained: TrainedGraph) -> State:

@@ -81,7 +81,8 @@ def test_one_entity_in_a_hundred_decides(read, n_flat, is_nested):
         not is_nested,
     )
     assert len(gold_spans(doc)) == 2
-    assert found(read([BANK, *flat], overlap="nested")[0].spans["sc"]) == BOTH
+    doc = read([BANK, *flat], overlap="nested")[0]
+    assert found(doc.spans["sc"]) == BOTH
 
 
 @pytest.mark.parametrize("content", [[BANK], [with_group()]])

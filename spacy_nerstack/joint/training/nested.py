@@ -4,18 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from spacy_nerstack.joint.emissions import Inputs, inner_chain
+from spacy_nerstack.joint.emissions import HeldOut, Inputs, inner_chain
 from spacy_nerstack.joint.graph import Tagging
 from spacy_nerstack.joint.inside import look_inside
 from spacy_nerstack.joint.nested import NestedGraph
 from spacy_nerstack.joint.schema import MAX_INNER_LEVELS, GraphSchema
 from spacy_nerstack.joint.training.problem import Learner
 from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer
-from spacy_nerstack.lattice.calibration import Calibration, fit_to_winners
+from spacy_nerstack.lattice.calibration import Calibration, fit_to_winners, judge_spans
 from spacy_nerstack.lattice.nested_spans import LIKELIEST, corrected, nested_winners
 from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.sequences import bilou, nesting
 from spacy_nerstack.sequences.batch import Batch, Gold, ranges
+
+_SURROUNDING_TOKENS = 3
+_SCALES = (1.0, 0.7, 0.5, 0.35)
+_MIN_SPANS = 25
 
 
 class NestedTrainer(Trainer):
@@ -32,8 +36,8 @@ class NestedTrainer(Trainer):
         if gold.known_inside is None or not len(gold.spans):
             return loss
         inputs = inputs._replace(values=inputs.attribute_values(self.schema.attributes))
-        inside = look_inside(self.schema.inner, inputs, gold.all_spans)
-        inner_gold = _gold_inside(inputs.batch, gold)
+        around, inner_gold = _gold_inside(inputs.batch, gold)
+        inside = look_inside(self.schema.inner, inputs, around)
         # A span of which nothing is known inside has no gradient, and is left out.
         segments = inside.inputs.batch.segments
         is_known = np.logical_or.reduceat(inner_gold.known, segments[:-1]).repeat(np.diff(segments))
@@ -80,6 +84,26 @@ def right_inner_tags(batch: Batch, gold: Gold, n_levels: int) -> dict[str, bilou
     return right
 
 
+def choose_scale(graph: NestedGraph, held_out: HeldOut, default: float) -> float:
+    """The factor for all weights that gives the outer layer's spans the best Brier score.
+
+    Training with a margin makes a chain too sure. Calibration repairs a span's own probability,
+    but not what the sum over levels should have taken from the outer spans that lost.
+    """
+    inputs, allowed, gold = held_out
+    if len(gold.spans) < _MIN_SPANS:
+        return default
+    inputs = inputs._replace(values=inputs.attribute_values(graph.schema.attributes))
+
+    def brier_score(scale: float) -> float:
+        scaled = graph.scaled(scale)
+        spans = scaled.decode(scaled.emissions(inputs), allowed, inputs.batch.segments).spans
+        spans, correct = judge_spans(spans, inputs.batch, gold)
+        return float(spans.probabilities @ (spans.probabilities - 2 * correct))
+
+    return min(_SCALES, key=brier_score)
+
+
 def fit_nested_calibration(
     tagging: Tagging, batch: Batch, gold: Gold, default: Calibration
 ) -> tuple[Calibration, Calibration]:
@@ -105,24 +129,42 @@ def fit_nested_calibration(
     return fit(corrected(spans, levels, correction), is_judged, default), correction
 
 
-def _gold_inside(batch: Batch, gold: Gold) -> Gold:
-    """The annotation of `look_inside` for all gold spans: the spans directly inside each."""
+def _gold_inside(batch: Batch, gold: Gold) -> tuple[np.ndarray, Gold]:
+    """Spans to look inside, and the annotation of `look_inside`: what lies directly in each.
+
+    Besides the gold spans, they are the surroundings of each outermost span that holds no other.
+    Inner spans are few, and these teach what names look like.
+    """
     assert gold.known_inside is not None
     spans = gold.all_spans
-    tokens, offsets = ranges(spans[:, 0], spans[:, 1])
     parents = nesting.parents(spans)
+    simple = np.setdiff1d(np.arange(len(gold.spans)), parents)
+    parents[simple] = len(spans) + np.arange(len(simple))
+    around = np.concatenate([spans, _surroundings(batch, gold.spans)[simple]])
+    tokens, offsets = ranges(around[:, 0], around[:, 1])
     children, parents = spans[parents >= 0], parents[parents >= 0]
-    children[:, :2] += (offsets[parents] - spans[parents, 0])[:, None]
-    docs = batch.docs.searchsorted(spans[:, 0], side="right") - 1
-    return Gold(
+    children[:, :2] += (offsets[parents] - around[parents, 0])[:, None]
+    is_in_span = np.arange(len(tokens)) < offsets[len(spans)]
+    known = np.where(is_in_span, gold.known_inside[tokens], gold.known[tokens])
+    docs = batch.docs.searchsorted(around[:, 0], side="right") - 1
+    return around, Gold(
         labels=gold.labels,
         spans=children[children[:, 0].argsort()],
-        known=gold.known_inside[tokens] | _covered_by(children, len(tokens)),
+        known=known | _covered_by(children, len(tokens)),
         covered=gold.covered[docs],
         pos_labels=(),
         pos=np.full(len(tokens), -1, np.int32),
         weights=None if gold.weights is None else gold.weights[docs],
     )
+
+
+def _surroundings(batch: Batch, spans: np.ndarray) -> np.ndarray:
+    """Each span with a few more tokens of its Doc that are in no other, under the label -1."""
+    starts, ends, labels = spans.T
+    docs = batch.docs.searchsorted(starts, side="right")
+    firsts = [starts - _SURROUNDING_TOKENS, np.append(0, ends[:-1]), batch.docs[docs - 1]]
+    stops = [ends + _SURROUNDING_TOKENS, np.append(starts[1:], len(batch)), batch.docs[docs]]
+    return np.stack([np.max(firsts, axis=0), np.min(stops, axis=0), np.full_like(labels, -1)], 1)
 
 
 def _covered_by(spans: np.ndarray, n_tokens: int) -> np.ndarray:

@@ -10,10 +10,12 @@ from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.resources import common_strings
 from spacy_nerstack.joint.emissions import HeldOut, Inputs
 from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.joint.nested import NestedGraph
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.joint.training.held_out import HeldOutSlice
 from spacy_nerstack.joint.training.nested import (
     NestedTrainer,
+    choose_scale,
     count_inner_levels,
     fit_nested_calibration,
     right_inner_tags,
@@ -36,6 +38,7 @@ class JointModel(NamedTuple):
     trained: TrainedGraph
     calibration: Calibration
     inner_correction: Calibration = Calibration()  # See `fit_nested_calibration`.
+    scale: float = 1.0  # Of a nested graph without an encoder: see `choose_scale`.
 
 
 class Encoder(Protocol):
@@ -64,6 +67,7 @@ class TrainingState:
         self._trained = start.trained if start else None
         self._calibration = start.calibration if start else _USUAL_CALIBRATION
         self._inner_correction = start.inner_correction if start else Calibration()
+        self._scale = start.scale if start else 1.0
         self.encoder = encoder
         self._graph: FactorGraph | None = None
         self._trainer: Trainer | None = None
@@ -115,10 +119,14 @@ class TrainingState:
             held_out = self._ready_for_tagging(*self.held_out, vectors) if self.held_out else None
             if self.encoder:
                 graph = self.encoder.added_to(graph, held_out)
+            elif isinstance(graph, NestedGraph):
+                if held_out:
+                    self._scale = choose_scale(graph, held_out, self._scale)
+                graph = graph.scaled(self._scale)
             if held_out:
                 self._calibrate(graph, *held_out)
             self._graph = graph
-        return JointModel(self._trained, self._calibration, self._inner_correction)
+        return JointModel(self._trained, self._calibration, self._inner_correction, self._scale)
 
     def graph(self, vectors: WordVectors | None) -> FactorGraph:
         """The graph that tags: the model's, with the encoder if there is one."""
