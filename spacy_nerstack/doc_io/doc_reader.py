@@ -69,7 +69,7 @@ class Reading:
 def read_docs(
     docs: Sequence[Doc], *, upstream: Sequence[str] = (), keep_entities: bool = True
 ) -> Reading:
-    """Read at least one Doc. With `keep_entities`, no sentence starts inside a Doc's entity."""
+    """Read at least one Doc. With `keep_entities`, no segment starts inside a Doc's entity."""
     arrays = [doc.to_array(TOKEN_ATTRIBUTES) for doc in docs]
     tokens = np.concatenate(arrays).view(np.int64)
     offsets = np.array([0, *accumulate(map(len, arrays))])

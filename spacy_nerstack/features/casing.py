@@ -65,7 +65,9 @@ class CaseModel:
             return None
         counts = _PRIOR_WORDS * np.stack([1 - _PRIOR, 0.9 * _PRIOR, 0.1 * _PRIOR], axis=1)
         classes = classes.copy()
-        classes[batch.sentences[:-1]] = _FIRST_WORD
+        words = np.flatnonzero(kinds != OTHER)
+        firsts = words.searchsorted(batch.sentences[:-1])
+        classes[words[firsts[firsts < len(words)]]] = _FIRST_WORD
         for case, chosen in enumerate(([ALL_LOWER], [TITLE, MIXED], [ALL_UPPER])):
             counts[:, case] += np.bincount(classes[np.isin(kinds, chosen)], minlength=len(counts))
 

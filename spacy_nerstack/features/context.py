@@ -1,5 +1,7 @@
 """Attributes of a token's surroundings: its sentence, its run of capitalised words, its Doc."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from spacy_nerstack.features.spelling import (
@@ -44,11 +46,22 @@ N_NEARBY = 7
 # The stems three to seven tokens away in the segment, in no order. They are laid out apart.
 WIDE_ATTRIBUTES, WIDE_DISTANCES = ("far_before", "far_after"), range(3, 8)
 WIDTHS = {name: N_NEARBY if name.startswith("stems_") else 1 for name in ATTRIBUTES}
-POSITION, ENCLOSED, RUN_PLACE, RUN_FIRST, RUN_LAST, RUN_BEFORE, RUN_AFTER = range(7)
-CHAIN_FIRST, MENTION_FIRST, DOC_CASE, STEMS_BEFORE, STEMS_AFTER = 7, 8, 12, 13, 13 + N_NEARBY
-GAP, QUOTATION = range(STEMS_AFTER + N_NEARBY, STEMS_AFTER + N_NEARBY + 2)
+_COLUMNS = dict(zip(WIDTHS, accumulate(WIDTHS.values(), initial=0), strict=False))
+POSITION, ENCLOSED, GAP, QUOTATION = map(
+    _COLUMNS.__getitem__, ("position", "enclosed", "gap", "quotation")
+)
+# The four run_* words and the four mention_* ones lie side by side, in the same order.
+RUN_PLACE, RUN_FIRST, MENTION_FIRST = map(
+    _COLUMNS.__getitem__, ("run_place", "run_first", "mention_first")
+)
+CHAIN_FIRST, DOC_CASE = _COLUMNS["chain_first"], _COLUMNS["doc_case"]
+STEMS_BEFORE, STEMS_AFTER = _COLUMNS["stems_before"], _COLUMNS["stems_after"]
 # Only capitalised words and the joiners in chains have these.
-OF_NAMES = tuple(ATTRIBUTES)[RUN_PLACE:-2]
+OF_NAMES = tuple(
+    name
+    for name in ATTRIBUTES
+    if name.startswith(("run_", "chain_", "mention_", "doc_case", "stems_"))
+)
 OF_LAYOUT = ("gap", "quotation")
 _FIRST, _AFTER_PUNCTUATION, _INNER = range(FIRST_VALUE, FIRST_VALUE + 3)
 _QUOTES, _OPENERS, _CLOSERS = '"«»“”„', "([", ")]"
@@ -133,15 +146,16 @@ def _in_quotations(
     for s in range(len(segments) - 1):
         opened, end = -1, segments[s + 1]
         for t in range(segments[s], end):
-            is_mark = False
+            found = -1
             for mark in range(len(marks) if words[word_ids[t], KIND] == OTHER else 0):
-                is_mark |= marks[mark] == words[word_ids[t], LOWER_FORM]
-            if not is_mark:
+                found = mark if marks[mark] == words[word_ids[t], LOWER_FORM] else found
+            if found < 0:
                 continue
-            touches_before, touches_after = (
-                gaps[t] == NOTHING,
-                t + 1 < end and gaps[t + 1] == NOTHING,
-            )
+            touches_before = gaps[t] == NOTHING
+            touches_after = t + 1 < end and gaps[t + 1] == NOTHING
+            if found >= _FIRST_OPENER:  # These come in pairs, and face one way whatever they touch.
+                touches_after = (found - _FIRST_OPENER) % 2 == 0
+                touches_before = not touches_after
             if opened >= 0 and (touches_before or not touches_after):
                 for inner in range(opened, t + 1):
                     values[inner, QUOTATION] = FIRST_VALUE + (inner > opened) + (inner == t)

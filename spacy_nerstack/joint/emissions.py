@@ -1,7 +1,8 @@
 """Emission scores: what each token says for each tag by itself, before any transition.
 
-They are the sum of parts. `sparse.py` is the part that every model has. To add another, such as
-a pretrained encoder, implement `EmissionPart` and put it among the `parts` of a `FactorGraph`.
+They are the sum of parts. `sparse.py` is the part that every model has. To add another, implement
+`EmissionPart` for tagging and `training.state.Encoder` for training. The latter's `added_to` puts
+the part among the `other_parts` of a `FactorGraph`. The package `encoder` does both.
 """
 
 from typing import NamedTuple, Protocol

@@ -108,4 +108,4 @@ class FactorGraph:
         if schema.config.coupling == "cascade":
             pos = inference.choose_pos(segments, pos, self.factors)
         entities = Emissions(tokens, scores(ENTITIES, start, end), allowed.between(start, end))
-        return inference.joint_lattice(segments, entities, pos, self.factors, self.entity_chain)
+        return inference.pruned_lattice(segments, entities, pos, self.factors, self.entity_chain)

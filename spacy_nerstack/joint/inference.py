@@ -16,7 +16,7 @@ from spacy_nerstack.lattice.joint_lattice import POS, Lattice, build_lattice
 from spacy_nerstack.lattice.paths import likeliest, posterior
 
 
-def joint_lattice(
+def pruned_lattice(
     segments: np.ndarray, entities: Emissions, pos: Candidates, factors: Factors, chain: EntityChain
 ) -> Lattice:
     """Entity tags are pruned by the entity chain, with its links to the POS candidates added.

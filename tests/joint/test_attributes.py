@@ -57,6 +57,7 @@ def fired(template, *texts, ents=None, leave_out=False, **resources):
         ("chain_first", "at Bank of Chad", ["", "", "bank", "bank"]),
         ("mention_first", "see Mira Holt or Holt", ["", "", "holt", "", "mira"]),
         ("quotation", 'a " b . c " d "', ["", "opens", *["inside"] * 3, "closes", "", ""]),
+        ("quotation", "「 读 《 梦 》 」", ["", "", "opens", "inside", "closes", ""]),
         ("enclosed", 'a " b " ( c )', ["", "", "in quotes", "", "", "in brackets", ""]),
     ],
 )

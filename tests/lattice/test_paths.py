@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from spacy.training import iob_to_biluo
 from spacy.training.iob_utils import tags_to_entities
 
-from spacy_nerstack.joint.inference import joint_lattice
+from spacy_nerstack.joint.inference import pruned_lattice
 from spacy_nerstack.lattice.candidates import Emissions, blank_candidates, keep_best_pos_tags
 from spacy_nerstack.lattice.entity_chain import EntityChain
 from spacy_nerstack.lattice.factors import N_TRIGRAMS, FactorLayout, Factors
@@ -114,7 +114,7 @@ def test_pruning_by_marginals_keeps_the_probabilities_of_the_full_lattice(seed, 
     pos = every_tag(rng.normal(size=(30, 4)).astype("f"), first=1)
     entities = Emissions(np.arange(30), scores, bilou.allow_any(30, 9))
     chain = EntityChain.of(layout.transitions(factors.weights))
-    pruned = joint_lattice(segments, entities, pos, factors, chain)
+    pruned = pruned_lattice(segments, entities, pos, factors, chain)
     full = build_lattice(segments, every_tag(scores), pos, factors)
     assert len(pruned.nodes) < len(full.nodes)
     found, exact = (lattice_spans(one, posterior(one), 1e-6) for one in (pruned, full))
@@ -135,7 +135,7 @@ def test_an_entity_that_no_token_would_choose_survives_pruning(hidden_by):
         same[1, -4:] = before[:, -4:] = after[:, -4:] = 10
     entities = Emissions(np.arange(150), scores, bilou.allow_any(150, 9))
     pos = every_tag(np.zeros((150, 2), "f"), first=1)
-    lattice = joint_lattice(np.array([0, 150]), entities, pos, factors, EntityChain.of(move))
+    lattice = pruned_lattice(np.array([0, 150]), entities, pos, factors, EntityChain.of(move))
     assert lattice_spans(lattice, posterior(lattice), 0.5).bounds.tolist() == [[0, 150, 1]]
 
 

@@ -61,7 +61,7 @@ def likelihood_gradient(problem: Problem, gradient: Gradient) -> float:
             loss += count(sign, lattice, factors.uncoupled().layout)
         pos = dict.fromkeys(pos, inference.choose_pos(segments, problem.free_pos, factors))
     for sign, emissions in entities.items():
-        lattice = inference.joint_lattice(segments, emissions, pos[sign], factors, chain)
+        lattice = inference.pruned_lattice(segments, emissions, pos[sign], factors, chain)
         loss += count(sign, lattice, layout)
     return loss
 

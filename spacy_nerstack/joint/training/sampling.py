@@ -13,7 +13,7 @@ HIDDEN_MARKS, ISOLATED_ENTITIES = 0.15, 0.05
 
 
 def hide_some_context(batch: Batch, gold: Gold, random: np.random.Generator) -> Batch:
-    """Add sentence starts, which no window of features crosses, at random.
+    """Add sentence starts at random. They hide context where windows stay within sentences.
 
     A corpus of full sentences teaches that the last token is never in an entity, so names in
     titles and lists are missed. Hence some final punctuation marks are set apart, and so are some

@@ -1,11 +1,12 @@
-"""Stochastic training of the factor graph, one batch at a time, for both learners.
+"""Stochastic training of the factor graph, one batch at a time.
 
 One step (`Trainer._step`) takes a few segments, and then:
 
 1. sums each chain's emission scores from its active features, some of which are dropped at
    random. Easy tokens are skipped, and keep their gold tag;
-2. has the learner compare all taggings with the right ones. Wrong tags start a margin ahead. The
-   result is the gradient of the loss for each token's scores and for the factors;
+2. has the learner (`likelihood.py` or `samplerank.py`) compare all taggings with the right ones.
+   Wrong tags start a margin ahead. The result is the gradient of the loss for each token's scores
+   and for the factors;
 3. moves the weights of the active features and of the factors by AdaGrad.
 
 `freeze` gives the graph of the averaged weights.
@@ -47,6 +48,7 @@ from spacy_nerstack.sequences.bilou import OUTSIDE, Allowed
 POS_FACTOR_RATE = 1 / 15  # Of the rate of the POS chain's features.
 VECTORS_RATE = 0.65  # Clusters add many features that fire together, so each takes a smaller step.
 MISS_COST = 1.25  # Calling an entity O needs this many margins, which favours recall.
+_N_SEEDS = 2**62
 _NO_POS_COLUMNS = np.zeros((1, 2), np.int64)
 
 
@@ -114,50 +116,47 @@ class Trainer:
         tasks: dict[str, _ChainTask],
         tokens: np.ndarray,
         segments: np.ndarray,
-        weights: np.ndarray,
+        doc_weights: np.ndarray,
     ) -> float:
-        schema, seed = self.schema, int(self.random.integers(2**62))
-        # Some steps hide letter case, which trains the features for sentences that lack it.
-        ignore_case = seed < self.learner.caseless_share * 2**62 and bool(
-            schema.resources.case_model
-        )
+        schema, averaging_weight = self.schema, self._averaging_weight
+        # Some steps hide letter case, which trains the features for sentences that lack it. What
+        # is easy with case is not without it, so they skip no token.
+        ignore_case = self._draw_seed() < self.learner.caseless_share * _N_SEEDS
+        ignore_case &= schema.resources.case_model is not None
 
         counters = {chain: task.counters[tokens] for chain, task in tasks.items()}
-        scored, columns = {}, {}
+        scored, of_scores = {}, {}
         for chain, task in tasks.items():
             due = (self.skippers[chain].is_due(counters[chain]) | ignore_case).nonzero()[0]
-            seed = int(self.random.integers(2**62))
-            scored[chain] = task.scorer.score(tokens, due, ignore_case, seed)
-            columns[chain] = np.zeros((len(tokens), scored[chain].scores.shape[1]), np.float32)
+            scored[chain] = task.scorer.score(tokens, due, ignore_case, seed := self._draw_seed())
+            of_scores[chain] = np.zeros((len(tokens), scored[chain].scores.shape[1]), np.float32)
 
         free, gold = tasks[ENTITIES].emissions(tokens, scored[ENTITIES])
         free_pos = gold_pos = None
-        gradient = Gradient(
-            columns[ENTITIES],
-            np.zeros((len(tokens), 1), "f"),
-            self.factors.gradient,
-            _NO_POS_COLUMNS,
-        )
+        no_pos = np.zeros((len(tokens), 1), np.float32)
+        gradient = Gradient(of_scores[ENTITIES], no_pos, self.factors.gradient, _NO_POS_COLUMNS)
         if POS in tasks:
             free_pos, gold_pos = self._pos_candidates(tasks[POS], tokens, scored[POS])
-            gradient = gradient._replace(pos=columns[POS], pos_columns=schema.chains[POS].columns)
+            gradient = gradient._replace(pos=of_scores[POS], pos_columns=schema.chains[POS].columns)
         factors = Factors(schema.layout, self.factors.weights)
         is_cascade = schema.config.coupling == "cascade"
         problem = Problem(
-            segments, weights, free, gold, free_pos, gold_pos, factors, is_cascade, seed
+            segments, doc_weights, free, gold, free_pos, gold_pos, factors, is_cascade, seed
         )
         loss = self.learner.gradient(problem, gradient)
-        gradient.pos[:, 0] = 0
+        gradient.pos[:, 0] = 0  # Score column 0 stands for no column, and has no weights.
 
         for chain, (due, features, _) in scored.items():
-            squared_norms = self.optimizers[chain].step(
-                features, columns[chain][due], self._averaging_weight
-            )
+            optimizer = self.optimizers[chain]
+            squared_norms = optimizer.step(features, of_scores[chain][due], averaging_weight)
             if not ignore_case:
                 self.skippers[chain].update(counters[chain], due, squared_norms)
-        self.factors.step(self._averaging_weight)
+        self.factors.step(averaging_weight)
         self.n_tokens += len(tokens)
         return loss
+
+    def _draw_seed(self) -> int:
+        return int(self.random.integers(_N_SEEDS))
 
     @property
     def _averaging_weight(self) -> float:
