@@ -63,11 +63,7 @@ def small_case(tmp_path, monkeypatch):
     """A ruler with one right entity, one error of each kind, and 60 more that are spurious."""
     monkeypatch.chdir(tmp_path)
     nlp = spacy.blank("xx")
-    patterns = {"Ann": "PER", "Oslo": "PER", "New": "LOC", "x": MARKUP}
-    nlp.add_pipe("entity_ruler").add_patterns(
-        [{"label": label, "pattern": pattern} for pattern, label in patterns.items()]
-    )
-    nlp.to_disk("ruler")
+    save_ruler("ruler", {"Ann": "PER", "Oslo": "PER", "New": "LOC", "x": MARKUP})
     words = ["Ann", "Oslo", "New", "York", "Bob", MARKUP]
     gold = Doc(nlp.vocab, words, ents=["B-PER", "B-LOC", "B-LOC", "I-LOC", "B-PER", "O"])
     DocBin(docs=[gold, *[Doc(nlp.vocab, ["x"], ents=["O"])] * 61]).to_disk("gold.spacy")

@@ -83,9 +83,10 @@ def test_spans_that_cut_a_token_are_misses_in_every_score():
 
     train("forms.jsonl", "fine", lang="en", model="hmm")
     models = ["out/model-best", "fine/model-best"]
-    printed = CliRunner().invoke(app, ["report", *models, "dev.jsonl"]).stdout
-    assert f"out: F1 {100 * f1:.2f}. 10 of 20" in printed and "fine: F1 100.00\n" in printed
-    assert "cannot produce 10 of the 20" in Path("report.html").read_text("utf-8")
+    printed = CliRunner().invoke(app, ["report", *models, "dev.jsonl"])
+    assert f"out: F1 {100 * f1:.2f}\nfine: F1 100.00\n" in printed.stdout
+    for text in (printed.stderr, Path("report.html").read_text("utf-8")):
+        assert "out: 10 of 20 gold spans cut" in text and "fine: 10 of 20" not in text
 
 
 def test_a_part_of_a_token_is_not_the_token():

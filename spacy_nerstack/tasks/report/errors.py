@@ -22,11 +22,12 @@ class ErrorList:
         """Spans are [start, end, label] in the code points of the passage."""
         gold, entities = self._gold, mistake.gold + mistake.predicted
         passage = gold.passage(entities)
+        before = "… " * gold.may_cut_sentence(passage.start)
         if passage not in self._numbers:
             self._numbers[passage] = len(self.passages)
-            text = gold.words(passage)
+            text = before + gold.words(passage) + " …" * gold.may_cut_sentence(passage.end)
             self.passages.append({"text": text, "dir": direction(text)})
-        shift = gold.characters(passage).start
+        shift = gold.characters(passage).start - len(before)
 
         def spans(side: Sequence[Entity]) -> list[tuple[int, int, str]]:
             return [(a - shift, b - shift, label) for a, b, label in map(gold.characters, side)]

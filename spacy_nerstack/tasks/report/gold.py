@@ -73,16 +73,17 @@ class GoldText:
         """
         tokens = min(e.start for e in entities), max(e.end for e in entities) - 1
         first, last = self._sentences.searchsorted(tokens, side="right").tolist()
-        if _is_whole_text(self.docs[self.doc_number(entities[0])]):
-            first -= self._continues_line(self._sentences.item(first - 1))
-            last += self._continues_line(self._sentences.item(last))
+        first -= self.may_cut_sentence(self._sentences.item(first - 1))
+        last += self.may_cut_sentence(self._sentences.item(last))
         return Entity(self._sentences.item(first - 1), self._sentences.item(last), "")
 
-    def _continues_line(self, token: int) -> bool:
+    def may_cut_sentence(self, token: int) -> bool:
+        """Whether the sentence start at this token is a guess, in the middle of a line."""
         if not 0 < token < len(self._owners) or self._owners[token - 1] != self._owners[token]:
             return False
-        text = self.text(self._owners.item(token))
-        return "\n" not in text[self._ends.item(token - 1) : self._starts.item(token)]
+        number = self._owners.item(token)
+        gap = self.text(number)[self._ends.item(token - 1) : self._starts.item(token)]
+        return "\n" not in gap and _is_whole_text(self.docs[number])
 
     def source(self, entity: Entity) -> str:
         """The file and its line or record, and in raw text the entity's characters too."""

@@ -1,5 +1,6 @@
 """From saved pipelines and an annotation file to the page: `spacy nerstack report`."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from spacy_nerstack.outputs import atomic_output, check_output, printable, start
 from spacy_nerstack.pipeline.reader import print_warning
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.gold import GoldText, read_with_sources
-from spacy_nerstack.tasks.report.models import Model, short_names
+from spacy_nerstack.tasks.report.models import Model
 from spacy_nerstack.tasks.report.page import Summary, render_report
 from spacy_nerstack.tasks.report.systems import measure_system
 from spacy_nerstack.tasks.report.verdict import caveats, verdict
@@ -48,7 +49,7 @@ def write_report(
         gold.resolve().name,
         verdict(systems),
         list(caveats(systems, files, options)),
-        _with_short_paths(repairs, files),
+        _without_folder(repairs, files),
     )
     for caveat in summary.caveats:
         print_warning(caveat)
@@ -59,9 +60,7 @@ def write_report(
     show(printable(f"Wrote {output}"))
 
 
-def _with_short_paths(messages: Sequence[str], files: Sequence[Path]) -> list[str]:
+def _without_folder(messages: Sequence[str], files: Sequence[Path]) -> list[str]:
     """The page may be passed on, so it does not say where the files lie."""
-    paths = list(map(str, files))
-    for path, name in zip(paths, short_names(paths), strict=True):
-        messages = [message.replace(printable(path), name) for message in messages]
-    return list(messages)
+    folder = os.path.commonpath([file.absolute().parent for file in files])
+    return [message.replace(printable(folder + os.sep), "") for message in messages]
