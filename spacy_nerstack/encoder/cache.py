@@ -1,6 +1,7 @@
 """The features of a corpus, computed once and kept on disk while the head learns from them."""
 
 import sqlite3
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ class FeatureCache:
 
     def __init__(self, encoder: FrozenEncoder, path: str | None = None) -> None:
         self.encoder, self.path = encoder, path
+        self._lock = threading.Lock()  # Tagging reads on many threads.
         place = Path(path).expanduser() if path else None
         is_new = place is None or not place.exists() or not place.stat().st_size
         try:
@@ -54,7 +56,9 @@ class FeatureCache:
         return keys
 
     def get(self, key: bytes) -> np.ndarray | None:
-        row = self._database.execute("SELECT features FROM windows WHERE key = ?", [key]).fetchone()
+        with self._lock:
+            found = self._database.execute("SELECT features FROM windows WHERE key = ?", [key])
+            row = found.fetchone()
         return row and np.frombuffer(row[0], np.float16).reshape(-1, self.encoder.width)
 
     def _has(self, key: bytes) -> bool:

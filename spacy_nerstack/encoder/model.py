@@ -1,5 +1,6 @@
 """An encoder beside a sparse model, across calls to `update`: its data, head and weights."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,23 +38,20 @@ class EncoderModel:
         self.encoder, self.settings, self.seed = encoder, settings, seed
         self.head, self.weights, self.min_doubt = head, weights, min_doubt
         self._start = head  # What a saved model knew, whose corpus is gone.
-        self._windows: dict[bytes, LabelledWindow] = {}
+        self._windows: dict[tuple[bytes, int], LabelledWindow] = {}
         self._has_news = False
         self._cache: FeatureCache | None = None
 
     def learn(self, batch: Batch, right: Mapping[str, Allowed], weights: np.ndarray) -> None:
-        """Keep the windows that count. A text that comes again keeps only its latest annotation."""
+        """Keep the windows that count. A later batch's annotation of a text replaces the old."""
         windows = [w for w in self.encoder.windows(batch) if weights[w.start : w.end].any()]
-        labelled = {
-            key: LabelledWindow(
-                key,
-                {chain: allowed.between(start, end) for chain, allowed in right.items()},
-                weights[start:end].astype(np.float32),
-            )
-            for key, (start, end, *_) in zip(self._features.add(windows), windows, strict=True)
-        }
-        self._has_news |= any(_differ(self._windows.get(key), new) for key, new in labelled.items())
-        self._windows |= labelled
+        copies: Counter[bytes] = Counter()  # Each may be annotated for other labels.
+        for key, (start, end, *_) in zip(self._features.add(windows), windows, strict=True):
+            tags = {chain: allowed.between(start, end) for chain, allowed in right.items()}
+            labelled = LabelledWindow(key, tags, weights[start:end].astype(np.float32))
+            copies[key] += 1
+            self._has_news |= _differ(self._windows.get((key, copies[key])), labelled)
+            self._windows[key, copies[key]] = labelled
 
     def added_to(self, graph: FactorGraph, held_out: HeldOut | None) -> FactorGraph:
         """The graph that tags. Without held-out data, the weights stay as they were."""

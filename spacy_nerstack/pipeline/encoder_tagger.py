@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 import safetensors.numpy
 
@@ -14,6 +14,7 @@ from spacy_nerstack.encoder.model import EncoderModel
 from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.pipeline.joint import JointTagger
+from spacy_nerstack.pipeline.word_resources import vectors_of
 from spacy_nerstack.storage import container
 from spacy_nerstack.storage import encoder as storage
 
@@ -29,7 +30,12 @@ class EncoderTagger(JointTagger):
     @property
     def encoder(self) -> EncoderModel:
         """With the head and the weights that go with `fitted`."""
-        assert self.fitted and self.training and isinstance(self.training.encoder, EncoderModel)
+        return self._finish_training()
+
+    def _finish_training(self) -> EncoderModel:
+        self.require_fit()
+        assert self.training and isinstance(self.training.encoder, EncoderModel)
+        self.training.model(vectors_of(self.vocab))
         return self.training.encoder
 
     def start_encoder(self, seed: int) -> EncoderModel:
@@ -78,6 +84,11 @@ class EncoderTagger(JointTagger):
             return super().from_disk(path)
         finally:
             self._folder = None
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        if self.is_fitted:
+            self._finish_training()  # The features that the head needs are not pickled.
+        return super().__reduce_ex__(protocol)
 
     def _state_without_pretrained(self) -> dict[str, Any]:
         return {**super().get_state(), "encoder": storage.dump(self.encoder)}

@@ -108,6 +108,11 @@ def test_results_do_not_depend_on_batch_threads_processes_or_saving(nlp, saved, 
     assert spans[0] == spans[1]
 
 
+def test_a_pickle_made_right_after_an_update_has_its_head(tiny, sample, texts):
+    nlp = fitted(tiny, sample["train"][:2])
+    assert found(pickle.loads(pickle.dumps(nlp)).pipe(texts)) == found(nlp.pipe(texts))
+
+
 def test_odd_docs_and_preset_entities(nlp):
     assert (
         len(list(nlp.pipe(["", " \n", "\u200b", "北京 😀 " + "x" * 9000, "in Oslo " * 3000]))) == 5
@@ -240,5 +245,4 @@ def test_a_real_encoder_knows_names_that_the_corpus_lacks(sample):
     sparse.initialize(lambda: examples_of(sparse, few))
     sparse.update(examples_of(sparse, few))
     ours, alone = (phrase_scores(evaluate(nlp, sample["test"])).f1 for nlp in (with_it, sparse))
-    print(ours, alone)
     assert ours > alone + 0.05
