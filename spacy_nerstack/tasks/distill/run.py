@@ -18,7 +18,7 @@ from spacy_nerstack.corpus.files import Notify, Paths, list_files
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.saved_strings import omit_words
-from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.outputs import printable
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, print_warning
@@ -213,11 +213,13 @@ class _Run:
 
     def _hold_out(self, labelled: TeacherLabels) -> None:
         """Without annotation, some of the teacher's text is the dev set, and chooses the tokens."""
-        self.dev = labelled.stretches(self.reader, DEV_SHARE, SAMPLE_CHARACTERS)
         may_refine = self.may_refine and has_stock_tokenizer(self.reader)
+        own, self.reader.tokenizer = self.reader.tokenizer, FineTokenizer(self.reader.vocab)
+        self.dev = labelled.stretches(self.reader, DEV_SHARE, SAMPLE_CHARACTERS)
+        self.reader.tokenizer = own
         if may_refine and (shortfall := find_shortfall(self.dev, self.reader)):
             self.config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
-            self.show(f"Tokenizer: fine, since the language's tokens cut {shortfall}.")
+            self.show(f"Tokenizer: fine, since the tokens of {self.reader.lang!r} {shortfall}.")
 
     def _train_on_gold(self, draft: Path) -> Result:
         save_docs(self.gold, draft / "train.spacy")
