@@ -144,14 +144,16 @@ def write_copies(novels, folder, n_words):
 
 
 def scale(given):
-    """The whole command, labelling included. The teacher is ner.cfg; no gold is given."""
-    case, rows = litbank(given, None), []
+    """The whole command, labelling included. A flat ner.cfg teaches, without gold."""
+    corpus, flat, rows = fetched("litbank", given), "--overlap=unknown", []
+    teacher = trained(given.work / "flat", corpus / "train", corpus / "dev", "en", flat)
     for millions in given.millions:
         folder = given.work / f"scale-{millions}"
-        write_copies(case.raw, folder / "raw", millions * 10**6)
+        write_copies(corpus / "raw", folder / "raw", millions * 10**6)
         shutil.rmtree(folder / "student", ignore_errors=True)
-        own = case._replace(raw=folder / "raw", annotation=case.annotation[2:])
-        rows += compare(f"{millions} million words", own, folder / "student")
+        options = "--dev", corpus / "dev", flat
+        case = Case(teacher, folder / "raw", options, teacher, corpus / given.split)
+        rows += compare(f"{millions} million words", case, folder / "student")
     return rows
 
 

@@ -14,6 +14,7 @@ from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.joint.training import streaming
 from spacy_nerstack.tasks.distill import raw_parts
 from spacy_nerstack.tasks.distill.run import distill_into
+from tests.conftest import SPLITS
 
 SYLLABLES = [consonant + vowel for consonant in "bdgklmnrstv" for vowel in "aeiou"]
 NAME = {"TEXT": {"REGEX": "^[A-Z][a-z]+$"}}
@@ -175,8 +176,9 @@ def test_many_batches_and_tight_limits_still_learn(monkeypatch):
 
 
 def test_our_own_teacher_gives_its_probabilities(trained, sample):
-    Path("news.txt").write_text("\n".join(doc.text for doc in sample["train"] + sample["test"]))
-    results = distill_into(Path("out"), trained("ner"), "news.txt", show=lambda line: None)
+    Path("news.txt").write_text("\n".join(doc.text for doc in sample["test"]))
+    files = {"gold": SPLITS["train"], "dev": SPLITS["dev"]}  # With parts of speech.
+    results = distill_into(Path("out"), trained("ner"), "news.txt", **files, show=lambda line: None)
     chances = [span["confidence"] for r in labelled("out") for span in r["alternatives"]]
     assert chances and all(0 < chance < 1 for chance in chances)
     assert phrase_scores(results["Student"].outcome).f1 > 0.6
@@ -228,3 +230,44 @@ def test_a_foreign_model_is_not_replaced():
     Path("mine").rename("out/model-best")
     assert "not from this command" in command("ruler", "raw.txt", "-o", "out", fails=True)
     assert spacy.load("out/model-best").pipe_names == ["entity_ruler"]
+
+
+def nested_spans(spans):
+    """Each flight holds its place."""
+    return spans + [(a - len("flew to "), b, "TRIP") for a, b, label in spans if label == "LOC"]
+
+
+@pytest.mark.parametrize("source", ["teacher", "gold"])
+def test_nested_spans_are_carried(source):
+    for name, count, seed in (("gold", 30, 1), ("dev", 30, 2)):
+        lines = (
+            json.dumps({"text": t, "label": nested_spans(s)}) for t, s in sentences(count, seed)
+        )
+        Path(f"{name}.jsonl").write_text("\n".join(lines))
+    teacher, trip = spacy.blank("en"), [{"TEXT": "flew"}, {"TEXT": "to"}, PLACE]
+    patterns = [{"label": "TRIP", "pattern": trip}, {"label": "PER", "pattern": [PERSON]}]
+    if source == "teacher":
+        patterns.append({"label": "LOC", "pattern": [PLACE]})
+        teacher.add_pipe("span_ruler", config={"spans_key": "sc"}).add_patterns(patterns)
+        student = distill(teacher, "raw.txt", show=lambda line: None)
+    else:
+        teacher.add_pipe("entity_ruler").add_patterns(patterns)
+        distill(
+            teacher, "raw.txt", "out", gold="gold.jsonl", dev="dev.jsonl", show=lambda line: None
+        )
+        student = spacy.load("out/model-last")
+    doc = student("The man flew to Ragoburg and left.")
+    assert [ent.text for ent in doc.ents] == ["flew to Ragoburg"]
+    assert {(span.text, span.label_) for span in doc.spans["sc"]} == {
+        ("flew to Ragoburg", "TRIP"),
+        ("Ragoburg", "LOC"),
+    }
+
+
+def test_spans_that_cross_are_not_learnt():
+    teacher = spacy.blank("en")
+    rules = {"A": [{"TEXT": "met"}, PERSON], "B": [PERSON, {"TEXT": "and"}], "LOC": [PLACE]}
+    patterns = [{"label": label, "pattern": pattern} for label, pattern in rules.items()]
+    teacher.add_pipe("span_ruler").add_patterns(patterns)
+    student = distill(teacher, "raw.txt", show=lambda line: None)
+    assert [e.text for e in student("The man flew to Ragoburg and left.").ents] == ["Ragoburg"]

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spacy_nerstack.lattice.spans import Spans, winners
+from spacy_nerstack.sequences import nesting
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.bilou import span_tokens
+
+ODDS_POWER = 4
 
 
 @dataclass
@@ -17,12 +20,14 @@ class LabelledText:
     probabilities: np.ndarray  # For each span. 1 where its source gives none.
     is_entity: np.ndarray  # For each span: its source chose it.
     known: np.ndarray  # For each token, as in Gold.
+    known_inside: np.ndarray  # Likewise. It is false throughout where the source is flat.
     folds: np.ndarray  # For each Doc: the fold of the corpus counts that it is in.
 
     @classmethod
     def of_gold(cls, batch: Batch, gold: Gold, folds: np.ndarray) -> "LabelledText":
-        sure = np.ones(len(gold.spans))
-        return cls(batch, gold.spans, sure, sure > 0, gold.known, folds)
+        spans, inside = gold.all_spans, gold.known_inside
+        sure, inside = np.ones(len(spans)), np.zeros_like(gold.known) if inside is None else inside
+        return cls(batch, spans, sure, sure > 0, gold.known, inside, folds)
 
     @classmethod
     def joined(cls, parts: Sequence["LabelledText"]) -> "LabelledText":
@@ -46,7 +51,7 @@ class LabelledText:
         spans = [part.spans + (at, at, 0) for part, at in zip(parts, shifts, strict=False)]  # noqa: RUF005
         others = (
             np.concatenate([getattr(part, name) for part in parts])
-            for name in ("probabilities", "is_entity", "known", "folds")
+            for name in ("probabilities", "is_entity", "known", "known_inside", "folds")
         )
         return cls(batch, np.concatenate(spans), *others)
 
@@ -65,23 +70,46 @@ class LabelledText:
         )
         text = whole._with_spans(kept[whole.spans[:, 0]])
         spans = np.column_stack([places[text.spans[:, :2]], text.spans[:, 2]])
-        return replace(text, batch=batch, spans=spans, known=text.known[kept])
+        known, inside = text.known[kept], text.known_inside[kept]
+        return replace(text, batch=batch, spans=spans, known=known, known_inside=inside)
 
     def without_spans_across(self, offsets: np.ndarray) -> "LabelledText":
-        """No span crosses these sorted offsets. The tokens of an entity that did are unknown."""
+        """Without the spans that cross any of these sorted offsets."""
         starts, ends, _ = self.spans.T
         crosses = offsets.searchsorted(starts, side="right") < offsets.searchsorted(ends)
-        known, lost = self.known.copy(), crosses & self.is_entity
-        known[span_tokens(starts[lost], ends[lost])[0]] = False
-        return replace(self._with_spans(~crosses), known=known)
+        return self.without_spans(crosses)
+
+    def without_spans(self, dropped: np.ndarray) -> "LabelledText":
+        """Nothing is known of the tokens of the entities among the spans that are marked."""
+        lost, kept = self.spans[dropped & self.is_entity], np.ones(len(self.known), np.bool_)
+        kept[span_tokens(lost[:, 0], lost[:, 1])[0]] = False
+        known, inside = self.known & kept, self.known_inside & kept
+        return replace(self._with_spans(~dropped), known=known, known_inside=inside)
+
+    def redrawn(self, random: np.random.Generator) -> "LabelledText":
+        """Each entity, or in its place a runner-up that touches it, in proportion to odds.
+
+        The odds are raised to ODDS_POWER, since calibrated confidences overrate the many unlikely
+        spans. Whether there is an entity is not drawn, as a student then misses more of them.
+        """
+        if self.is_entity.all() or self.known_inside.any():  # Nested spans are not rivals.
+            return self
+        (starts, ends, _), counts = self.spans.T, np.zeros(len(self.known) + 1, np.int64)
+        counts[1 + span_tokens(starts[self.is_entity], ends[self.is_entity])[0]] = 1
+        counts = counts.cumsum()
+        text = self._with_spans(counts[ends] > counts[starts])
+        odds = (text.probabilities + 1e-4) / (1.0001 - text.probabilities)
+        ranks = odds**ODDS_POWER / random.exponential(size=len(odds))
+        return replace(text, is_entity=winners(Spans(text.spans, ranks), len(self.known)))
 
     def as_gold(self, labels: tuple[str, ...], covered: np.ndarray) -> Gold:
-        """`covered` is bool [docs, labels]."""
+        """`covered` is bool [docs, labels]. Entities may lie inside each other, but not cross."""
         spans, known = self.spans[self.is_entity], self.known.copy()
-        spans = spans[winners(Spans(spans, 1.0 * spans[:, 1] - spans[:, 0]), len(known))]
+        spans = spans[np.lexsort((-spans[:, 1], spans[:, 0]))]
         known[span_tokens(spans[:, 0], spans[:, 1])[0]] = True
-        no_pos = np.full(len(known), -1, np.int32)
-        return Gold(labels, spans[spans[:, 0].argsort()], known, covered, (), no_pos)
+        is_inner, no_pos = nesting.depths(spans) > 0, np.full(len(known), -1, np.int32)
+        gold = Gold(labels, spans[~is_inner], known, covered, (), no_pos)
+        return replace(gold, inner=spans[is_inner], known_inside=self.known_inside)
 
     def _with_spans(self, kept: np.ndarray) -> "LabelledText":
         fields = ("spans", "probabilities", "is_entity")

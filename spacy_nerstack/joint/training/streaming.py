@@ -20,17 +20,19 @@ from spacy_nerstack.features.resources import (
     fingerprint_ranges,
     fit_case_model,
 )
-from spacy_nerstack.joint.emissions import Inputs
+from spacy_nerstack.joint.emissions import ENTITIES, Inputs
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.joint.training.labelled_text import LabelledText
+from spacy_nerstack.joint.training.nested import NestedTrainer, count_inner_levels
 from spacy_nerstack.joint.training.state import TrainingState
 from spacy_nerstack.joint.training.trainer import Trainer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
 
 BATCH_TOKENS = 200_000  # Of the teacher's text.
-PASSES = (2, 9)  # The fewest and the most. Between them, as many as make up so many tokens:
-WANTED_TOKENS = 6_000_000
+PASSES = (2, 20)  # The fewest and the most. Between them, as many as make up so many tokens:
+WANTED_TOKENS = 2_000_000
+RATE_SCALE = 2.0  # Of the config's rate, which is set for more passes over less text.
 GOLD_WEIGHT = 3.0
 GOLD_SHARE = 0.25  # A larger gold corpus takes turns, so that it does not slow every batch.
 MAX_WORDS = 150_000  # In the saved table of corpus counts. Twice as many are kept while counting.
@@ -72,7 +74,8 @@ class StudentTraining(TrainingState):
         gold: tuple[Batch, Gold] | None,
     ) -> None:
         """`taught` marks the schema's labels that the teacher looks for."""
-        super().__init__(fresh.schema, fresh.learner, fresh.seed)
+        learner = replace(fresh.learner, rate=RATE_SCALE * fresh.learner.rate)
+        super().__init__(fresh.schema, learner, fresh.seed)
         self.held_out, self._text, self._taught, self._gold = fresh.held_out, text, taught, gold
         self._random = np.random.default_rng(self.seed)
         self.passes = int(np.clip(WANTED_TOKENS // text.n_tokens, *PASSES))
@@ -80,10 +83,10 @@ class StudentTraining(TrainingState):
     def run(self, vectors: WordVectors | None, advance: Callable[[int], object]) -> None:
         """`advance` is told of each batch's tokens, which come to `passes` times the text's."""
         self._count()
-        self._trainer = trainer = Trainer(self.schema, self.learner, self.seed, None)
         for _ in range(self.passes):
             for text in self._text.batches(self._random):
-                mixed, gold = self._with_gold(text)
+                mixed, gold = self._with_gold(text.redrawn(self._random))
+                trainer = self._trainer_for(gold)
                 trainer.learn(Inputs(mixed.batch, vectors, mixed.folds), gold, 1)
                 _limit_features(trainer, 2)
                 advance(len(text.batch))
@@ -93,9 +96,11 @@ class StudentTraining(TrainingState):
     def _count(self) -> None:
         """Replace what was counted in the sample by the counts of all the text."""
         resources, labels, counts = self.schema.resources, self.schema.labels, CorpusCounts()
-        vocabulary: set[str] = set()
+        vocabulary, n_levels = set[str](), self.schema.n_inner_levels
         for text in self._text.batches(self._random):
-            counts.merge(CorpusCounts.of(text.batch, self._as_gold(text), text.folds))
+            taught = self._as_gold(text)
+            n_levels = max(n_levels, count_inner_levels(taught))
+            counts.merge(CorpusCounts.of(text.batch, taught, text.folds))
             counts.keep_commonest(2 * MAX_WORDS)
             if len(vocabulary) < MAX_WORDS:
                 vocabulary |= common_strings(text.batch)
@@ -106,6 +111,7 @@ class StudentTraining(TrainingState):
             doc_folds = DocFolds.in_order(fingerprint_ranges(batch, batch.docs))
             counts.merge(CorpusCounts.of(batch, gold, doc_folds.of(batch)))
             vocabulary |= common_strings(batch)
+            n_levels = max(n_levels, count_inner_levels(gold))
         table = counts.table(labels, ())
         resources = replace(
             resources,
@@ -114,7 +120,7 @@ class StudentTraining(TrainingState):
             vocabulary=vocabulary,
             case_model=resources.case_model and fit_case_model(text.batch, table, text.folds),
         )
-        self.schema = GraphSchema(self.schema.config, resources, labels, ())
+        self.schema = GraphSchema(self.schema.config, resources, labels, (), n_levels)
 
     def _as_gold(self, text: LabelledText) -> Gold:
         return text.as_gold(self.schema.labels, np.tile(self._taught, (len(text.folds), 1)))
@@ -137,8 +143,9 @@ class StudentTraining(TrainingState):
 
 def _limit_features(trainer: Trainer, times_saved: int) -> None:
     """When there are over so many times the features that are saved, keep the saved number."""
-    for optimizer in trainer.optimizers.values():
-        n_weights = optimizer.weights.rows.shape[1] * len(trainer.optimizers)
-        limit = min(MAX_FEATURES, MAX_WEIGHTS // n_weights)
+    layers = [trainer, trainer.inner] if isinstance(trainer, NestedTrainer) else [trainer]
+    for layer in layers:
+        optimizer = layer.optimizers[ENTITIES]
+        limit = min(MAX_FEATURES, MAX_WEIGHTS // (optimizer.weights.rows.shape[1] * len(layers)))
         if optimizer.weights.index.size > times_saved * limit:
             optimizer.keep_strongest(limit)

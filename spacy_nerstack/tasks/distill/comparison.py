@@ -8,6 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 from wasabi import table
 
+from spacy_nerstack.corpus.overlaps import split_outermost
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.tasks.outcomes import GoldCorpus, entities_key
@@ -21,11 +22,14 @@ class Result(NamedTuple):
     words_per_second: float
 
 
-def find_entities(nlp: Language, dev: Sequence[Doc]) -> list[list[Span]]:
-    """For each Doc of `GoldCorpus(dev)`."""
-    key = entities_key(nlp)
-    docs = nlp.pipe(GoldCorpus(dev).unannotated(nlp))
-    return [list(doc.ents if key is None else doc.spans[key]) for doc in docs]
+def find_entities(nlp: Language, dev: Sequence[Doc], *, nested: bool) -> list[list[Span]]:
+    """For each Doc of `GoldCorpus(dev)`. Unless `nested`, only the outermost."""
+    key, found = entities_key(nlp), []
+    for doc in nlp.pipe(GoldCorpus(dev).unannotated(nlp)):
+        spans = doc.ents if key is None else doc.spans[key]
+        outermost, inner = split_outermost((span.start, span.end, span) for span in spans)
+        found.append([span for *_, span in outermost + inner * nested])
+    return found
 
 
 def judge(

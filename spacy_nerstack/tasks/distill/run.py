@@ -17,6 +17,7 @@ from thinc.api import Config
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.doc_io.gold_spans import is_nested
 from spacy_nerstack.doc_io.saved_strings import omit_words
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
 from spacy_nerstack.evaluation.bootstrap import f1_difference
@@ -134,6 +135,7 @@ class _Run:
 
     def read_annotation(self, gold: list[Path], dev: list[Path], options: ReadOptions) -> None:
         """Gold without dev gives up a part of itself."""
+        self.overlap = options.overlap
         if not gold and not dev:
             return
         files = Sources(list_files(gold or dev), list_files(dev) if gold and dev else [], options)
@@ -147,6 +149,8 @@ class _Run:
             self.gold, self.dev = split_data(first, second, DEV_SHARE, seed, self.show)
         else:
             self.dev = flatten(first)
+        # Flat annotation asks for flat answers, whatever the teacher can give.
+        self.overlap = "auto" if any(map(is_nested, [*self.gold, *self.dev])) else "longest"
         if not label_names.labels_in(self.dev):
             raise ValueError(
                 "The dev files have no entities. If a column holds them, pass --ner-column."
@@ -164,7 +168,8 @@ class _Run:
             self.results["Teacher"] = Result(None, speed)
             return labelled
         teacher, docs = self.job.pipeline.load(), [*self.gold, *self.dev]
-        found, annotated = comparison.find_entities(teacher, self.dev), label_names.labels_in(docs)
+        found = comparison.find_entities(teacher, self.dev, nested=self.overlap == "auto")
+        annotated = label_names.labels_in(docs)
         speed = comparison.measure_speed(teacher, self.dev)
         del teacher
         outcome = comparison.judge(found, self.dev, {})
@@ -206,7 +211,7 @@ class _Run:
             load_pipeline.cache_clear()  # The student needs the teacher's memory.
         if len(summary.outputs) < len(parts):
             raise ValueError("Some of the text is not labelled, for the reasons above. Run again.")
-        labelled = TeacherLabels(summary.outputs, rename, print_warning)
+        labelled = TeacherLabels(summary.outputs, rename, self.overlap, print_warning)
         counts = ", ".join(f"{label} {n:,}" for label, n in sorted(labelled.entities.items()))
         self.show(f"Teacher: {labelled.n_records:,} texts, with the entities {counts}.")
         return labelled

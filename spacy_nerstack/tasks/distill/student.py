@@ -1,6 +1,7 @@
 """Making the student: an ordinary pipeline, initialized on a sample and trained on the stream."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -46,7 +47,8 @@ def train_student(
     labels, annotation = tagger.labels, None
     if gold:
         examples = [Example(doc, doc) for doc in on_own_tokens(gold, reader)]
-        annotation = read_examples(examples, labels=labels)
+        batch, own = read_examples(examples, labels=labels)
+        annotation = batch, replace(own, pos_labels=(), pos=np.full_like(own.pos, -1))
     annotated, n_copied = AnnotatedText([*gold, *dev]), 0
     with TemporaryFile(dir=draft) as scratch:
         text = TextOnDisk(scratch)

@@ -13,12 +13,12 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_nerstack.corpus.files import Notify
+from spacy_nerstack.corpus.overlaps import choose_overlap, crossing, split_outermost
 from spacy_nerstack.doc_io.doc_reader import read_docs
-from spacy_nerstack.doc_io.gold_spans import UNPLACED_KEY
+from spacy_nerstack.doc_io.gold_spans import NESTED_KEY, UNPLACED_KEY
 from spacy_nerstack.doc_io.retokenizing import retokenize
 from spacy_nerstack.features.lexicon import N_FOLDS
 from spacy_nerstack.joint.training.labelled_text import LabelledText
-from spacy_nerstack.sequences.bilou import span_tokens
 from spacy_nerstack.tasks.distill.raw_parts import MAX_BAD_SHARE
 from spacy_nerstack.tasks.raw_text import RawRecord
 from spacy_nerstack.tasks.streaming import StreamingPipeline
@@ -39,12 +39,24 @@ class TeacherRecord(NamedTuple):
     text: str
     spans: list[TeacherSpan]
 
+    @property
+    def entities(self) -> list[TeacherSpan]:
+        return [span for span in self.spans if span.is_entity]
+
 
 class TeacherLabels:
-    """The teacher's output files. `renamed` maps its labels to ours, or to "" to drop them."""
+    """The teacher's output files. `renamed` maps its labels to ours, or to "" to drop them.
 
-    def __init__(self, files: Sequence[Path], renamed: Mapping[str, str], warn: Notify) -> None:
+    Unless `overlap` is or turns out "nested", only its outermost entities are read.
+    """
+
+    def __init__(
+        self, files: Sequence[Path], renamed: Mapping[str, str], overlap: str, warn: Notify
+    ) -> None:
         self._files, self._renamed = files, renamed
+        self.is_nested = True
+        entities = (record.entities for record in self._records(Counter()))
+        self.is_nested = choose_overlap(overlap, entities) == "nested"
         self.n_records = self.n_characters = 0
         self.entities: Counter[str] = Counter()
         self._first_examples: list[TeacherRecord] = []  # Between them they have every label.
@@ -53,7 +65,7 @@ class TeacherLabels:
             self.n_records += 1
             self.n_characters += len(record.text)
             n_labels = len(self.entities)
-            self.entities.update(span.label for span in record.spans if span.is_entity)
+            self.entities.update(span.label for span in record.entities)
             if len(self.entities) > n_labels:
                 self._first_examples.append(record)
         if failures:
@@ -66,7 +78,8 @@ class TeacherLabels:
             warn(f"the teacher {problem}")
         if not self.entities:
             raise ValueError(
-                "The teacher set no entities in the raw text. It must write to doc.ents."
+                "The teacher set no entities in the raw text. It must write to doc.ents or, like "
+                "spancat, to a span group."
             )
 
     def stretches(self, nlp: Language, share: float, max_characters: int) -> list[Doc]:
@@ -75,10 +88,10 @@ class TeacherLabels:
         count = max(1, int(total * min(share, max_characters / self.n_characters)))
         n_runs = min(count, _STRETCHES)
         records = enumerate(self._records(Counter()))
-        return [_as_doc(r, nlp) for i, r in records if i * n_runs % total < count]
+        return [self._as_doc(r, nlp) for i, r in records if i * n_runs % total < count]
 
     def examples_of_labels(self, nlp: Language) -> list[Doc]:
-        return [_as_doc(record, nlp) for record in self._first_examples]
+        return [self._as_doc(record, nlp) for record in self._first_examples]
 
     def on_tokens(self, nlp: Language, labels: Sequence[str]) -> Iterator[LabelledText]:
         """All the text, in parts. `nlp` is a blank pipeline that nothing else uses."""
@@ -92,6 +105,7 @@ class TeacherLabels:
             with pipeline.zone([RawRecord(0, record.text, None) for record in part]):
                 docs = [nlp.tokenizer(record.text) for record in part]
                 text = _on_tokens(part, docs, numbers, folds)
+            text.known_inside &= self.is_nested
             yield text
 
     def _records(self, failures: Counter[Path]) -> Iterator[TeacherRecord]:
@@ -100,7 +114,10 @@ class TeacherLabels:
                 if "error" in fields:
                     failures[path] += 1
                 elif fields["text"].strip():
-                    yield TeacherRecord(fields["text"], list(self._spans(fields)))
+                    record = TeacherRecord(fields["text"], list(self._spans(fields)))
+                    if not self.is_nested and (inner := split_outermost(record.entities)[1]):
+                        record.spans[:] = [span for span in record.spans if span not in inner]
+                    yield record
 
     def _spans(self, fields: dict) -> Iterator[TeacherSpan]:
         for key in ("ents", "alternatives"):
@@ -112,12 +129,13 @@ class TeacherLabels:
                     chance = 1.0 if span["confidence"] is None else span["confidence"]
                     yield TeacherSpan(start, end, label, chance, key == "ents")
 
-
-def _as_doc(record: TeacherRecord, nlp: Language) -> Doc:
-    """The text starts as one token with unplaced spans, which the tokenizer then places."""
-    whole = Doc(nlp.vocab, words=[record.text], spaces=[False], ents=["O"])
-    whole.user_data[UNPLACED_KEY] = [span[:3] for span in record.spans if span.is_entity]
-    return retokenize(whole, nlp)
+    def _as_doc(self, record: TeacherRecord, nlp: Language) -> Doc:
+        """The text starts as one token with unplaced spans, which the tokenizer then places."""
+        whole = Doc(nlp.vocab, words=[record.text], spaces=[False], ents=["O"])
+        whole.user_data[UNPLACED_KEY] = [span[:3] for span in record.entities]
+        if self.is_nested:
+            whole.spans[NESTED_KEY] = []
+        return retokenize(whole, nlp)
 
 
 def _on_tokens(
@@ -126,7 +144,7 @@ def _on_tokens(
     numbers: Mapping[str, int],
     folds: np.ndarray,
 ) -> LabelledText:
-    """The tokens of an entity that cuts one of them are unknown."""
+    """The tokens of an entity that cuts one of them, or crosses another, are unknown."""
     reading = read_docs(docs)
     shifts = np.cumsum([0, *(len(record.text) for record in records)])
     token_starts = reading.column(IDX).astype(np.int64) + reading.batch.spread(shifts[:-1])
@@ -134,14 +152,16 @@ def _on_tokens(
     rows = [
         (shift + start, shift + end, numbers[label], probability, is_entity)
         for shift, record in zip(shifts.tolist(), records, strict=False)
-        for start, end, label, probability, is_entity in record.spans
+        for start, end, label, probability, is_entity in dict.fromkeys(record.spans)
         if label in numbers
     ]
     table = np.array(rows, np.float64).reshape(-1, 5)
     (starts, ends, labels), is_entity = table[:, :3].astype(np.int64).T, table[:, 4] > 0
     firsts, stops = token_ends.searchsorted(starts, side="right"), token_starts.searchsorted(ends)
     fits = np.isin(starts, token_starts) & np.isin(ends, token_ends)
-    known, lost = np.ones(len(token_starts), np.bool_), is_entity & ~fits
-    known[span_tokens(firsts[lost], stops[lost])[0]] = False
-    spans = np.stack([firsts, stops, labels], axis=1)[fits]
-    return LabelledText(reading.batch, spans, table[fits, 3], is_entity[fits], known, folds)
+    # Only a teacher such as `spancat` has entities that cross.
+    if crossed := crossing(map(tuple, table[is_entity, :2].tolist())):
+        fits &= [span not in crossed for span in zip(starts, ends, strict=True)]
+    spans, known = np.stack([firsts, stops, labels], axis=1), np.ones(len(token_starts), np.bool_)
+    text = LabelledText(reading.batch, spans, table[:, 3], is_entity, known, known, folds)
+    return text.without_spans(~fits)
