@@ -66,7 +66,8 @@ def confusion(mistakes: Iterable[Mistake]) -> Counter[tuple[Kind, str | None, st
 def _groups(unfound: set[Entity], wrong: set[Entity]) -> Iterator[list[Entity]]:
     """Where entities nest, a wrong label or a miss stays apart from the mistakes around it."""
     shared = {entity.place for entity in unfound} & {entity.place for entity in wrong}
-    relabelled, others = defaultdict(list), []
+    relabelled: dict[tuple, list[Entity]] = defaultdict(list)
+    others: list[Entity] = []
     for entity in sorted(unfound | wrong):
         (relabelled[entity.place] if entity.place in shared else others).append(entity)
     yield from relabelled.values()

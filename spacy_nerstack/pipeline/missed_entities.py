@@ -10,6 +10,8 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
+from spacy_nerstack.lattice.nested_spans import nested_winners
+from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.pipeline.explanation import (
     Contest,
     Evidence,
@@ -99,7 +101,11 @@ def _weigh(explainer: Any, doc: Doc, asked: list[Span]) -> list[Explanation]:
 def _obstacle(prediction: Prediction, writer: DocWriter, entity: Span, bounds: np.ndarray) -> str:
     """What rules the reading out before any evidence is weighed, or the empty string."""
     reading = prediction.reading
-    if writer.keeps_entities and reading.preset[entity.start : entity.end].any():
+    is_settled = writer.keeps_entities and reading.preset[entity.start : entity.end].any()
+    is_inner = prediction.nesting is not None and any(
+        outer.start <= entity.start and entity.end <= outer.end for outer in entity.doc.ents
+    )
+    if is_settled and not is_inner:
         return "An earlier component has settled these words, and this one keeps to that."
     first, last = reading.batch.segments.searchsorted([bounds[0], bounds[1] - 1], side="right")
     if first != last:
@@ -110,7 +116,8 @@ def _obstacle(prediction: Prediction, writer: DocWriter, entity: Span, bounds: n
 def _missed(prediction: Prediction, writer: DocWriter, asked: np.ndarray) -> MissedEntity:
     assert prediction.spans is not None and prediction.calibration is not None
     without_cutoff = replace(writer, cutoff=0.0, threshold=0.0)
-    (bounds, probabilities), confidences, won = without_cutoff.decide(prediction, prediction.spans)
+    spans, confidences, won = without_cutoff.decide(prediction, prediction.spans)
+    bounds, probabilities = spans
     is_asked = (bounds == asked).all(axis=1)
     probability, confidence = (float(own[is_asked].sum()) for own in (probabilities, confidences))
     missed = MissedEntity(
@@ -119,7 +126,7 @@ def _missed(prediction: Prediction, writer: DocWriter, asked: np.ndarray) -> Mis
     needed = max(
         prediction.calibration.cutoff if writer.cutoff is None else writer.cutoff, writer.threshold
     )
-    rivals = np.flatnonzero(won & (bounds[:, 0] < asked[1]) & (bounds[:, 1] > asked[0]))
+    rivals = np.flatnonzero(won & _clash(prediction, writer, spans, asked))
     if won[is_asked].any():
         setting = f"cutoff = {math.floor(1000 * confidence) / 1000}"
         missed.reason = (
@@ -136,5 +143,21 @@ def _missed(prediction: Prediction, writer: DocWriter, asked: np.ndarray) -> Mis
             + "."
         )
     else:
-        missed.reason = "The model is sure that these words are no entity."
+        missed.reason = "No other span beats it, but it is too unlikely for any cutoff."
     return missed
+
+
+def _clash(
+    prediction: Prediction, writer: DocWriter, spans: Spans, asked: np.ndarray
+) -> np.ndarray:
+    """For each of the spans that `decide` gave, whether it cannot stand beside the one asked."""
+    starts, ends, _ = spans.bounds.T
+    overlaps = (starts < asked[1]) & (ends > asked[0])
+    if prediction.nesting is None:
+        return overlaps
+    if not (is_asked := (spans.bounds == asked).all(axis=1)).any():
+        # Its level is unknown, so only spans that cross it or have the same words are rivals.
+        return overlaps & (np.sign(starts - asked[0]) == np.sign(ends - asked[1]))
+    favoured = Spans(spans.bounds, spans.probabilities + 2 * is_asked)
+    levels = prediction.nesting[writer.is_open(prediction)]
+    return overlaps & ~nested_winners(favoured, levels, len(prediction.reading.batch))

@@ -7,7 +7,7 @@ from spacy_nerstack.corpus.files import list_files
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.doc_io.scoring import describe_unreachable
 from spacy_nerstack.evaluation import bootstrap
-from spacy_nerstack.evaluation.metrics import phrase_scores
+from spacy_nerstack.evaluation.metrics import inner_entities, phrase_scores
 from spacy_nerstack.tasks.report.systems import System
 
 # Form letters repeat a few sentences in any two samples, and will in use too.
@@ -75,6 +75,10 @@ def _about_data(system: System, gold_files: Collection[Path]) -> Iterator[str]:
     n_gold = len(system.outcome.gold)
     if system.outcome.n_unreachable:
         yield describe_unreachable(system.outcome.n_unreachable, n_gold)
+    if (inner := inner_entities(system.outcome.predicted)) and not inner_entities(
+        system.outcome.gold
+    ):
+        yield f"{len(inner):,} of its entities lie inside another, but no gold entity does."
     if system.n_unjudged:
         yield (
             f"{system.n_unjudged:,} of its entities count as neither right nor wrong, because "
