@@ -27,7 +27,11 @@ def verdict(systems: Sequence[System]) -> str:
             f"of what it finds is right (F1 {100 * scores.f1:.1f})."
         )
     second = others[0]
-    gain = bootstrap.f1_difference([best.outcome], [second.outcome])
+    if second is systems[0]:
+        gain = bootstrap.f1_difference([best.outcome], [second.outcome])
+    else:  # In the order of the table of scores, so that both show the same resamples.
+        loss = bootstrap.f1_difference([second.outcome], [best.outcome])
+        gain = bootstrap.Interval(-loss.value, -loss.high, -loss.low)
     if gain.value == 0:
         return f"{best.name} and {second.name} have the same F1, {100 * scores.f1:.1f}."
     rival = second.name + ", the next best," * (len(others) > 1)
