@@ -72,7 +72,7 @@ def f1(model, path):
 
 
 def labelled(output):
-    files = Path(output, "teacher/labels").glob("*.jsonl")
+    files = Path(output, "labelling/labels").glob("*.jsonl")
     return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
 
 
@@ -138,7 +138,7 @@ def test_labels_are_matched_on_dev_or_renamed():
     assert "--rename" in command(
         "unrelated", "raw.txt", "--dev", "dev.jsonl", "-o", "x", fails=True
     )
-    assert not Path("x/teacher/labels").exists()
+    assert not Path("x/labelling/labels").exists()
 
 
 def test_a_harmful_teacher_leaves_the_gold_model_as_the_best():
@@ -155,7 +155,7 @@ def test_a_second_run_labels_only_what_is_missing(monkeypatch):
     monkeypatch.setattr(raw_parts, "PART_CHARACTERS", 10_000)
     command("ruler", "raw.txt", "-o", "out")
     model = Path("out/model-best/nerstack_joint/model").read_bytes()
-    lost, *kept = Path("out/teacher/labels").glob("*.jsonl")
+    lost, *kept = Path("out/labelling/labels").glob("*.jsonl")
     times = [path.stat().st_mtime_ns for path in kept]
     lost.unlink()
     output = command("ruler", "raw.txt", "-o", "out")

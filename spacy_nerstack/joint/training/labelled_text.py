@@ -31,7 +31,7 @@ class LabelledText:
 
     @classmethod
     def joined(cls, parts: Sequence["LabelledText"]) -> "LabelledText":
-        batches, numbers = [part.batch for part in parts], {}  # type: ignore[var-annotated]
+        batches, numbers = [part.batch for part in parts], dict[str, int]()
         shifts = np.cumsum([0, *map(len, batches)])
 
         def offsets(name: str) -> np.ndarray:
@@ -45,10 +45,13 @@ class LabelledText:
         batch = Batch(
             list(numbers),
             np.concatenate(word_ids),
-            *map(offsets, ("docs", "sentences", "segments")),
+            offsets("docs"),
+            offsets("sentences"),
+            offsets("segments"),
             gaps=np.concatenate([b.gaps for b in batches]),
         )
-        spans = [part.spans + (at, at, 0) for part, at in zip(parts, shifts, strict=False)]  # noqa: RUF005
+        moves = shifts[:-1, None] * np.array([1, 1, 0])
+        spans = [part.spans + move for part, move in zip(parts, moves, strict=True)]
         others = (
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("probabilities", "is_entity", "known", "known_inside", "folds")
@@ -76,8 +79,8 @@ class LabelledText:
     def without_spans_across(self, offsets: np.ndarray) -> "LabelledText":
         """Without the spans that cross any of these sorted offsets."""
         starts, ends, _ = self.spans.T
-        crosses = offsets.searchsorted(starts, side="right") < offsets.searchsorted(ends)
-        return self.without_spans(crosses)
+        n_crossed = offsets.searchsorted(ends) - offsets.searchsorted(starts, side="right")
+        return self.without_spans(np.asarray(n_crossed > 0))
 
     def without_spans(self, dropped: np.ndarray) -> "LabelledText":
         """Nothing is known of the tokens of the entities among the spans that are marked."""

@@ -64,12 +64,16 @@ def describe_results(results: Mapping[str, Result], *, is_gold: bool) -> str:
     """Without gold there is no F1 to speak of, only agreement with the teacher."""
     rows = []
     for name, (outcome, speed) in results.items():
-        shares = [f"{100 * s:.1f}" for s in phrase_scores(outcome)[:3]] if outcome else [""] * 3
+        shares = [""] * 3
+        if outcome and outcome.gold:
+            shares = [f"{100 * share:.1f}" for share in phrase_scores(outcome)[:3]]
+        elif outcome:
+            shares[2] = "too few entities to tell"
         rows.append([name, *(shares if is_gold else shares[2:]), f"{float(f'{speed:.2g}'):,.0f}"])
     scores = ["Precision", "Recall", "F1"] if is_gold else ["Agreement with the teacher"]
     header = ["Model", *scores, "Words/s"]
     aligns = ["l", *"r" * (len(header) - 1)]
-    text = table(rows, header=header, divider=True, aligns=aligns).rstrip()  # type: ignore[arg-type]
+    text = table(rows, header=header, divider=True, aligns=aligns, max_col=80).rstrip()  # type: ignore[arg-type]
     if is_gold:
         return text
     return (

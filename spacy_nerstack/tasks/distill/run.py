@@ -42,7 +42,7 @@ from spacy_nerstack.tasks.train.data import Sources, flatten, read_data, split_d
 from spacy_nerstack.tasks.train.run import PathName, as_paths
 from spacy_nerstack.tasks.train.tokenizer_choice import CHOICES, find_shortfall, has_stock_tokenizer
 
-TEXT_FOLDER, LABELS_FOLDER = "teacher/text", "teacher/labels"
+TEXT_FOLDER, LABELS_FOLDER = "labelling/text", "labelling/labels"
 DEV_SHARE = 0.1
 _LINES = RecordReader()
 _CONFIG_NOTE = " The student is from distill: this trains on the gold alone."
