@@ -47,7 +47,7 @@ def main():
     parser = parser_for(__doc__, "metrics/benchmark", "training/nested")
     parser.add_argument("--systems", nargs="+", choices=TITLES, default=list(TITLES))
     parser.add_argument("--split", choices=("dev", "test"), default="test")
-    parser.add_argument("--encoder", default="FacebookAI/roberta-base")
+    parser.add_argument("--encoder", default="FacebookAI/xlm-roberta-base")
     parser.add_argument("--spancat-seconds", default="inf", help="CPU seconds it may train for")
     parser.add_argument("--reuse", nargs="+", choices=TITLES, default=(), help="if trained before")
     parser.add_argument("--repeats", type=int, default=3, help="of each timing of tagging")

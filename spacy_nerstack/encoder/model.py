@@ -69,7 +69,7 @@ class EncoderModel:
             self._tune(graph, held_out)
         weights = self.weights.by_chain(columns)
         skipper = None
-        if self.min_doubt and self.settings.skip_cost:
+        if self.min_doubt and self.settings.skip_cost and not graph.schema.n_inner_levels:
             skipper = Skipper(graph, self.encoder, self.min_doubt, weights)
         part = EncoderEmissions(self.encoder, self.head, weights, skipper, self._cache)
         return graph.scaled(self.weights.sparse, [part, skipper] if skipper else [part])
@@ -84,6 +84,7 @@ class EncoderModel:
         self.weights, self.min_doubt = trials.best_weights(), 0.0
         # Being sure of a window's entities says nothing of its parts of speech.
         may_skip = cost and self.weights.entities and not (POS in chains and self.weights.pos)
+        may_skip = may_skip and not graph.schema.n_inner_levels  # Nor of what lies inside them.
         if may_skip and len(held_out.gold.spans) >= _SPANS_FOR_SKIPPING:
             by_token = for_tokens(doubts(graph, inputs, windows), windows)
             self.min_doubt = trials.min_doubt(self.weights, by_token, cost)
