@@ -6,6 +6,7 @@ The timing is one pass over text that the pipeline has not seen, after one other
 """
 
 import sys
+from pathlib import Path
 
 import spacy
 
@@ -57,4 +58,4 @@ def measure(model, gold, warm_up):
 
 
 if __name__ == "__main__":
-    write_json(sys.argv[4], measure(*sys.argv[1:4]))
+    write_json(sys.argv[4], measure(*map(Path, sys.argv[1:4])))

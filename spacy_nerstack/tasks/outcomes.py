@@ -112,8 +112,9 @@ def entities_key(nlp: Language) -> str | None:
     """The span group in which the pipeline leaves all its entities, or None for `doc.ents`."""
     if component := _last_writer(nlp):
         return component.spans_key
-    if any("doc.ents" in nlp.get_pipe_meta(name).assigns for name in nlp.pipe_names):
-        return None
+    for name, pipe in nlp.pipeline:
+        if "doc.ents" in nlp.get_pipe_meta(name).assigns or getattr(pipe, "annotate_ents", False):
+            return None
     keys = [getattr(pipe, "key", None) for _, pipe in nlp.pipeline]  # As `spancat` names it.
     return next((key for key in reversed(keys) if isinstance(key, str)), None)
 

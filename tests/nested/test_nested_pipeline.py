@@ -144,3 +144,17 @@ def test_a_flat_model_has_no_group_and_no_span_scores(trained, sample):
 def test_the_stack_refuses_nested_spans(nested_run):
     with pytest.raises(ValueError, match=r"cannot learn nested entities.*--overlap longest"):
         train(nested_run[0] / "train.jsonl", model="stack", show=[].append)
+
+
+def test_nested_columns_train_beside_parts_of_speech(sample, tmp_path):
+    def row(token):
+        inner = "B-GIVEN" if token.ent_iob_ == "B" and token.ent_type_ == "PER" else "O"
+        outer = f"{token.ent_iob_}-{token.ent_type_}".rstrip("-")
+        return "\n" * token.is_sent_start + f"{token.text}\t{token.tag_}\t{outer}\t{inner}\n"
+
+    (tmp_path / "a.conll").write_text("".join(row(t) for doc in sample["train"] for t in doc))
+    options = ReadOptions(ner_column="3,4")
+    nlp = train(tmp_path / "a.conll", lang="en", options=options, show=[].append)
+    doc = nlp("Tomas Berg flew to Lisbon.")
+    assert all_found(doc) == {("Tomas Berg", "PER"), ("Tomas", "GIVEN"), ("Lisbon", "LOC")}
+    assert doc[0].pos_ == "PROPN"
