@@ -53,14 +53,14 @@ class StoredFile:
     def spans(self) -> Iterator[list[LabelledRange]]:
         """Of each Doc."""
         for doc in self._docs:
-            if self._key in doc.spans:
+            if self._key is not None and self._key in doc.spans:
                 yield group_ranges(doc, self._key)
             else:
                 yield list(map(gold_spans.token_range, doc.ents))
 
     def settled(self, overlap: str, notify: Notify) -> list[Doc]:
         for number, doc in enumerate(self._docs, 1):
-            if self._key in doc.spans:
+            if self._key is not None and self._key in doc.spans:
                 settle_group(doc, self._key, overlap, self._findings, number)
             if self._untyped:
                 _remove_types(doc)

@@ -48,10 +48,11 @@ class GoldCorpus:
 
     def run(self, nlp: Language) -> Outcome:
         docs = self.unannotated(nlp)
-        nested = repeat(count_inner_levels(nlp) > 0)
+        key = entities_key(nlp)
+        # Another component's span group, such as that of `spancat`, may hold any spans.
+        nested = repeat(count_inner_levels(nlp) > 0 or (key is not None and not _last_writer(nlp)))
         n_unreachable = sum(map(gold_spans.count_unreachable, self.docs, docs, nested))
         docs = list(nlp.pipe(docs))
-        key = entities_key(nlp)
         outcome = self.judge([doc.ents if key is None else doc.spans[key] for doc in docs], docs)
         return replace(outcome, n_unreachable=n_unreachable)
 
