@@ -194,11 +194,16 @@ def test_wrapped_lines_are_joined_and_long_texts_cut(monkeypatch):
     assert all(len(text) <= 1000 and text.rstrip().endswith(".") for text in texts)
 
 
-def test_spans_inside_tokens_choose_the_fine_tokenizer():
-    nlp = spacy.blank(
-        "en", config={"nlp": {"tokenizer": {"@tokenizers": "spacy-nerstack.FineTokenizer.v1"}}}
-    )
+def test_a_fine_teacher_passes_on_its_tokenizer():
+    fine = {"@tokenizers": "spacy-nerstack.FineTokenizer.v1"}
+    nlp = spacy.blank("en", config={"nlp": {"tokenizer": fine}})
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "PER", "pattern": [PERSON]}])
+    assert distill(nlp, "raw.txt", show=lambda line: None).config["nlp"]["tokenizer"] == fine
+
+
+def test_spans_inside_tokens_choose_the_fine_tokenizer():
+    nlp = ruler(PER=PERSON)
+    nlp.tokenizer.infix_finditer = re.compile("_").finditer
     Path("raw.txt").write_text(Path("raw.txt").read_text().replace("met ", "met_"))
     student = distill(nlp, "raw.txt", show=lambda line: None)
     assert [ent.text for ent in student("The man met_Ragoson and left.").ents] == ["Ragoson"]

@@ -11,7 +11,7 @@ from typing import Any
 import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.util import load_meta
+from spacy.util import load_config, load_meta
 from thinc.api import Config
 
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
@@ -98,7 +98,7 @@ def distill_into(
     config = make_config(
         "ner", training.config_settings(lang, vectors, word_lists, overrides or {})
     )
-    if tokenizer == "fine":
+    if tokenizer == "fine" or (tokenizer == "auto" and _has_fine_tokenizer(saved)):
         config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
     raw_paths, gold_paths, dev_paths = (as_paths(paths or ()) for paths in (raw, gold, dev))
     inputs = [saved.folder(), *raw_paths, *gold_paths, *dev_paths, *files_read_by("ner", config)]
@@ -111,6 +111,13 @@ def distill_into(
         sources, reader, rename or {}, n_process=n_process, dask=dask, scheduler=scheduler
     )
     return run.train(labelled)
+
+
+def _has_fine_tokenizer(teacher: SavedPipeline) -> bool:
+    """Its training data called for those tokens, which a small sample may not show."""
+    configs = sorted(teacher.folder().rglob("config.cfg"), key=lambda path: len(path.parts))
+    # A package has its config in a subfolder.
+    return load_config(configs[0])["nlp"]["tokenizer"]["@tokenizers"] == FINE_TOKENIZER
 
 
 @dataclass
