@@ -35,4 +35,5 @@ def measurements(names, rows, keys):
 def cell(key, value):
     if value is None:
         return ""
-    return COLUMNS[key][1].format(round(value, -3) if key.endswith("words_s") else value)
+    is_rough = key.endswith("words_s") and value >= 10_000
+    return COLUMNS[key][1].format(round(value, -3) if is_rough else value)

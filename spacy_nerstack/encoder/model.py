@@ -14,7 +14,7 @@ from spacy_nerstack.encoder.head_training import LabelledWindow, train_head
 from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.encoder.skipping import Skipper, doubts, for_tokens
 from spacy_nerstack.encoder.weighting import USUAL_WEIGHTS, Trials, Weights
-from spacy_nerstack.joint.emissions import POS, HeldOut
+from spacy_nerstack.joint.emissions import ENTITIES, HeldOut
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.sequences.batch import Batch
 from spacy_nerstack.sequences.bilou import Allowed
@@ -69,25 +69,27 @@ class EncoderModel:
             self._tune(graph, held_out)
         weights = self.weights.by_chain(columns)
         skipper = None
-        if self.min_doubt and self.settings.skip_cost and not graph.schema.n_inner_levels:
+        if self.min_doubt and self._may_skip(graph):
             skipper = Skipper(graph, self.encoder, self.min_doubt, weights)
         part = EncoderEmissions(self.encoder, self.head, weights, skipper, self._cache)
         return graph.scaled(self.weights.sparse, [part, skipper] if skipper else [part])
 
     def _tune(self, graph: FactorGraph, held_out: HeldOut) -> None:
         assert self.head is not None
-        inputs, chains, cost = held_out.inputs, graph.schema.chains, self.settings.skip_cost
+        inputs, chains = held_out.inputs, graph.schema.chains
         self._features.add(windows := self.encoder.windows(inputs.batch))
         ones = dict.fromkeys(chains, 1.0)
         unweighted = EncoderEmissions(self.encoder, self.head, ones, None, self._cache)
         trials = Trials(graph, unweighted.for_batch(inputs), held_out)
         self.weights, self.min_doubt = trials.best_weights(), 0.0
-        # Being sure of a window's entities says nothing of its parts of speech.
-        may_skip = cost and self.weights.entities and not (POS in chains and self.weights.pos)
-        may_skip = may_skip and not graph.schema.n_inner_levels  # Nor of what lies inside them.
-        if may_skip and len(held_out.gold.spans) >= _SPANS_FOR_SKIPPING:
+        if self._may_skip(graph) and len(held_out.gold.spans) >= _SPANS_FOR_SKIPPING:
             by_token = for_tokens(doubts(graph, inputs, windows), windows)
-            self.min_doubt = trials.min_doubt(self.weights, by_token, cost)
+            self.min_doubt = trials.min_doubt(self.weights, by_token, self.settings.skip_cost)
+
+    def _may_skip(self, graph: FactorGraph) -> bool:
+        """Being sure of a window's entities says nothing of its POS tags or inner entities."""
+        helped = [chain for chain, b in self.weights.by_chain(graph.schema.columns).items() if b]
+        return self.settings.skip_cost > 0 and helped == [ENTITIES]
 
     @property
     def _features(self) -> FeatureCache:

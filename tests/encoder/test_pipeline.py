@@ -1,5 +1,6 @@
 """`nerstack_joint` with an encoder, from training to a saved pipeline."""
 
+import json
 import os
 import pickle
 import shutil
@@ -185,6 +186,22 @@ def test_sure_windows_are_skipped_unless_that_is_turned_off(
     assert together == found(map(skipping, texts))
     reasons = [text for one in texts for e in explain(skipping, one) for text, _ in e.evidence]
     assert any("in place of the encoder" in text for text in reasons)
+
+
+def test_the_head_scores_inner_entities_too(tiny, tmp_path):
+    places = ["Oslo", "Lima", "Rome", "Bern", "Kiel", "Cork", "Riga", "Graz", "Pisa", "Nice"]
+    records = [
+        {"text": f"At Bank of {place} we {verb} .", "label": [[3, 15, "ORG"], [11, 15, "LOC"]]}
+        for place in places
+        for verb in ("met", "paid", "sat", "ate")
+    ]
+    (tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, records)))
+    nlp = train(tmp_path / "data.jsonl", encoder=tiny, lang="en", show=lambda line: None)
+    assert "inner1" in nlp.get_pipe(NAME).encoder.head.widths
+    text = "At Bank of Bonn we met ."
+    assert {span.text for span in nlp(text).spans["sc"]} == {"Bank of Bonn", "Bonn"}
+    for explanation in explain(nlp, text):
+        assert any("pretrained encoder" in reason for reason, _ in explanation.evidence)
 
 
 def test_a_loaded_pipeline_learns_a_new_label(saved):
