@@ -60,7 +60,10 @@ def _start(graph: bytes, *, unsigned: bool) -> Any:
 @functools.cache
 def _sums_saturate() -> bool:
     """They do on x86 processors that lack VNNI. Unsigned weights avoid that, at half the speed."""
-    arrays = {"weights": np.full((64, 64), 127, np.int8), "unit": np.ones(64, np.float32)}
+    arrays: dict[str, np.ndarray] = {
+        "weights": np.full((64, 64), 127, np.int8),
+        "unit": np.ones(64, np.float32),
+    }
     inputs = [_INPUT, *arrays]
     product = helper.make_node("DynamicQuantizeMatMul", inputs, ["sums"], domain=_RUNTIME)
     session = _start(_as_model([product], arrays), unsigned=False)

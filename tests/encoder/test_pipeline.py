@@ -199,7 +199,8 @@ def test_the_head_scores_inner_entities_too(tiny, tmp_path):
     nlp = train(tmp_path / "data.jsonl", encoder=tiny, lang="en", show=lambda line: None)
     assert "inner1" in nlp.get_pipe(NAME).encoder.head.widths
     text = "At Bank of Bonn we met ."
-    assert {span.text for span in nlp(text).spans["sc"]} == {"Bank of Bonn", "Bonn"}
+    doc = nlp(text)
+    assert {span.text for span in doc.spans["sc"]} == {"Bank of Bonn", "Bonn"}
     for explanation in explain(nlp, text):
         assert any("pretrained encoder" in reason for reason, _ in explanation.evidence)
 
