@@ -21,7 +21,7 @@ directories: [corpus, training, metrics, packages]
 workflows:
   all: [fetch, convert, train, package, evaluate]
   paper: [paper-stacking, paper-joint]
-  benchmark: [compare, applied, nested, scaling, robustness, annotation-curves, distillation]
+  benchmark: [compare, applied, nested, scaling, robustness, annotation-curves, encoder, distillation]
 
 commands:
   - name: fetch
@@ -141,6 +141,11 @@ commands:
     help: Simulated annotation with `suggest` against random choice.
     script:
       - python -m benchmarks.annotation_curves --mirror "${vars.mirror}" --output metrics/annotation
+
+  - name: encoder
+    help: The frozen encoder beside a fine-tuned one. Needs the `encoder` extra, PyTorch and transformers.
+    script:
+      - python -m benchmarks.encoder --mirror "${vars.mirror}"
 
   - name: distillation
     help: Students beside their teachers, and the cost of 20 million words. Needs the `encoder` extra.
