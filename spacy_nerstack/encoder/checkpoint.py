@@ -93,7 +93,7 @@ def _read_tokenizer(files: ModelFiles) -> str:
     """Without its added tokens, so that text such as [SEP] is split like any other."""
     path = files.find("tokenizer.json")
     tokenizer = _read_json(path) if path else _word_piece_tokenizer(files)
-    plain = {**tokenizer, "added_tokens": [], "padding": None, "truncation": None}
+    plain: dict[str, Any] = {**tokenizer, "added_tokens": [], "padding": None, "truncation": None}
     return json.dumps(plain, ensure_ascii=False)
 
 

@@ -8,10 +8,11 @@ It knows a chain only by its name and number of columns.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from thinc.api import Linear, Model, NumpyOps, Relu, chain, expand_window, residual
+from thinc.types import Floats1d, Floats2d
 
 OPS = NumpyOps(use_blis=False)
 
@@ -38,8 +39,8 @@ class Head(NamedTuple):
         for layer, weights, bias in zip(layers, self.weights[::2], self.weights[1::2], strict=True):
             layer.set_dim("nO", weights.shape[0])
             layer.set_dim("nI", weights.shape[1])
-            layer.set_param("W", weights)
-            layer.set_param("b", bias)
+            layer.set_param("W", cast(Floats2d, weights))
+            layer.set_param("b", cast(Floats1d, bias))
         first, context, output = layers
         between = [dropout] if dropout else []
         neighbours: Model = chain(expand_window(1), context)  # type: ignore[arg-type]

@@ -60,7 +60,8 @@ def train_head(
         backprop(outputs)
         network.finish_update(optimizer)
     layers = [node for node in network.walk(order="dfs_pre") if node.param_names]
-    return head._replace(weights=[layer.get_param(name) for layer in layers for name in "Wb"])
+    weights = [np.asarray(layer.get_param(name)) for layer in layers for name in "Wb"]
+    return head._replace(weights=weights)
 
 
 def likelihood_gradient(scores: np.ndarray, bonus: np.ndarray) -> np.ndarray:

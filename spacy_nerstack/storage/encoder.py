@@ -55,7 +55,8 @@ def load(
     arrays = [*head.weights, head.mean, head.scale]
     if head.widths != widths or [array.shape for array in arrays] != shapes:
         raise ValueError("its head does not match its encoder and labels")
-    if not all(np.isfinite(values).all() for values in (*arrays, weights)):
+    numbers: list[Any] = [*arrays, weights]
+    if not all(np.isfinite(values).all() for values in numbers):
         raise ValueError("some of its head's weights are not numbers")
     return EncoderModel(
         encoder, settings, head=head, weights=weights, min_doubt=float(state.get("min_doubt", 0))
