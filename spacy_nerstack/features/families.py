@@ -47,7 +47,11 @@ ENTITY_FAMILIES = {
         *(t for name in CLUSTER_ATTRIBUTES[1:6] for t in _at(name, -2, 2)),
     ],
     "spacing": [*_at("gap", -1, 0, 1, 2), "lower+gap", "lower+gap[1]", "lower[-1]+gap"],
-    "wide": ["far_before", "far_after"],
+    "wide": [
+        *("far_before", "far_after"),
+        *("wide:lower[-1]+usual_entity", "wide:usual_entity+lower[1]"),
+        *("wide:usual_entity[-1]+lower", "wide:lower+usual_entity[1]"),
+    ],
     "quotations": _at("quotation", -1, 0, 1),
     "caseless": [
         f"caseless:{template}"

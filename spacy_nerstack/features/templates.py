@@ -19,6 +19,7 @@ from spacy_nerstack.kernels.jit import kernel
 
 MAX_TEMPLATES = 255
 CASELESS = "caseless:"  # Marks a template that holds only in text without case.
+WIDE = "wide:"  # Marks one that holds only if the corpus called for `Resources.wide_context`.
 _FULL, _HALF = (1 << VALUE_BITS) - 1, (1 << VALUE_BITS // 2) - 1
 _SECOND_MASKS = {1: 0, 2: _FULL, 3: _HALF}  # By the number of parts. A lone part is packed twice.
 _PART = re.compile(r"([^\[\]+]+)(?:\[([+-]?\d+)\])?")
@@ -73,9 +74,8 @@ def attribute_names(templates: Sequence[str]) -> set[str]:
 
 
 def _parse_one(template: str) -> tuple[Part, ...]:
-    matches = [
-        _PART.fullmatch(text) for text in re.split(r"(?<!\[)\+", template.removeprefix(CASELESS))
-    ]
+    bare = template.removeprefix(CASELESS).removeprefix(WIDE)
+    matches = [_PART.fullmatch(text) for text in re.split(r"(?<!\[)\+", bare)]
     parts = tuple(Part(match[1], int(match[2] or 0)) for match in matches if match)
     if len(parts) != len(matches) or len(parts) > 3 or any(abs(p.offset) > REACH for p in parts):
         raise ValueError(
@@ -107,6 +107,8 @@ def make_plans(templates: Sequence[str], layout: Attributes, *, caseless: bool) 
         if any(part.attribute in barred for part in parts):
             continue
         if templates[number].startswith(CASELESS) and layout.resources.case_model and not caseless:
+            continue
+        if templates[number].startswith(WIDE) and not layout.resources.wide_context:
             continue
         choices = []
         for name, offset in parts:

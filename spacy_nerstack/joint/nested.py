@@ -46,7 +46,7 @@ class NestedGraph(FactorGraph):
         )
 
     def tag(self, inputs: Inputs, allowed: bilou.Allowed, floor: float = FLOOR) -> Tagging:
-        inputs = inputs._replace(values=inputs.attribute_values(self.schema.attributes))
+        inputs = inputs.with_values(self.schema.attributes)
         parts = [part.for_batch(inputs) for part in self.parts]
         outer = self.decode(sum_of(parts), allowed, inputs.batch.segments, floor)
         by_level = [outer.spans]

@@ -24,7 +24,7 @@ class NestedAttribution:
     ) -> None:
         assert tagging.levels is not None
         self.graph, self.answer = graph, answer
-        self._inputs = inputs._replace(values=inputs.attribute_values(graph.schema.attributes))
+        self._inputs = inputs.with_values(graph.schema.attributes)
         self._others = {part.name: part.for_batch(inputs) for part in graph.parts[1:]}
         self._spans, self._pos, self._levels = tagging.spans, tagging.pos, tagging.levels
         rows = map(tuple, tagging.spans.bounds.tolist())

@@ -36,26 +36,11 @@ class _TrainingCorpus:
 
 
 class BatchFittedPipe(Component):
-    """A subclass gives `fitted_labels`, and calls `fit_corpus` from its `initialize`."""
+    """A subclass calls `fit_corpus` from its `initialize`."""
 
     _corpus: _TrainingCorpus | None = None
-    _added_labels: tuple[str, ...] = ()
 
-    @property
-    def fitted_labels(self) -> tuple[str, ...]:
-        raise NotImplementedError
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        """Those of the last fit, and any added since."""
-        return tuple(dict.fromkeys([*self.fitted_labels, *self._added_labels]))
-
-    def add_label(self, label: str) -> int:
-        """Returns 1 if the label is new, else 0. It is predicted once examples have it."""
-        if not _is_label(label):
-            raise ValueError(f"A label must be a string with some text, not {label!r}.")
-        if label in self.labels:
-            return 0
+    def prepare_for_label(self, label: str) -> None:
         if self._corpus is not None:
             self._corpus.is_stale = True
         elif self.is_fitted:
@@ -63,8 +48,6 @@ class BatchFittedPipe(Component):
                 f"'{self.name}' was loaded without its corpus, so it cannot take the new label "
                 f"{label!r}. Initialize it again with all the examples."
             )
-        self._added_labels += (label,)
-        return 1
 
     def fit_corpus(
         self,
@@ -83,7 +66,7 @@ class BatchFittedPipe(Component):
             for label in labels:
                 self.add_label(label)
             return
-        self._added_labels = tuple(dict.fromkeys([*self._added_labels, *labels]))
+        self._added_labels = list(dict.fromkeys([*self._added_labels, *labels]))
         self._fit_with_added_labels(fit, examples, *corpus)
         self._corpus = _TrainingCorpus(examples, set(map(_key, examples)), fit)
 
@@ -146,7 +129,7 @@ class BatchFittedPipe(Component):
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         super().from_bytes(data, exclude=exclude)
         # The corpus of an earlier fit must not be counted over the loaded model.
-        self._corpus, self._added_labels = None, ()
+        self._corpus, self._added_labels = None, []
         return self
 
 

@@ -24,7 +24,7 @@ BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to s
 
 
 class Component(Pipe):
-    """A subclass gives `kind`, `is_fitted`, `predict`, `get_state` and `set_state`."""
+    """A subclass gives `kind`, `is_fitted`, `fitted_labels`, `predict` and its state."""
 
     kind: ClassVar[str]
     line_starts = LineStarts.NOTHING  # Set with the model.
@@ -33,11 +33,35 @@ class Component(Pipe):
         self.name = name
         self.writer = writer
         self.scorer = scorer
+        self._added_labels: list[str] = []
         confidence.register()
 
     @property
     def is_fitted(self) -> bool:
         raise NotImplementedError
+
+    @property
+    def fitted_labels(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those that it has learnt, and any added since."""
+        return tuple(dict.fromkeys([*self.fitted_labels, *self._added_labels]))
+
+    def add_label(self, label: str) -> int:
+        """Returns 1 if the label is new, else 0. Labels that examples have need no adding."""
+        if not isinstance(label, str) or not label:
+            raise ValueError(f"A label must be a string with some text, not {label!r}.")
+        if label in self.labels:
+            return 0
+        bilou.count_tags(len(self.labels) + 1)
+        self.prepare_for_label(label)
+        self._added_labels.append(label)
+        return 1
+
+    def prepare_for_label(self, label: str) -> None:
+        """Raises ValueError if the component cannot take a new label."""
 
     @property
     def n_inner_levels(self) -> int:

@@ -66,7 +66,6 @@ class JointTagger(Component, TrainablePipe):
         Component.__init__(self, name, writer=writer, scorer=scorer)
         self.learner = learner
         self.training: TrainingState | None = None
-        self._added_labels: list[str] = []
         model.attrs["predict"] = self.predict
 
     @property
@@ -78,9 +77,8 @@ class JointTagger(Component, TrainablePipe):
         return self.training is not None and self.training.has_learnt
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        learnt = self.training.schema.labels if self.training else ()
-        return tuple(dict.fromkeys([*learnt, *self._added_labels]))
+    def fitted_labels(self) -> tuple[str, ...]:
+        return self.training.schema.labels if self.training else ()
 
     @property
     def pos_labels(self) -> tuple[str, ...]:
@@ -107,16 +105,6 @@ class JointTagger(Component, TrainablePipe):
         self.require_fit()
         assert self.training is not None
         return self.training.graph(vectors_of(self.vocab))
-
-    def add_label(self, label: str) -> int:
-        """The label gets its weights at the next `update`. Labels in examples need no adding."""
-        if not isinstance(label, str) or not label:
-            raise ValueError(f"A label is a string that is not empty, and {label!r} is none.")
-        if label in self.labels:
-            return 0
-        bilou.count_tags(len(self.labels) + 1)
-        self._added_labels.append(label)
-        return 1
 
     def initialize(  # type: ignore[override]
         self,

@@ -3,10 +3,10 @@
     labels, pos_labels, coupling, templates: {chain: [template]}
     chains: {chain: {keys (sorted, as differences), weights (int8), unit, squares}}
     factors: {weights (float16), squares}
-    calibration: {slope, intercept, cutoff}
+    scale, calibration: {slope, intercept, cutoff}
     resources: {line_starts, case_model, wide_context, window, vocabulary, docs, doc_folds,
                 corpus_words, word_lists, analyser, clusters}
-    inner (for nested entities only): {levels, templates, chains, factors, correction, scale}
+    inner (for nested entities only): {levels, templates, chains, factors, correction}
 
 Keys and words are sorted, so that nothing keeps the order of the training text.
 """
@@ -47,6 +47,7 @@ def dump(model: JointModel) -> State:
             POS: list(schema.config.pos_features),
         },
         **_dump_weights(model.trained),
+        "scale": model.scale,
         "calibration": dump_calibration(model.calibration),
         "resources": _dump_resources(schema.resources),
     }
@@ -56,7 +57,6 @@ def dump(model: JointModel) -> State:
             "templates": list(schema.inner_features),
             **_dump_weights(inner),
             "correction": dump_calibration(model.inner_correction),
-            "scale": model.scale,
         }
     return state
 
@@ -66,14 +66,12 @@ def load(state: State, version: int) -> JointModel:
         state = _from_version_1(state)
     config = GraphConfig(state["templates"][ENTITIES], state["templates"][POS], state["coupling"])
     parts = config, _load_resources(state["resources"]), state["labels"], state["pos_labels"]
-    calibration = load_calibration(state["calibration"])
+    calibration, scale = load_calibration(state["calibration"]), float(state["scale"])
     if (inner := state.get("inner")) is None:
-        return JointModel(_load_weights(state, GraphSchema(*parts)), calibration)
+        return JointModel(_load_weights(state, GraphSchema(*parts)), calibration, scale=scale)
     schema = GraphSchema(*parts, inner["levels"], inner["templates"])
     trained = with_inner_layer(_load_weights(state, schema), _load_weights(inner, schema.inner))
-    return JointModel(
-        trained, calibration, load_calibration(inner["correction"]), float(inner["scale"])
-    )
+    return JointModel(trained, calibration, load_calibration(inner["correction"]), scale)
 
 
 def _dump_weights(trained: TrainedGraph) -> State:
@@ -121,6 +119,7 @@ def _from_version_1(state: State) -> State:
         "coupling": design["coupling"],
         "templates": {ENTITIES: design["entity_features"], POS: design["pos_features"]},
         "chains": dict(zip((ENTITIES, POS), graph["chains"], strict=False)),
+        "scale": 1.0,
         "calibration": _calibration_of_version_1(state["calibration"]),
         "resources": {
             **resources,

@@ -4,22 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from spacy_nerstack.joint.emissions import HeldOut, Inputs, inner_chain
+from spacy_nerstack.joint.emissions import Inputs, inner_chain
 from spacy_nerstack.joint.graph import Tagging
 from spacy_nerstack.joint.inside import look_inside
 from spacy_nerstack.joint.nested import NestedGraph
 from spacy_nerstack.joint.schema import MAX_INNER_LEVELS, GraphSchema
 from spacy_nerstack.joint.training.problem import Learner
 from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer
-from spacy_nerstack.lattice.calibration import Calibration, fit_to_winners, judge_spans
+from spacy_nerstack.lattice.calibration import Calibration, fit_to_winners
 from spacy_nerstack.lattice.nested_spans import LIKELIEST, corrected, nested_winners
 from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.sequences import bilou, nesting
 from spacy_nerstack.sequences.batch import Batch, Gold, ranges
 
 _SURROUNDING_TOKENS = 3
-_SCALES = (1.0, 0.7, 0.5, 0.35)
-_MIN_SPANS = 25
 
 
 class NestedTrainer(Trainer):
@@ -35,7 +33,7 @@ class NestedTrainer(Trainer):
         loss = super().learn(inputs, gold, passes, learnt)
         if gold.known_inside is None or not len(gold.spans):
             return loss
-        inputs = inputs._replace(values=inputs.attribute_values(self.schema.attributes))
+        inputs = inputs.with_values(self.schema.attributes)
         around, inner_gold = _gold_inside(inputs.batch, gold)
         inside = look_inside(self.schema.inner, inputs, around)
         # A span of which nothing is known inside has no gradient, and is left out.
@@ -82,26 +80,6 @@ def right_inner_tags(batch: Batch, gold: Gold, n_levels: int) -> dict[str, bilou
         known = _covered_by(around, len(batch)) & gold.known_inside | _covered_by(own, len(batch))
         right[inner_chain(level)] = bilou.allow_gold(batch, replace(gold, spans=own, known=known))
     return right
-
-
-def choose_scale(graph: NestedGraph, held_out: HeldOut, default: float) -> float:
-    """The factor for all weights that gives the outer layer's spans the best Brier score.
-
-    Training with a margin makes a chain too sure. Calibration repairs a span's own probability,
-    but not what the sum over levels should have taken from the outer spans that lost.
-    """
-    inputs, allowed, gold = held_out
-    if len(gold.spans) < _MIN_SPANS:
-        return default
-    inputs = inputs._replace(values=inputs.attribute_values(graph.schema.attributes))
-
-    def brier_score(scale: float) -> float:
-        scaled = graph.scaled(scale)
-        spans = scaled.decode(scaled.emissions(inputs), allowed, inputs.batch.segments).spans
-        spans, correct = judge_spans(spans, inputs.batch, gold)
-        return float(spans.probabilities @ (spans.probabilities - 2 * correct))
-
-    return min(_SCALES, key=brier_score)
 
 
 def fit_nested_calibration(

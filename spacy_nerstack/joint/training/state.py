@@ -10,17 +10,16 @@ from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.resources import common_strings
 from spacy_nerstack.joint.emissions import HeldOut, Inputs
 from spacy_nerstack.joint.graph import FactorGraph
-from spacy_nerstack.joint.nested import NestedGraph
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.joint.training.held_out import HeldOutSlice
 from spacy_nerstack.joint.training.nested import (
     NestedTrainer,
-    choose_scale,
     count_inner_levels,
     fit_nested_calibration,
     right_inner_tags,
 )
 from spacy_nerstack.joint.training.problem import Learner
+from spacy_nerstack.joint.training.scale import choose_scale
 from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer, right_tags, token_weights
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.sequences import bilou
@@ -38,7 +37,7 @@ class JointModel(NamedTuple):
     trained: TrainedGraph
     calibration: Calibration
     inner_correction: Calibration = Calibration()  # See `fit_nested_calibration`.
-    scale: float = 1.0  # Of a nested graph without an encoder: see `choose_scale`.
+    scale: float = 1.0  # Of all weights, unless there is an encoder: see `choose_scale`.
 
 
 class Encoder(Protocol):
@@ -119,7 +118,7 @@ class TrainingState:
             held_out = self._ready_for_tagging(*self.held_out, vectors) if self.held_out else None
             if self.encoder:
                 graph = self.encoder.added_to(graph, held_out)
-            elif isinstance(graph, NestedGraph):
+            else:
                 if held_out:
                     self._scale = choose_scale(graph, held_out, self._scale)
                 graph = graph.scaled(self._scale)
@@ -152,7 +151,8 @@ class TrainingState:
         allowed = bilou.allow_any(len(batch), self.schema.layout.n_tags)
         batch = resources.line_starts.apply(batch, allowed)
         folds = resources.doc_folds.of(batch) if self.slice else None
-        return HeldOut(Inputs(batch, vectors, folds), allowed, gold)
+        inputs = Inputs(batch, vectors, folds).with_values(self.schema.attributes)
+        return HeldOut(inputs, allowed, gold)
 
     def _calibrate(
         self, graph: FactorGraph, inputs: Inputs, allowed: bilou.Allowed, gold: Gold

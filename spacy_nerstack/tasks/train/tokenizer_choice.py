@@ -21,8 +21,9 @@ _CALLBACKS = ("before_creation", "after_creation", "after_pipeline_creation", "b
 # Gold tokens carry parts of speech and sentences, so they are given up only for a clear gain.
 _MIN_GAIN_OVER_GOLD_TOKENS = 0.01
 _SAMPLE_TOKENS = 30_000
-# A tokenizer that spells out numbers and Latin words costs more accuracy than this share of spans.
-_MAX_LOSS, _MIN_TOKENS_SAVED = 0.002, 0.02
+# The wrong kind of tokens costs more accuracy than losing this share of the spans does.
+_NEGLIGIBLE = 0.002
+_MIN_TOKENS_SAVED = 0.02
 
 
 def has_stock_tokenizer(nlp: Language) -> bool:
@@ -51,7 +52,7 @@ def find_shortfall(docs: Sequence[Doc], nlp: Language) -> str | None:
     tokenized = [doc for doc in docs if not is_raw_text(doc) and not doc.has_unknown_spaces]
     tokenized = tokenized[:: sum(map(len, tokenized)) // _SAMPLE_TOKENS + 1]
     fine = FineTokenizer(nlp.vocab)
-    for group, min_gain in ((raw, 0.0), (tokenized, _MIN_GAIN_OVER_GOLD_TOKENS)):
+    for group, min_gain in ((raw, _NEGLIGIBLE), (tokenized, _MIN_GAIN_OVER_GOLD_TOKENS)):
         gain = n_spans = n_tokens = n_own_tokens = 0
         for doc in group:
             own = nlp.tokenizer(text := doc.text)
@@ -66,6 +67,6 @@ def find_shortfall(docs: Sequence[Doc], nlp: Language) -> str | None:
         if gain > min_gain * n_spans:
             return f"cut {gain:,} of the {max(n_spans, gain):,} spans tried"
         saves_tokens = n_tokens < (1 - _MIN_TOKENS_SAVED) * n_own_tokens
-        if group is raw and saves_tokens and -gain <= _MAX_LOSS * n_spans:
+        if group is raw and saves_tokens and -gain <= _NEGLIGIBLE * n_spans:
             return "spell out numbers and Latin words"
     return None
