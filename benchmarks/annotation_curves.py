@@ -1,36 +1,65 @@
-"""Simulate annotation on CoNLL-2002 Spanish: `suggest` against random choice.
+"""Simulate annotation: `suggest` against random choice, on news and on applied tasks.
+
+    python -m benchmarks.annotation_curves --mirror DIR [--cases snips] [--split dev]
 
 The training set's labels stand in for the annotator. For each seed, `suggest` starts from the same
 sentences as random choice. After each round the model is trained anew, scored and asked again.
 """
 
-import json
 import tempfile
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import spacy
-import typer
 from matplotlib.figure import Figure
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from benchmarks.applied_tasks import TASKS, write_task
 from benchmarks.fitting import fit
+from benchmarks.options import parser_for
+from benchmarks.process import write_json
+from benchmarks.tables import table
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold import without_annotation
+from spacy_nerstack.doc_io.gold_spans import is_raw_text
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.evaluation.selection import Candidate, by_doubt
 from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.outcomes import GoldCorpus
-from spacy_nerstack.tasks.suggest.candidates import read_sentences, sentence_words
+from spacy_nerstack.tasks.suggest.candidates import read_sentences, sentence_cuts, sentence_words
 
-BUDGETS = [2_000, 5_000, 10_000, 20_000, 35_000, 50_000, 100_000]  # Annotated tokens.
 WAYS = {"suggest": "#0072b2", "random": "#d55e00", "random, no near-duplicates": "#999999"}
+FINE = {"@tokenizers": FINE_TOKENIZER}  # For the corpora of raw text.
+BUDGETS = (2_000, 5_000, 10_000, 20_000, 50_000)  # Annotated tokens.
+
+
+class Case(NamedTuple):
+    title: str
+    corpus: str
+    config: str
+    budgets: Sequence[int] = BUDGETS
+    ways: Sequence[str] = tuple(WAYS)
+    every: int = 1  # An encoder is slow, so it gets every nth sentence and scored Doc.
+
+
+CASES = {
+    "spanish": Case("Spanish news", "conll2002-es", "ner"),
+    "stack": Case("Spanish news, stack", "conll2002-es", "stack"),
+    "meddocan": Case("MEDDOCAN", "meddocan", "ner"),
+    "snips": Case("SNIPS", "snips", "ner", BUDGETS[:4]),
+    "encoder": Case(
+        "Spanish news, encoder", "conll2002-es", "encoder", BUDGETS[:3], ("suggest", "random"), 4
+    ),
+}
 
 
 def suggested(nlp: Language, pool: Sequence[Doc], chosen: Sequence[int]) -> Iterable[int]:
@@ -38,8 +67,8 @@ def suggested(nlp: Language, pool: Sequence[Doc], chosen: Sequence[int]) -> Iter
     rest = sorted(set(range(len(pool))) - set(chosen))
     sentences = list(read_sentences(nlp, [without_annotation(pool[number]) for number in rest]))
     annotated = sentence_words([pool[number] for number in chosen])
-    for place, _ in by_doubt([sentence.candidate for sentence in sentences], annotated):
-        yield rest[sentences[place].doc_number]
+    ranking = by_doubt([sentence.candidate for sentence in sentences], annotated)
+    return dict.fromkeys(rest[sentences[place].doc_number] for place, _ in ranking)
 
 
 def simulate(
@@ -48,7 +77,7 @@ def simulate(
     """One outcome for each budget, which the chosen sentences never exceed."""
     shuffled = np.random.default_rng(seed).permutation(len(pool)).tolist()
     if way == "random, no near-duplicates":  # Without any doubt, the ranking keeps the order.
-        sentences = sentence_words([pool[number] for number in shuffled])
+        sentences = ([token.text for token in pool[number]] for number in shuffled)
         shuffled = [shuffled[n] for n, _ in by_doubt([Candidate(words, ()) for words in sentences])]
     chosen: list[int] = []
     outcomes, nlp, n_tokens = [], None, 0
@@ -61,69 +90,94 @@ def simulate(
                 break
             chosen.append(number)
             n_tokens += len(pool[number])
-        nlp = fit(
-            config, [pool[number] for number in sorted(chosen)], overrides={"training.seed": seed}
-        )
+        overrides = {"training.seed": seed}
+        if is_raw_text(test.docs[0]):
+            overrides["nlp.tokenizer"] = FINE
+        nlp = fit(config, [pool[number] for number in sorted(chosen)], overrides=overrides)
         outcomes.append(test.run(nlp))
     return outcomes
 
 
-def measure(
-    config: str, pool: Sequence[Doc], test: GoldCorpus, budgets: Sequence[int], n_seeds: int
-) -> dict[str, Any]:
+def sentences_of(doc: Doc) -> list[Doc]:
+    """Cut where `suggest` would, but never inside an entity."""
+    reading = read_docs([doc])
+    starts = reading.places[sentence_cuts(reading.batch, keep_lines=True)[:-1]].tolist()
+    cuts = [*(start for start in starts if doc[start].ent_iob_ != "I"), len(doc)]
+    return [doc[start:end].as_doc() for start, end in pairwise(cuts)]
+
+
+def read_case(case: Case, split: str, mirror: str) -> tuple[list[Doc], GoldCorpus]:
+    """The pool, with a Doc for each sentence, and the corpus to score on."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if case.corpus in TASKS:
+            nlp = spacy.blank(TASKS[case.corpus].lang, config={"nlp": {"tokenizer": FINE}})
+            write_task(case.corpus, folder, mirror)
+            texts, scored = (read_gold(folder / f"{s}.jsonl", nlp) for s in ("train", split))
+            pool = [sentence for doc in texts for sentence in sentences_of(doc)]
+        else:
+            nlp = spacy.blank("es")
+            fetch_corpus(case.corpus, folder, mirror)
+            options = ReadOptions(sentences_per_doc=1, pos_column=0)
+            pool, scored = read_gold(folder / "train", nlp, options), read_gold(folder / split, nlp)
+    return pool[:: case.every], GoldCorpus(scored[:: case.every])
+
+
+def measure(case: Case, pool: Sequence[Doc], test: GoldCorpus, n_seeds: int) -> dict[str, Any]:
     """F1 by way, seed and budget; and paired differences, each with its 95% interval."""
     runs = {
-        way: [simulate(config, pool, test, budgets, seed, way) for seed in range(n_seeds)]
-        for way in WAYS
+        way: [simulate(case.config, pool, test, case.budgets, seed, way) for seed in range(n_seeds)]
+        for way in case.ways
     }
     ours, random = (list(zip(*runs[way], strict=True)) for way in ("suggest", "random"))
     return {
-        "f1": {way: [[phrase_scores(o).f1 for o in run] for run in runs[way]] for way in WAYS},
+        "f1": {way: [[phrase_scores(o).f1 for o in run] for run in runs[way]] for way in runs},
         "gain_over_random": [f1_difference(*pair) for pair in zip(ours, random, strict=True)],
-        "gain_over_random_at_last_budget": [f1_difference(one, random[-1]) for one in ours],
     }
 
 
-def plot(results: dict[str, Any], path: Path) -> None:
-    figure = Figure(figsize=(9, 3.8), layout="constrained")
-    panels = figure.subplots(1, len(results["configs"]), sharey=True, squeeze=False)[0]
-    thousands = np.array(results["budgets"]) / 1000
-    for axes, (config, found) in zip(panels, results["configs"].items(), strict=True):
-        for way, colour in WAYS.items():
-            scores = 100 * np.array(found["f1"][way])
+def plot(results: dict[str, Any], split: str, path: Path) -> None:
+    figure = Figure(figsize=(2.6 * len(results), 3.2), layout="constrained")
+    panels = figure.subplots(1, len(results), squeeze=False)[0]
+    for axes, (name, found) in zip(panels, results.items(), strict=True):
+        thousands = np.array(CASES[name].budgets) / 1000
+        for way, runs in found["f1"].items():
+            scores, colour = 100 * np.array(runs), WAYS[way]
             axes.plot(thousands, scores.mean(axis=0), "o-", color=colour, markersize=3, label=way)
             axes.fill_between(thousands, scores.min(0), scores.max(0), color=colour, alpha=0.15)
-        axes.set(title=f"{config}.cfg", xlabel="Annotated tokens (thousands)", xlim=(0, None))
+        axes.set(title=CASES[name].title, xlabel="Annotated tokens (thousands)", xlim=(0, None))
         axes.grid(color="#e8e8e8")
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel(f"F1 on the {results['split']} set")
-    panels[0].legend(loc="lower right", frameon=False)
-    figure.savefig(path, dpi=110)
+    panels[0].set_ylabel(f"F1 on the {split} set")
+    panels[0].legend(loc="lower right", frameon=False, fontsize="small")
+    figure.savefig(path, dpi=90)
 
 
-def main(
-    output: Annotated[Path, typer.Option(help="Folder for the JSON and the plot.")],
-    mirror: Annotated[str, typer.Option(help="Folder with the corpus, else it is fetched.")] = "",
-    split: Annotated[str, typer.Option(help="dev to choose settings, test to publish.")] = "test",
-    seeds: int = 3,
-) -> None:
-    nlp = spacy.blank("es")
-    with tempfile.TemporaryDirectory() as folder:
-        fetch_corpus("conll2002-es", Path(folder), mirror)
-        pool = read_gold(Path(folder, "train"), nlp, ReadOptions(sentences_per_doc=1))
-        test = GoldCorpus(read_gold(Path(folder, split), nlp))
-    configs = {config: measure(config, pool, test, BUDGETS, seeds) for config in ("ner", "stack")}
-    results = {"split": split, "budgets": BUDGETS, "configs": configs}
-    output.mkdir(parents=True, exist_ok=True)
-    (output / "annotation_curves.json").write_text(json.dumps(results, indent=1) + "\n")
-    plot(results, output / "annotation_curves.png")
-    for config, found in configs.items():
-        print(f"\n{config}.cfg: tokens | {' | '.join(WAYS)} | gain over random")
-        means = 100 * np.array([found["f1"][way] for way in WAYS]).mean(axis=1).T
-        for budget, scores, gain in zip(BUDGETS, means, found["gain_over_random"], strict=True):
-            interval = "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * np.array(gain)))
-            print(f"{budget:,}", *(f"{score:.1f}" for score in scores), interval, sep=" | ")
+def as_table(results: dict[str, Any]) -> str:
+    rows = []
+    for name, found in results.items():
+        means = {way: 100 * np.mean(runs, axis=0) for way, runs in found["f1"].items()}
+        for step, budget in enumerate(CASES[name].budgets):
+            scores = (f"{means[way][step]:.1f}" if way in means else "" for way in WAYS)
+            gain = 100 * np.array(found["gain_over_random"][step])
+            interval = "{:+.1f} ({:+.1f} to {:+.1f})".format(*gain)
+            rows.append([CASES[name].title, f"{budget:,}", *scores, interval])
+    return table(["Case", "Tokens", *WAYS, "Gain over random"], rows)
+
+
+def main() -> None:
+    parser = parser_for(__doc__, "metrics/annotation")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--split", choices=("dev", "test"), default="test")
+    parser.add_argument("--seeds", type=int, default=3)
+    given, results = parser.parse_args(), {}
+    for name in given.cases:
+        corpora = read_case(CASES[name], given.split, given.mirror)
+        results[name] = measure(CASES[name], *corpora, given.seeds)
+        print(as_table({name: results[name]}), flush=True)
+    write_json(given.output / f"annotation_curves-{given.split}.json", results)
+    plot(results, given.split, given.output / "annotation_curves.png")
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

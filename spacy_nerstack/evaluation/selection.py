@@ -12,6 +12,7 @@ from typing import NamedTuple
 REPEAT_DISCOUNT = 0.3  # What is left of the doubt about a name, each time that it is chosen.
 SENTENCE_COST = 5  # In tokens, on top of the sentence's own.
 DUPLICATE_SHARE = 0.6  # A sentence is a near-duplicate if this share of its trigrams is known.
+LIKELY = 0.1  # A near-duplicate is still of use if a guess this likely has a new word.
 SURE = 0.9  # The least certainty of a sentence that is taken as tagged.
 _NUMBER = re.compile(r"\d+")
 
@@ -58,7 +59,7 @@ def by_doubt(
         candidate = candidates[number]
         if (score := doubt(candidate, times_chosen)) < -stale:
             heapq.heappush(heap, (-score, number))
-        elif seen.admit(candidate.words):
+        elif seen.admit(candidate.words, [name for name, p in candidate.guesses if p >= LIKELY]):
             times_chosen.update({name for name, _ in candidate.guesses})
             yield number, score
 
@@ -77,17 +78,32 @@ class _Trigrams:
     """The runs of three words in some sentences, regardless of case and of numbers' values."""
 
     def __init__(self, sentences: Iterable[Sequence[str]]) -> None:
-        self._known = {trigram for words in sentences for trigram in self._of(words)}
+        self._known: set[tuple[str, ...]] = set()
+        self._words: set[str] = set()
+        for words in sentences:
+            self._add(words, self._of(words))
 
-    def admit(self, words: Sequence[str]) -> bool:
-        """Add the sentence, unless it is a near-duplicate: most of its trigrams are known."""
+    def admit(self, words: Sequence[str], names: Sequence[str] = ()) -> bool:
+        """Add the sentence, unless most of its trigrams are known, and so is every word of `names`.
+
+        The lines of a form differ only in their entities, and a model needs many of each line.
+        """
         trigrams = self._of(words)
-        if len(trigrams & self._known) >= DUPLICATE_SHARE * len(trigrams):
+        is_duplicate = len(trigrams & self._known) >= DUPLICATE_SHARE * len(trigrams)
+        if is_duplicate and (_folded(words) & _folded(names)) <= self._words:
             return False
-        self._known |= trigrams
+        self._add(words, trigrams)
         return True
+
+    def _add(self, words: Sequence[str], trigrams: set[tuple[str, ...]]) -> None:
+        self._known |= trigrams
+        self._words |= _folded(words)
 
     @staticmethod
     def _of(words: Sequence[str]) -> set[tuple[str, ...]]:
         plain = ["", "", *_NUMBER.sub("0", " ".join(words).casefold()).split(), "", ""]
         return set(zip(plain, plain[1:], plain[2:], strict=False))
+
+
+def _folded(texts: Sequence[str]) -> set[str]:
+    return set(" ".join(texts).casefold().split())

@@ -55,7 +55,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, event: Any) -> None:
         if not self.told and event.data["dispatcher"].__module__.startswith(PACKAGE.name):
             self.told = True
-            print("spacy-nerstack: compiling for this machine, once...", file=sys.stderr)
+            print("spacy-nerstack: compiling code for this task, once...", file=sys.stderr)
 
     def on_end(self, event: Any) -> None:
         pass

@@ -69,6 +69,11 @@ class Component(Pipe):
         return 0
 
     @property
+    def reads_across_sentences(self) -> bool:
+        """Whether a token's context goes on over a sentence start that was only guessed."""
+        return False
+
+    @property
     def spans_key(self) -> str | None:
         """The span group that gets all its entities, or None if `doc.ents` does."""
         return self.writer.spans_key or (NESTED_KEY if self.n_inner_levels else None)

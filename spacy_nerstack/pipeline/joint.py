@@ -89,6 +89,10 @@ class JointTagger(Component, TrainablePipe):
         return self.training.schema.n_inner_levels if self.training else 0
 
     @property
+    def reads_across_sentences(self) -> bool:
+        return self.training is not None and self.training.schema.resources.window != "sentences"
+
+    @property
     def label_data(self) -> list[str]:
         """What `spacy init labels` writes, and `initialize` takes as `labels`."""
         return list(self.labels)

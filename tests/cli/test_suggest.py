@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -6,12 +7,15 @@ import spacy
 from typer.testing import CliRunner
 
 from benchmarks import annotation_curves
+from spacy_nerstack import train
 from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks import streaming
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.suggest import pool
+from spacy_nerstack.tasks.suggest.candidates import read_sentences
 
 SAMPLE = Path(__file__).parents[2] / "sample"
 
@@ -138,3 +142,22 @@ def test_a_record_that_would_stall_the_tokenizer_is_bad(trained):
     Path("pool.txt").write_text("!" * 8000 + "\nZork left.")
     result = run(trained("ner"), "pool.txt")
     assert "pool.txt:1:" in result.stderr and json.loads(result.stdout)["text"] == "Zork left."
+
+
+def test_a_number_or_an_address_is_not_cut_at_its_stop(trained):
+    nlp = spacy.load(trained("ner"))
+    doc = FineTokenizer(nlp.vocab)("It rose by 1.16 at example.org today. Then it fell.")
+    texts = [sentence.text for sentence in read_sentences(nlp, [doc])]
+    assert texts == ["It rose by 1.16 at example.org today.", "Then it fell."]
+
+
+def test_a_model_of_lines_gets_short_lines_whole():
+    lines = [f"Sent by Dr. {name}. Phone : none" for name in ("Holt", "Lind", "Okonde", "Ruiz")]
+    text = "\n".join(lines * 6)
+    spans = [[m.start(1), m.end(1), "PER"] for m in re.finditer(r"Dr\. (\w+)", text)]
+    records = ({"text": f"{text}\n{end}", "label": spans} for end in ("Bye", "End", "Over"))
+    Path("forms.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    nlp = train("forms.jsonl", lang="en", model="ner")
+    short, long = "Seen by Ward. Sent home. Phone : none", "It was a long day. " * 30
+    found = read_sentences(nlp, [nlp.make_doc(f"{short}\n{long}")])
+    assert [sentence.text for sentence in found] == [short, *["It was a long day."] * 30]

@@ -52,3 +52,12 @@ def test_agreement_of_members():
     members = [Outcome(np.array([0, 4]), [a, b, d], found) for found in ([a, b, c], [a])]
     assert agreement.pairwise_agreement(members) == pytest.approx(np.array([[1, 0.5], [0.5, 1]]))
     assert agreement.support(members) == [(2, 1, 1), (1, 2, 1), (0, 1, 1)]
+
+
+def test_a_near_duplicate_is_taken_if_it_has_a_new_likely_entity():
+    def line(number, chance=0.5):
+        return Candidate(["Record", "number", ":", number, "."], [(number, chance)])
+
+    lines = [line("368503"), line("70973"), line("368503"), line("4417"), line("12", 0.02)]
+    annotated = [line("4417").words]
+    assert order(selection.by_doubt(lines, annotated)) == [0, 1]

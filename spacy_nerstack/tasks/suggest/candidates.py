@@ -16,7 +16,10 @@ from spacy_nerstack.doc_io.doc_writer import Prediction
 from spacy_nerstack.evaluation.selection import Candidate
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.stacker import TableStacker
+from spacy_nerstack.sequences.batch import LINE_BREAK, NOTHING, Batch
 from spacy_nerstack.tasks.outcomes import entities_key
+
+WHOLE_LINE_TOKENS = 100
 
 
 class Sentence(NamedTuple):
@@ -65,12 +68,13 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
     ]
     guess_at = bounds[:, 0].searchsorted(np.arange(len(batch) + 1))
     characters = reading.read([attrs.IDX, attrs.LENGTH]).astype(np.int64).cumsum(axis=1)
+    all_cuts = sentence_cuts(batch, keep_lines=component.reads_across_sentences)
     for number, doc in enumerate(docs):
         text, spans = doc.text, doc.ents if key is None else doc.spans[key]
         entities = [(span.start_char, span.end_char, span.label_) for span in spans]
         entities.sort(key=lambda entity: (entity[0], -entity[1]))
-        low, high = batch.sentences.searchsorted(batch.docs[number : number + 2])
-        cuts = batch.sentences[low : high + 1]
+        low, high = all_cuts.searchsorted(batch.docs[number : number + 2])
+        cuts = all_cuts[low : high + 1]
         openings = characters[reading.places[cuts[:-1]], 0]
         # A cut is inside an entity if more entities have started before it than have ended.
         n_started = np.searchsorted([entity[0] for entity in entities], openings)
@@ -93,8 +97,23 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
             )
 
 
+def sentence_cuts(batch: Batch, *, keep_lines: bool) -> np.ndarray:
+    """The sentence offsets at which text may be handed to an annotator in pieces.
+
+    A full stop with no space after it is inside a number or an address. With `keep_lines` a short
+    line stays whole, since a model that learnt from its pieces would never see past "Dr.".
+    """
+    lines = np.union1d(batch.segments, np.flatnonzero(batch.gaps == LINE_BREAK))
+    guessed = np.setdiff1d(batch.sentences, lines)
+    is_stop = np.array([word == "." for word in batch.words], np.bool_)
+    is_kept = (batch.gaps[guessed] != NOTHING) | ~is_stop[batch.word_ids[guessed - 1]]
+    if keep_lines:
+        is_kept &= np.diff(lines)[lines.searchsorted(guessed) - 1] > WHOLE_LINE_TOKENS
+    return np.union1d(np.intersect1d(lines, batch.sentences), guessed[is_kept])
+
+
 def sentence_words(docs: Sequence[Doc]) -> Iterable[list[str]]:
-    """The words of each sentence, cut as `read_sentences` cuts them."""
+    """The words of each sentence."""
     if not docs:
         return []
     batch = doc_reader.read_docs(docs).batch
