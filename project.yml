@@ -118,7 +118,7 @@ commands:
       - python -m benchmarks.compare --mirror "${vars.mirror}" --pipelines "${vars.pipelines}"
 
   - name: applied
-    help: Tasks other than news, from raw text, beside spaCy and CRFsuite. Needs the `peers` extra.
+    help: Tasks other than news, from raw text, beside spaCy and CRFsuite. Needs both extras.
     script:
       - python -m benchmarks.applied --mirror "${vars.mirror}"
 
@@ -138,18 +138,16 @@ commands:
       - python -m benchmarks.robustness --mirror "${vars.mirror}"
 
   - name: annotation-curves
-    help: Simulated annotation with `suggest` against random choice.
+    help: Simulated annotation with `suggest` against random choice. Needs the `encoder` extra.
     script:
       - python -m benchmarks.annotation_curves --mirror "${vars.mirror}" --output metrics/annotation
 
   - name: encoder
-    help: The frozen encoder beside a fine-tuned one. Needs the `encoder` extra, PyTorch and transformers.
+    help: The encoder and its student beside their peers. Needs both extras, PyTorch and transformers.
     script:
       - python -m benchmarks.encoder --mirror "${vars.mirror}"
 
   - name: distillation
     help: Students beside their teachers, and the cost of 20 million words. Needs the `encoder` extra.
     script:
-      - >-
-        python -m benchmarks.distillation --mirror "${vars.mirror}" --pipelines "${vars.pipelines}"
-        --encoder FacebookAI/xlm-roberta-base
+      - python -m benchmarks.distillation --mirror "${vars.mirror}" --pipelines "${vars.pipelines}"

@@ -4,20 +4,19 @@ python -m benchmarks.applied --mirror DIR [--tasks snips] [--systems ner crfsuit
 """
 
 import hashlib
-import statistics
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.applied_tasks import TASKS, write_task
 from benchmarks.options import parser_for
-from benchmarks.process import read_json, run_python, write_json
+from benchmarks.process import medians, read_json, run_python, write_json
 from benchmarks.systems import spacy_ner_config, title
 from benchmarks.tables import measurements
 from spacy_nerstack.tasks.corpora import convert_splits
 
 PEERS = {"crfsuite": "python-crfsuite", "spacy": "spacy"}  # With the package that each is from.
-SYSTEMS = ("joint", "stack", *PEERS)
+SYSTEMS = ("joint", "encoder", *PEERS)
 CUTOFFS = (0.3, 0.1, 0.03, 0.01)
 MASKING_TASK = "meddocan"
 
@@ -68,16 +67,10 @@ class AppliedRun:
         return "-m", "spacy", "train", self.folder / "config.cfg", "--output", self.folder
 
     def measure(self, split, repeats, *cutoff):
-        """Medians over so many fresh processes."""
-        output, samples = self.folder / "measured.json", []
+        output = self.folder / "measured.json"
         arguments = self.model, self.data / f"{split}.jsonl", TASKS[self.task].crfsuite_tokens
-        for _ in range(repeats):
-            run_python("-m", "benchmarks.applied_measure", *arguments, output, *cutoff)
-            samples.append(read_json(output))
-        return {
-            key: value and statistics.median(sample[key] for sample in samples)
-            for key, value in samples[0].items()
-        }
+        command = "-m", "benchmarks.applied_measure", *arguments, output, *cutoff
+        return medians(command, output, repeats)
 
 
 def write_report(results, split):
@@ -112,7 +105,8 @@ def main():
         write_task(task, given.work / task, given.mirror)
         for system in given.systems:
             run = AppliedRun(task, system, given.work / task)
-            figures = run.train(system in given.reuse) | run.measure(given.split, given.repeats)
+            repeats = 1 if system in ("encoder", "spacy") else given.repeats  # Their pass is long.
+            figures = run.train(system in given.reuse) | run.measure(given.split, repeats)
             has_cutoff = task == MASKING_TASK and system in ("joint", "ner")
             cutoffs = given.cutoffs if has_cutoff else ()
             figures["by_cutoff"] = {c: run.measure(given.split, 1, c) for c in cutoffs}

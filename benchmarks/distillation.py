@@ -1,6 +1,6 @@
-"""Students beside their teachers and beside ner.cfg, and what a long stream costs.
+"""Students of a stock pipeline and of raw novels, and what a long stream costs.
 
-    python -m benchmarks.distillation --encoder FacebookAI/xlm-roberta-base --pipelines DIR
+    python -m benchmarks.distillation --mirror DIR --pipelines DIR
 
 A teacher that is in the work folder already is used again, and so are its labels. Times are CPU
 seconds on one thread.
@@ -15,20 +15,18 @@ from typing import NamedTuple
 
 import spacy
 
+from benchmarks.encoder import ENCODER
 from benchmarks.measure import one_pass
 from benchmarks.options import parser_for
 from benchmarks.process import run_python, write_json
 from benchmarks.tables import measurements
 from spacy_nerstack import read_gold
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
-from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.evaluation import metrics
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 
 STOCK = "es_core_news_md"
-SPANISH_DOCS = {"spanish-200": 20, "spanish-1000": 100}  # Of ten sentences each.
-SMALL_DEV_DOCS = 40
-ROWS = (*SPANISH_DOCS, "stock", "litbank", "scale")
+ROWS = ("stock", "litbank", "scale")
 RARE = 5  # A word that comes at most so often is spelt anew in each copy of the novels.
 WORD = re.compile(r"([A-Za-z]+)")
 
@@ -59,37 +57,25 @@ def fetched(name, given):
     return given.work / name
 
 
-def spanish(row, given):
-    """Evenly spaced Docs are the gold, and the other Docs the raw text, one a line."""
-    corpus, folder, nlp = fetched("conll2002-es", given), given.work / row, spacy.blank("es")
-    train, dev = (read_gold(corpus / s, nlp, notify=lambda text: None) for s in ("train", "dev"))
-    n_gold = SPANISH_DOCS.get(row, 0)
-    chosen = range(0, len(train), len(train) // n_gold)[:n_gold] if n_gold else ()
+def stock(given):
+    """All the Spanish training text is raw text, a Doc a line, and there is no gold."""
+    corpus, folder = fetched("conll2002-es", given), given.work / "stock"
+    docs = read_gold(corpus / "train", spacy.blank("es"), notify=lambda text: None)
     folder.mkdir(parents=True, exist_ok=True)
-    lines = (doc.text.strip() + "\n" for i, doc in enumerate(train) if i not in chosen)
-    (folder / "raw.txt").write_text("".join(lines), "utf-8")
-    if row == "stock":
-        teacher = next(Path(given.pipelines, STOCK).glob(f"{STOCK}-*"))
-        plain = trained(folder / "plain", corpus / "train", corpus / "dev", "es")
-        return Case(teacher, folder / "raw.txt", (), plain, corpus / given.split)
-    files = folder / "gold.spacy", folder / "dev.spacy"
-    save_docs([train[i] for i in chosen], files[0])
-    save_docs(dev[:SMALL_DEV_DOCS], files[1])
-    return with_gold(folder, *files, "es", folder / "raw.txt", corpus / given.split, given.encoder)
+    (folder / "raw.txt").write_text("".join(doc.text.strip() + "\n" for doc in docs), "utf-8")
+    teacher = next(Path(given.pipelines, STOCK).glob(f"{STOCK}-*"))
+    plain = trained(folder / "plain", corpus / "train", corpus / "dev", "es")
+    return Case(teacher, folder / "raw.txt", (), plain, corpus / given.split)
 
 
-def litbank(given, encoder):
-    corpus = fetched("litbank", given)
-    files, folder = (corpus / "train", corpus / "dev"), given.work / "novels"
-    return with_gold(folder, *files, "en", corpus / "raw", corpus / given.split, encoder)
-
-
-def with_gold(folder, gold, dev, lang, raw, scored, encoder):
-    """Without an encoder, ner.cfg is its own teacher."""
-    teacher = plain = trained(folder / "plain", gold, dev, lang)
-    if encoder:
-        teacher = trained(folder / "teacher", gold, dev, lang, "--encoder", encoder)
-    return Case(teacher, raw, ("--gold", gold, "--dev", dev), plain, scored)
+def litbank(given):
+    corpus, folder = fetched("litbank", given), given.work / "novels"
+    gold, dev = corpus / "train", corpus / "dev"
+    plain = trained(folder / "plain", gold, dev, "en")
+    teacher = trained(folder / "teacher", gold, dev, "en", "--encoder", given.encoder)
+    return Case(
+        teacher, corpus / "raw", ("--gold", gold, "--dev", dev), plain, corpus / given.split
+    )
 
 
 def score(model, scored):
@@ -160,7 +146,7 @@ def scale(given):
 def main():
     parser = parser_for(__doc__, "metrics/distillation", "training/distillation")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--encoder", default="", help="of the teachers; without it, self-training")
+    parser.add_argument("--encoder", default=ENCODER, help="of the teacher of the novels")
     parser.add_argument("--pipelines", default="", help=f"folder with {STOCK}")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--millions", nargs="+", type=int, default=(2, 20))
@@ -172,7 +158,7 @@ def main():
         if row == "scale":
             rows = scale(given)
         else:
-            case = litbank(given, given.encoder) if row == "litbank" else spanish(row, given)
+            case = litbank(given) if row == "litbank" else stock(given)
             rows = compare(row, case, given.work / f"{row}-student")
         write_json(given.output / f"{row}.json", rows)
         keys = ["f1", "ece", "words_s", "raw_words_s", "disk_mb", "cpu_seconds", "peak_mb"]

@@ -3,11 +3,9 @@
 python -m benchmarks.nested --mirror DIR [--systems nested spancat] [--split dev]
 """
 
-import statistics
-
 from benchmarks.applied_tasks import write_task
 from benchmarks.options import parser_for
-from benchmarks.process import read_json, run_python, write_json
+from benchmarks.process import medians, read_json, run_python, write_json
 from benchmarks.tables import measurements
 
 CORPUS, LANG = "litbank", "en"
@@ -34,11 +32,9 @@ def run_system(system, data, given):
     if not (system in given.reuse and record.exists()):
         run_python("-m", "benchmarks.process", record, *training_command(system, data, given))
     files = folder / "model-best", data / f"{given.split}.jsonl", data / "train.jsonl"
-    samples = []
-    for _ in range(given.repeats):
-        run_python("-m", "benchmarks.nested_measure", *files, data / "measured.json")
-        samples.append(read_json(data / "measured.json"))
-    figures = {key: statistics.median(sample[key] for sample in samples) for key in samples[0]}
+    output = data / "measured.json"
+    repeats = 1 if system in ("encoder", "spancat") else given.repeats  # Their pass is long.
+    figures = medians(("-m", "benchmarks.nested_measure", *files, output), output, repeats)
     stopping = read_json(folder / "stopping.json") if system == "spancat" else {}
     return read_json(record) | stopping | figures
 

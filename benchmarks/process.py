@@ -5,6 +5,7 @@ python -m benchmarks.process OUT.json -m spacy train ...
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -30,6 +31,18 @@ def run_python(*arguments, stdout=subprocess.DEVNULL, env=None):
     if child.returncode:
         raise SystemExit(f"Failed: {' '.join(command)}")
     return {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds, "peak_mb": peak}
+
+
+def medians(command, output, repeats):
+    """The median of each figure that the command writes to `output`, over fresh processes."""
+    samples = []
+    for _ in range(repeats):
+        run_python(*command)
+        samples.append(read_json(output))
+    return {
+        key: value and statistics.median(sample[key] for sample in samples)
+        for key, value in samples[0].items()
+    }
 
 
 def write_json(path, value):

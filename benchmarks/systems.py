@@ -1,6 +1,5 @@
 """Training and measuring any system on any data, each in a process of its own."""
 
-import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from spacy.cli.init_config import init_config
 
 from benchmarks.fitting import CONFIGS
 from benchmarks.measure import FORMS
-from benchmarks.process import read_json, run_python, write_json
+from benchmarks.process import medians, read_json, run_python, write_json
 from spacy_nerstack.corpus.datasets.catalogue import CORPORA
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold import save_docs
@@ -126,11 +125,7 @@ class Run:
         """The training record and the model's figures: medians over so many fresh processes."""
         output, result = self.folder / "measured.json", read_json(self.folder / "training.json")
         for form in FORMS if raw else FORMS[:1]:
-            samples = []
-            for _ in range(repeats):
-                test = self.data.folder / "test.spacy"
-                run_python("-m", "benchmarks.measure", self.model, test, output, "--given-as", form)
-                samples.append(read_json(output))
-            for key, value in samples[0].items():
-                result[key] = value and statistics.median(sample[key] for sample in samples)
+            test = self.data.folder / "test.spacy"
+            command = "-m", "benchmarks.measure", self.model, test, output, "--given-as", form
+            result |= medians(command, output, repeats)
         return result

@@ -2,6 +2,7 @@
 
 COLUMNS = {
     "f1": ("F1", "{:.1f}"),
+    "raw_f1": ("F1 from raw text", "{:.1f}"),
     "pos": ("POS", "{:.1f}"),
     "ece": ("Calibration error", "{:.3f}"),
     "seconds": ("Training, s", "{:,.1f}"),
@@ -13,7 +14,6 @@ COLUMNS = {
     "unmasked": ("Spans left partly unmasked", "{:,.0f}"),
     "words_s": ("Words/s", "{:,.0f}"),
     "raw_words_s": ("Words/s from raw text", "{:,.0f}"),
-    "words_per_cpu_second": ("Words a CPU second", "{:,.0f}"),
     "short_us": ("20 words, µs", "{:,.0f}"),
     "load_s": ("Load, s", "{:.2f}"),
     "disk_mb": ("Disk, MB", "{:.1f}"),

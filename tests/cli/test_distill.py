@@ -276,3 +276,17 @@ def test_spans_that_cross_are_not_learnt():
     teacher.add_pipe("span_ruler").add_patterns(patterns)
     student = distill(teacher, "raw.txt", show=lambda line: None)
     assert [e.text for e in student("The man flew to Ragoburg and left.").ents] == ["Ragoburg"]
+
+
+def test_a_dask_cluster_gives_the_same_student(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(raw_parts, "PART_CHARACTERS", 5000)
+    ruler(PER=PERSON, LOC=PLACE).to_disk("teacher")
+    write_raw("raw.txt")
+    command("teacher", "raw.txt", "-o", "here")
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **settings) as cluster:
+        command("teacher", "raw.txt", "-o", "there", "--scheduler", cluster.scheduler_address)
+    assert len(list(Path("there/labelling/labels").glob("*.jsonl"))) > 2
+    here, there = (Path(name, "model-best/nerstack_joint/model") for name in ("here", "there"))
+    assert here.read_bytes() == there.read_bytes()
