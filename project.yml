@@ -21,7 +21,7 @@ directories: [corpus, training, metrics, packages]
 workflows:
   all: [fetch, convert, train, package, evaluate]
   paper: [paper-stacking, paper-joint]
-  benchmark: [compare, applied, nested, scaling, robustness, annotation-curves, encoder, distillation]
+  benchmark: [compare, applied, nested, scaling, commands, robustness, annotation-curves, encoder, distillation]
 
 commands:
   - name: fetch
@@ -128,9 +128,14 @@ commands:
       - python -m benchmarks.nested --mirror "${vars.mirror}"
 
   - name: scaling
-    help: Cost by corpus size, labels, Doc length and cores, and the time of each command.
+    help: Cost by corpus size, labels, Doc length and cores.
     script:
       - python -m benchmarks.scaling --mirror "${vars.mirror}"
+
+  - name: commands
+    help: The time of each command, on small and large inputs. Needs the `encoder` extra.
+    script:
+      - python -m benchmarks.commands --mirror "${vars.mirror}"
 
   - name: robustness
     help: Accuracy on untidy text and from incomplete annotation.

@@ -73,9 +73,8 @@ def litbank(given):
     gold, dev = corpus / "train", corpus / "dev"
     plain = trained(folder / "plain", gold, dev, "en")
     teacher = trained(folder / "teacher", gold, dev, "en", "--encoder", given.encoder)
-    return Case(
-        teacher, corpus / "raw", ("--gold", gold, "--dev", dev), plain, corpus / given.split
-    )
+    annotation = "--gold", gold, "--dev", dev
+    return Case(teacher, corpus / "raw", annotation, plain, corpus / given.split)
 
 
 def score(model, scored):

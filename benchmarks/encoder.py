@@ -4,6 +4,7 @@ python -m benchmarks.encoder --mirror DIR [--corpora es-200 wnut17] [--systems e
 """
 
 import shutil
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,13 +86,14 @@ def run(system, corpus, data, given):
     """The cost of the whole training process, and the saved model's figures in others."""
     command, model = training_plan(system, corpus, data, given.encoder)
     training, measured = data / f"{system}.json", data / "measured.json"
+    python = given.peer_python if system == "fine-tuned" else sys.executable
     if not (system in given.reuse and training.exists()):
         shutil.rmtree(data / system, ignore_errors=True)  # Or a student would reuse its labels.
-        run_python("-m", "benchmarks.process", training, *command)
+        run_python("-m", "benchmarks.process", training, *command, python=python)
     figures, gold = read_json(training), data / f"{given.split}.spacy"
     for form in ("docs", "raw") if corpus.n_docs else ("docs",):
         command = "-m", "benchmarks.encoder_measure", model, gold, corpus.lang, form, measured
-        figures |= medians(command, measured, REPEATS.get(system, 1))
+        figures |= medians(command, measured, REPEATS.get(system, 1), python)
     return figures
 
 
@@ -102,6 +104,8 @@ def main():
     parser.add_argument("--encoder", default=ENCODER, help="its name or folder")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--reuse", nargs="+", choices=SYSTEMS, default=(), help="if trained before")
+    # spaCy imports PyTorch wherever it finds it, which slows the start of every other system.
+    parser.add_argument("--peer-python", default=sys.executable, help="one that has PyTorch")
     given = parser.parse_args()
 
     rows = []

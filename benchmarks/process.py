@@ -14,8 +14,8 @@ from pathlib import Path
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS"], "1")
 
 
-def run_python(*arguments, stdout=subprocess.DEVNULL, env=None):
-    command = [sys.executable, *map(str, arguments)]
+def run_python(*arguments, stdout=subprocess.DEVNULL, env=None, python=sys.executable):
+    command = [python, *map(str, arguments)]
     started = time.perf_counter()
     child = subprocess.Popen(
         command, stdout=stdout, env={**os.environ, **ONE_THREAD, **(env or {})}
@@ -33,11 +33,11 @@ def run_python(*arguments, stdout=subprocess.DEVNULL, env=None):
     return {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds, "peak_mb": peak}
 
 
-def medians(command, output, repeats):
+def medians(command, output, repeats, python=sys.executable):
     """The median of each figure that the command writes to `output`, over fresh processes."""
     samples = []
     for _ in range(repeats):
-        run_python(*command)
+        run_python(*command, python=python)
         samples.append(read_json(output))
     return {
         key: value and statistics.median(sample[key] for sample in samples)

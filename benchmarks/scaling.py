@@ -1,4 +1,4 @@
-"""How cost grows with the corpus, the labels, the Doc and the cores, and what each command takes.
+"""How cost grows with the corpus, the labels, the Doc and the cores.
 
 python -m benchmarks.scaling --mirror DIR --output metrics/benchmark
 """
@@ -74,36 +74,6 @@ def serving(spanish):
     return table(["Spanish", title("ner"), title("stack")], rows)
 
 
-def commands(small, large):
-    """Each command on the sample's test set and on NerKor's training set."""
-    columns = []
-    for data, split in ((small, "test"), (large, "train")):
-        model, gold, out = (
-            Run(data, "joint").model,
-            data.folder / f"{split}.spacy",
-            data.folder / "out",
-        )
-        docs, text = data.docs(split), data.folder / "text.txt"
-        text.write_text("".join(doc.text + "\n" for doc in docs), encoding="utf-8")
-        lines = {
-            "nerstack convert": (data.folder / split, f"{out}.spacy"),
-            "evaluate": (model, gold),
-            "nerstack tag": (model, text, "--output", f"{out}.jsonl"),
-            "nerstack suggest": (model, text, "--output", f"{out}-next.jsonl"),
-            "nerstack report": (model, gold, "--output", f"{out}.html"),
-            "nerstack explain": (model, "--", docs[0].text),
-        }
-        for old in data.folder.glob("out*"):
-            old.unlink()
-        column = {"Seconds": f"{sum(map(len, docs)):,} tokens"}
-        for command, arguments in lines.items():
-            seconds = run_python("-m", "spacy", *command.split(), *arguments)["seconds"]
-            column[f"`spacy {command}`" + " (one Doc)" * ("explain" in command)] = f"{seconds:.1f}"
-        columns.append(column)
-    header, *rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
-    return table(header, rows)
-
-
 def reading(nerkor):
     def quiet(message):
         pass
@@ -128,14 +98,12 @@ def reading(nerkor):
 def main():
     given = parser_for(__doc__, "metrics/benchmark", "training/scaling").parse_args()
     place = given.work, given.mirror
-    sample, spanish, nerkor = (Data.public(n, *place) for n in ("sample", "conll2002-es", "nerkor"))
+    spanish, nerkor = (Data.public(name, *place) for name in ("conll2002-es", "nerkor"))
     xpos = Data.public("nerkor", *place, "+xpos", pos_column="XPOS")
-    Run(sample, "joint").train()
     parts = [
         reading(nerkor),
         training(spanish, nerkor, xpos),
         serving(spanish),
-        commands(sample, nerkor),
     ]
     given.output.mkdir(parents=True, exist_ok=True)
     (given.output / "scaling.md").write_text(text := "\n".join(parts))
