@@ -25,6 +25,8 @@ class EncoderEmissions:
     weights: Mapping[str, float]  # By chain.
     skipper: Skipper | None = None
     cache: FeatureCache | None = field(default=None, repr=False)  # In training.
+    # While a text is tagged again and again: the hidden layer of each window, by its key.
+    remembered: dict[bytes, np.ndarray] | None = field(default=None, repr=False)
     name = "pretrained encoder"
 
     def for_batch(self, inputs: Inputs) -> BatchScores:
@@ -50,17 +52,25 @@ class EncoderEmissions:
         *lower, _ = self.head.network().layers
         hidden = np.zeros((n_tokens, self.head.weights[0].shape[0]), np.float32)
 
-        def fill(window: Window) -> None:
+        def compute(window: Window) -> np.ndarray:
             known = self.cache.get(self.encoder.key(window)) if self.cache else None
             values = self.head.standardise(
                 self.encoder.features(window) if known is None else known
             )
             for layer in lower:
                 values = layer.predict(values)
-            hidden[window.start : window.end] = values
+            return values
+
+        def fill(window: Window) -> None:
+            if (remembered := self.remembered) is None:
+                hidden[window.start : window.end] = compute(window)
+                return
+            if (key := self.encoder.key(window)) not in remembered:
+                remembered[key] = compute(window)
+            hidden[window.start : window.end] = remembered[key]
 
         list(self.encoder.map(fill, windows))
         return hidden
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "cache": None}
+        return {**vars(self), "cache": None, "remembered": None}

@@ -1,6 +1,7 @@
 """What the three components share: batching, writing, scoring and saving."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -81,6 +82,10 @@ class Component(Pipe):
     def predict(self, docs: Sequence[Doc]) -> Prediction:
         """Tag the Docs without changing them."""
         raise NotImplementedError
+
+    def remembering(self) -> AbstractContextManager[None]:
+        """Inside this context, slow work on a text is kept for when that text comes again."""
+        return nullcontext()
 
     def get_state(self) -> dict[str, Any]:
         raise NotImplementedError

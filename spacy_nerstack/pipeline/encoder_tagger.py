@@ -1,13 +1,15 @@
 """`nerstack_joint` with its `encoder` setting: starting, saving and loading the encoder too."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
 import safetensors.numpy
 
 from spacy_nerstack.encoder.checkpoint import read_checkpoint
+from spacy_nerstack.encoder.emissions import EncoderEmissions
 from spacy_nerstack.encoder.frozen import FrozenEncoder
 from spacy_nerstack.encoder.hub import ModelFiles
 from spacy_nerstack.encoder.model import EncoderModel
@@ -37,6 +39,15 @@ class EncoderTagger(JointTagger):
         assert self.training and isinstance(self.training.encoder, EncoderModel)
         self.training.model(vectors_of(self.vocab))
         return self.training.encoder
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        (part,) = (part for part in self.graph.parts if isinstance(part, EncoderEmissions))
+        part.remembered = {}
+        try:
+            yield
+        finally:
+            part.remembered = None
 
     def start_encoder(self, seed: int) -> EncoderModel:
         settings = self.encoder_settings

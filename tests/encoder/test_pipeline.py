@@ -264,3 +264,16 @@ def test_a_real_encoder_knows_names_that_the_corpus_lacks(sample):
     sparse.update(examples_of(sparse, few))
     ours, alone = (phrase_scores(evaluate(nlp, sample["test"])).f1 for nlp in (with_it, sparse))
     assert ours > alone + 0.05
+
+
+def test_while_remembering_a_text_is_encoded_once(saved, texts, monkeypatch):
+    nlp, encoded, features = spacy.load(saved), [], FrozenEncoder.features
+    wanted = found(nlp.pipe(texts))
+    monkeypatch.setattr(FrozenEncoder, "features", lambda *a: encoded.append(1) or features(*a))
+    with nlp.get_pipe(NAME).remembering():
+        assert found(nlp.pipe(texts)) == wanted
+        n_windows = len(encoded)
+        assert found(nlp.pipe(texts[::-1])) == wanted[::-1]
+        assert len(encoded) == n_windows > 0
+    list(nlp.pipe(texts))
+    assert len(encoded) == 2 * n_windows

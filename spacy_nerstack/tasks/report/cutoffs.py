@@ -50,7 +50,10 @@ def cutoff_curve(nlp: Language, corpus: GoldCorpus, saved: Outcome) -> CutoffCur
     lowest = run(0.0)
     if not (confidences := list(_rated(lowest).values())):
         return None
-    only_drops = _kept(lowest, min(_rated(saved).values(), default=np.inf)) == {*saved.predicted}
+    usual = min(_rated(saved).values(), default=1.0)
+    kept = _kept(lowest, usual)
+    # Any cutoff makes a model list fainter spans too, which may move its nested ones a little.
+    only_drops = kept == {*saved.predicted} or kept == {*run(usual).predicted}
     if only_drops and len(nlp.pipeline) > 1:
         only_drops = _kept(lowest, 1.0) == {*run(1.0).predicted}
     if only_drops:

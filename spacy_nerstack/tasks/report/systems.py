@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold_spans import is_raw_text
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
+from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.sequences.folds import is_copy_from
 from spacy_nerstack.tasks.outcomes import GoldCorpus
@@ -77,8 +79,13 @@ class RenamingCorpus(GoldCorpus):
 
 def measure_system(model: Model, nlp: Language, docs: list[Doc], options: ReadOptions) -> System:
     corpus = RenamingCorpus(docs, model.renames, options.untyped)
-    outcome = corpus.run(nlp)
-    n_unjudged = corpus.n_given - len(outcome.predicted)
+    with ExitStack() as stack:  # The curve runs the pipeline again.
+        for _, pipe in nlp.pipeline:
+            if isinstance(pipe, Component) and pipe.is_fitted:
+                stack.enter_context(pipe.remembering())
+        outcome = corpus.run(nlp)
+        n_unjudged = corpus.n_given - len(outcome.predicted)
+        curve = cutoff_curve(nlp, corpus, outcome)
     declared = [label for labels in nlp.pipe_labels.values() for label in labels]
     dev = nlp.config.get("paths", {}).get("dev") or []
     return System(
@@ -86,7 +93,7 @@ def measure_system(model: Model, nlp: Language, docs: list[Doc], options: ReadOp
         outcome,
         {*declared, *corpus.labels_given},
         n_unjudged,
-        cutoff_curve(nlp, corpus, outcome),
+        curve,
         _compare_training(nlp, corpus, outcome, *read_training_data(nlp, model.train, options)),
         list(map(Path, dev if isinstance(dev, list) else [dev])),
         _members(nlp, corpus),
