@@ -4,6 +4,9 @@ import pytest
 import spacy
 from spacy.tokens import Doc, Span
 
+from spacy_nerstack import train
+from tests.conftest import SPLITS
+
 
 def load(trained, **settings):
     return spacy.load(trained("ner"), config={"components": {"nerstack_joint": settings}})
@@ -48,3 +51,13 @@ def test_json_keeps_a_value_that_the_user_has_changed(trained):
     doc = load(trained)("Idris Okonde opened a shelter in Oslo.")
     doc.ents[0]._.confidence = 0.25
     assert through_json(doc).ents[0]._.confidence == 0.25
+
+
+def test_a_graph_that_is_too_sure_is_softened_and_saved_so():
+    overrides = {"components.nerstack_joint.learner.rate": 0.5}
+    settings = {"model": "ner", "dev": SPLITS["dev"], "show": lambda line: None}
+    nlp = train(SPLITS["train"], overrides=overrides, **settings)
+    pipe = nlp.get_pipe("nerstack_joint")
+    trained, scale = pipe.fitted.trained.graph, pipe.fitted.scale
+    assert scale < 1
+    assert pipe.graph.factors.weights == pytest.approx(scale * trained.factors.weights)
