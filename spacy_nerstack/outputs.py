@@ -5,6 +5,7 @@ that the command does not recognise as its own work. What it replaces keeps its 
 Streams such as /dev/stdout are added to, and a URL is never taken for a local path.
 """
 
+import hashlib
 import os
 import re
 import shutil
@@ -43,6 +44,17 @@ def starts_like(pattern: bytes) -> IsOurs:
             return bool(re.match(pattern, file.read(4096), re.DOTALL))
 
     return is_ours
+
+
+def is_unedited(path: Path) -> bool:
+    """An `is_ours` for files that people may correct in place, which their form does not show.
+
+    With it, `atomic_output` keeps the file's checksum in a hidden file beside it.
+    """
+    try:
+        return _checksum(path) in _checksum_file(path).read_bytes().split()
+    except OSError:
+        return False
 
 
 def refuse_url(path: Path) -> None:
@@ -100,6 +112,8 @@ def atomic_output(
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT_PREFIX) as scratch:
         yield (draft := Path(scratch, target.name))
         check_output(path, (), is_ours)  # It may have been made or edited during a long run.
+        if is_ours is is_unedited:
+            _keep_checksum(target, draft)
         _replace(target, draft)
 
 
@@ -127,6 +141,24 @@ def write_words(file: IO[bytes], lines: bytes) -> None:
     """Write and flush UTF-8 that quotes users' words. A terminal gets no control codes."""
     file.write(printable(lines.decode(), keep="\n\t").encode() if file.isatty() else lines)
     file.flush()
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()
+
+
+def _checksum_file(path: Path) -> Path:
+    target = path.resolve()
+    return target.with_name(f".{target.name}.nerstack")
+
+
+def _keep_checksum(target: Path, draft: Path) -> None:
+    """The earlier output's is kept too, since a crash may leave that output in place."""
+    files = [draft, target] if target.is_file() else [draft]
+    with suppress(OSError):  # As with a name that is too long. A rerun then keeps the output.
+        _checksum_file(draft).write_bytes(b"".join(_checksum(file) + b"\n" for file in files))
+        _checksum_file(draft).replace(_checksum_file(target))
 
 
 def _replace(target: Path, draft: Path) -> None:

@@ -46,7 +46,7 @@ def distill(
     scheduler: shared.Scheduler = None,
     input_format: shared.Format = None,
     text_key: shared.TextKey = "text",
-    paragraphs: shared.Paragraphs = False,
+    paragraphs: shared.Paragraphs = None,
     whole_files: shared.WholeFiles = False,
     patterns: shared.Patterns = None,
     code: shared.Code = None,

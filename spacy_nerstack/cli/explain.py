@@ -12,7 +12,7 @@ from spacy_nerstack.cli.errors import user_errors
 def explain(
     model: options.Model,
     text: Annotated[
-        str | None, typer.Argument(help="Leave it out to see the model itself.")
+        str | None, typer.Argument(help="A text or a .txt file. Leave it out to see the model.")
     ] = None,
     span: Annotated[
         str | None, typer.Option(help="Ask why these words of the text are not an entity.")

@@ -7,7 +7,9 @@ import typer
 
 from spacy_nerstack.tasks.raw_text import InputFormat
 
-Model = Annotated[str, typer.Argument(help="A pipeline's folder, or an installed package.")]
+Model = Annotated[
+    str, typer.Argument(help="The output of `train`, a pipeline's folder, or an installed package.")
+]
 Code = Annotated[
     Path | None, typer.Option(help="Python file with your own registered functions, as in spaCy.")
 ]
@@ -15,9 +17,14 @@ Format = Annotated[
     InputFormat | None,
     typer.Option(help="By default, the file's suffix or else its first line tells."),
 ]
-TextKey = Annotated[str, typer.Option(help="The key of the text in a JSONL record.")]
+TextKey = Annotated[str, typer.Option(help="The text's key in JSONL, or its column in a sheet.")]
 Paragraphs = Annotated[
-    bool, typer.Option("--paragraphs", help="In text files a blank line ends a record, not a line.")
+    bool | None,
+    typer.Option(
+        "--paragraphs/--lines",
+        help="What a record is in text files. Default: a line, unless the text is hard-wrapped.",
+        show_default=False,
+    ),
 ]
 WholeFiles = Annotated[
     bool,

@@ -55,6 +55,10 @@ def _read_options(
         bool,
         _option("Read unchanged entities from `suggest` as checked ones.", "--accept-suggestions"),
     ] = False,
+    keep_empty: Annotated[
+        bool,
+        _option("Learn from texts without entities that look unfinished.", "--keep-empty"),
+    ] = False,
     sentences_per_doc: Annotated[
         int, _option("Sentences in each Doc, for formats that have sentences.")
     ] = ReadOptions.sentences_per_doc,
@@ -75,6 +79,7 @@ def _read_options(
         untyped=untyped,
         strict=strict,
         accept_suggestions=accept_suggestions,
+        keep_empty=keep_empty,
         sentences_per_doc=sentences_per_doc,
     )
 

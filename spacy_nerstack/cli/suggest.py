@@ -18,13 +18,17 @@ def suggest(
     model: shared.Model,
     unlabelled: Annotated[
         list[Path],
-        typer.Argument(help="Text or JSONL as for `tag`, or .spacy and .conll files, or folders."),
+        typer.Argument(help="Texts as for `tag`, or .spacy and .conll files, or folders."),
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The file to write. Default: stdout.")
+        Path | None,
+        typer.Option("--output", "-o", help="The file, or brat's folder. Default: stdout."),
     ] = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, help="How many sentences.")] = 200,
-    tool: Annotated[Tool, typer.Option(help="The annotation tool to write for.")] = Tool.prodigy,
+    tool: Annotated[
+        Tool | None,
+        typer.Option(help="The tool to write for. Default: prodigy, or excel for an .xlsx file."),
+    ] = None,
     agreed: Annotated[
         bool,
         typer.Option(
@@ -37,12 +41,12 @@ def suggest(
         list[Path] | None,
         typer.Option(
             help="Annotation files whose sentences are not suggested again. May be repeated. "
-            "Default: paths.train in the model's config."
+            "Default: paths.train and paths.dev in the model's config."
         ),
     ] = None,
     input_format: shared.Format = None,
     text_key: shared.TextKey = "text",
-    paragraphs: shared.Paragraphs = False,
+    paragraphs: shared.Paragraphs = None,
     whole_files: shared.WholeFiles = False,
     patterns: shared.Patterns = None,
     encoding: shared.Encoding = "utf-8",

@@ -17,7 +17,7 @@ from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 def tag(
     model: shared.Model,
     inputs: Annotated[
-        list[Path], typer.Argument(help="Text or JSONL files (also .gz), folders, or - for stdin.")
+        list[Path], typer.Argument(help="Text, JSONL, CSV or Excel files, folders, or - for stdin.")
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="One file for all. Default: stdout.")
@@ -27,23 +27,24 @@ def tag(
     ] = None,
     output_format: Annotated[
         OutputFormat | None,
-        typer.Option("--format", help="Default: jsonl, or conll if --output ends in .conll."),
+        typer.Option("--format", help="Default: the ending of --output, or else jsonl."),
     ] = None,
     n_process: shared.Processes = None,
     dask: shared.Dask = False,
     scheduler: shared.Scheduler = None,
     input_format: shared.Format = None,
     text_key: shared.TextKey = "text",
-    paragraphs: shared.Paragraphs = False,
+    paragraphs: shared.Paragraphs = None,
     whole_files: shared.WholeFiles = False,
     patterns: shared.Patterns = None,
     encoding: shared.Encoding = "utf-8",
     code: shared.Code = None,
 ) -> None:
-    """Tag text or JSONL of any size, in order, and write JSONL or CoNLL.
+    """Tag files of any size, and write JSONL, CoNLL or a sheet.
 
-    Each line is one record, unless you pass --paragraphs or --whole-files. A bad record is
-    reported with its line, the rest are tagged, and the exit code is 1.
+    A record is a line, a row, or a paragraph of hard-wrapped text, unless you pass --lines,
+    --paragraphs or --whole-files. A bad record is reported with its line, the rest are tagged, and
+    the exit code is 1.
     """
     from spacy_nerstack.tasks.tag.run import tag_to_file, tag_to_folder
 

@@ -14,7 +14,10 @@ MOST_MEMBERS = 100_000
 MOST_LEVELS = 3
 
 _NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|copying)(\.\w+)?|.*\.(md|conf)|thumbs\.db|desktop\.ini|~\$.*", re.I
+    r"(readme|licen[cs]e|copying)(\.\w+)?|.*\.(md|conf)|thumbs\.db|desktop\.ini|~\$.*"
+    # What Spark and Hugging Face leave beside Parquet files.
+    r"|_success|_(committed|started)_\d+|_(common_)?metadata|dataset_infos?\.json",
+    re.I,
 )
 _OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}  # zips that are one document
 _DAMAGED = (zipfile.BadZipFile, zlib.error, gzip.BadGzipFile, EOFError, NotImplementedError)
@@ -78,6 +81,12 @@ class _Unpacker:
     def _unzip(self, file: LoadedFile, level: int) -> Iterator[LoadedFile]:
         with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
             members = {m.filename.replace("\\", "/").lstrip("/"): m for m in archive.infolist()}
+            contents = {(member.filename, member.CRC) for member in archive.infolist()}
+            if len(contents) > len(set(archive.namelist())):
+                raise ValueError(
+                    f"{file.path}: the archive has two different files of one name. Unpack it, "
+                    "and keep the right one."
+                )
             self._count(sum(member.file_size for member in members.values()), len(members))
             for member in members.values():
                 # The other methods' decoders would not stop at the size that a member declares.

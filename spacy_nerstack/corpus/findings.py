@@ -1,5 +1,6 @@
 """The log of what reading one file turned up, and the rule for refusing the file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from spacy_nerstack.corpus.record import SourceLine
 from spacy_nerstack.outputs import printable
 
 LINES_SHOWN = 10
+CUTS_SHOWN = 3
 
 
 class NotAnnotationError(ValueError):
@@ -25,6 +27,7 @@ class Findings:
         self.notes: dict[str, list[int]] = {}
         self.faults: list[tuple[int, str]] = []
         self.span_faults: list[tuple[int, str]] = []  # those that may show a misread file
+        self.cuts: set[tuple[int, str]] = set()  # those of spans that cut a token
         self.n_sound = 0  # annotations that could be used
         self.n_texts = 0  # sentences or texts
 
@@ -47,6 +50,10 @@ class Findings:
         if counts_against_file:
             self.span_faults.append(self.faults[-1])
 
+    def cut_token(self, line: int, cause: str) -> None:
+        self.fault(line, cause)
+        self.cuts.add(self.faults[-1])
+
     def add_new(self, other: "Findings") -> None:
         """Take over what another reading of the same file found, and this one did not."""
         self.notes = {**other.notes, **self.notes}
@@ -58,13 +65,7 @@ class Findings:
         return self.error(0, "; ".join(["no sentences found", *self.notes]) + ".")
 
     def messages(self) -> list[str]:
-        """One line for each kind of note, and for each of the first faults."""
-        faults = sorted(self.faults)
-        messages = [self._at_lines(lines, message) for message, lines in self.notes.items()]
-        messages += [self._at(n, f"{cause}; left unknown") for n, cause in faults[:LINES_SHOWN]]
-        if rest := [line for line, _ in faults[LINES_SHOWN:]]:
-            messages.append(self._at_lines(rest, "more faults, left unknown"))
-        return messages
+        return combined_messages([self])
 
     def _at_lines(self, lines: list[int], message: str) -> str:
         if len(lines) > 1:
@@ -75,6 +76,45 @@ class Findings:
 
     def _at(self, line: int, message: str) -> str:
         return printable(f"{self.source(line)}: {message}")
+
+
+def combined_messages(files: Sequence[Findings]) -> list[str]:
+    """One line for each kind of note, and for each of the first faults, however many the files."""
+    noting = defaultdict(list)
+    for file in files:
+        for note in file.notes:
+            noting[note].append(file)
+    lines = [
+        first._at_lines(first.notes[note], note) + _other_files(others)
+        for note, (first, *others) in noting.items()
+    ]
+    faults = [(file, fault) for file in files for fault in sorted(file.faults)]
+    cuts = [(file, fault) for file, fault in faults if fault in file.cuts]
+    rest = [(file, fault) for file, fault in faults if fault not in file.cuts]
+    lines += _fault_messages(rest, LINES_SHOWN, "more faults")
+    return lines + _fault_messages(cuts, CUTS_SHOWN, "more spans that cut a token")
+
+
+def _fault_messages(
+    faults: Sequence[tuple[Findings, tuple[int, str]]], n_shown: int, rest_name: str
+) -> list[str]:
+    lines = [file._at(line, f"{cause}; left unknown") for file, (line, cause) in faults[:n_shown]]
+    if rest := faults[n_shown:]:
+        first, *others = dict.fromkeys(file for file, _ in rest)
+        if others:
+            message = f"{len(rest):,} {rest_name}, left unknown{_other_files(others)}"
+            lines.append(first._at(rest[0][1][0], message))
+        else:
+            numbers = [line for _, (line, _) in rest]
+            lines.append(first._at_lines(numbers, f"{rest_name}, left unknown"))
+    return lines
+
+
+def _other_files(files: Sequence[Findings]) -> str:
+    if not files:
+        return ""
+    names = ", ".join(Path(file.path).name for file in files[:3]) + ", ..." * (len(files) > 3)
+    return printable(f" (also in {len(files):,} more file{'s' * (len(files) > 1)}: {names})")
 
 
 def refuse_if_mostly_faults(files: Sequence[Findings]) -> None:

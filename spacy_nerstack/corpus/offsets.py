@@ -47,7 +47,7 @@ class TextTokens:
             if not fits:
                 token = self.text[self.starts[i] : self.ends[i]]
                 words = self.text[start:end]
-                return f"span {start}-{end} {words!r} {verb} inside token {token!r} (see --lang)"
+                return f"span {start}-{end} {words!r} {verb} inside token {token!r}"
         return None
 
     def is_blank(self, start: int, end: int) -> bool:

@@ -28,6 +28,7 @@ class ReadOptions:
     untyped: bool = False
     strict: bool = False
     accept_suggestions: bool = False
+    keep_empty: bool = False
     sentences_per_doc: int = 10
 
     def __post_init__(self) -> None:

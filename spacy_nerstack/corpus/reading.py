@@ -1,8 +1,6 @@
 """From annotation files to checked records: the steps that follow each format's own reader."""
 
 import gc
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,13 +9,15 @@ from pathlib import Path
 
 from spacy_nerstack.corpus.copies import merge_copies
 from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.corpus.findings import Findings, refuse_if_mostly_faults
+from spacy_nerstack.corpus.findings import Findings, combined_messages, refuse_if_mostly_faults
 from spacy_nerstack.corpus.formats.detection import parse_file
 from spacy_nerstack.corpus.offsets import CheckedText, Tokenize, check_offsets
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.overlaps import choose_overlap
 from spacy_nerstack.corpus.record import LabelledRange, Record
 from spacy_nerstack.corpus.spans import settle_columns, spans_to_record
+from spacy_nerstack.corpus.tags import label_key
+from spacy_nerstack.corpus.unfinished import skip_unfinished
 
 
 @contextmanager
@@ -60,6 +60,8 @@ def read_records(
             parts.append((file, findings, texts))
     for span_files in by_coverage.values():
         merge_copies(span_files)
+        if not options.keep_empty:
+            skip_unfinished(span_files)
 
     columns = [content for _, _, content in parts if isinstance(content, Record)]
     spans = chain(
@@ -80,9 +82,8 @@ def read_records(
             records[file].append(record)
     logs = [findings for _, findings, _ in parts]
     _refuse_unusable(logs)
-    for findings in logs:
-        for message in findings.messages():
-            notify(message)
+    for message in combined_messages(logs):
+        notify(message)
     return records, overlap
 
 
@@ -121,8 +122,7 @@ def _remove_types(record: Record) -> None:
 def _note_similar_labels(record: Record, findings: Findings) -> None:
     spellings = defaultdict(list)
     for label in sorted({entity.label for entity in [*record.entities, *(record.inner or ())]}):
-        key = re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", label).lower())
-        spellings[key].append(label)
+        spellings[label_key(label)].append(label)
     for labels in spellings.values():
         if len(labels) > 1:
             names = " and ".join(map(repr, labels))

@@ -29,6 +29,7 @@ class SpannedText:
     has_spacing: bool = True  # False: the file has tokens only, and `text` was made from them
     counts_utf16: bool = False  # its tool is known to count an emoji as two characters
     keep_copy: bool = False  # never merged with other copies of the text
+    may_be_unread: bool = False  # its tool writes it the same way before anybody has annotated it
 
 
 def code_points(text: str, units: int) -> int:

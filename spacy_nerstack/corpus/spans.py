@@ -72,7 +72,7 @@ def _place(text: CheckedText, overlap: str) -> tuple[Settled, list[LabelledRange
     # Tools list the labels of the same words in any order, so these are ranked by name.
     for span, line in sorted(text.spans.items()):
         if cause := tokens.misfit(span.start, span.end):
-            findings.fault(line, cause)
+            findings.cut_token(line, cause)
             misfits.append(span)
         else:
             on_tokens[span] = line

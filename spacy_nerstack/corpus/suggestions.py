@@ -1,22 +1,58 @@
 """Knowing a model's own guesses when they come back as annotation.
 
 `suggest` writes a digest of its spans into each record's `meta`, which annotation tools carry
-through to their exports. Spans that still give that digest were changed by nobody.
+through to their exports. Spans that still give that digest were changed by nobody. In a sheet
+the digest has a column, and for brat it ends the file's name.
 """
 
 import hashlib
+import re
 from collections.abc import Iterable
 
 from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.spanned_text import SpannedText, code_points
 
 MARK_KEY = "nerstack_suggested"
+MODEL_LABELLED = "model-labelled: these entities are a pipeline's, not a person's"
+_MARKED_NAME = re.compile(r".*-suggested-([0-9a-f]{12})")
 
 
 def suggestion_mark(spans: Iterable[tuple[object, object, object]]) -> str:
     """A short digest of (start, end, label) triples, with offsets as the file writes them."""
     lines = sorted({f"{start} {end} {label}" for start, end, label in spans})
     return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:12]
+
+
+def quoted_mark(entities: Iterable[tuple[str, str]]) -> str:
+    """The same for (words, label) pairs, for a sheet that has no offsets."""
+    return suggestion_mark(("", " ".join(words.split()), label) for words, label in entities)
+
+
+def marked_name(name: str, spans: Iterable[tuple[int, int, str]]) -> str:
+    return f"{name}-suggested-{suggestion_mark(spans)}"
+
+
+def screen_by_name(item: SpannedText, name: str, options: ReadOptions, findings: Findings) -> None:
+    """For a text whose file may have a `marked_name`."""
+    if match := _MARKED_NAME.fullmatch(name):
+        item.may_be_unread = False
+        if match[1] in _marks(item):
+            screen_unchanged(item, options, findings)
+
+
+def screen_unchanged(item: SpannedText, options: ReadOptions, findings: Findings) -> None:
+    if not options.accept_suggestions:
+        _leave_unknown(item, findings)
+
+
+def _leave_unknown(item: SpannedText, findings: Findings) -> None:
+    item.spans, item.complete = [], False
+    findings.note(
+        item.line,
+        "an unchanged suggestion, which nobody may have checked; left unknown. If a "
+        "person approved every text here, pass --accept-suggestions",
+    )
 
 
 def screen_suggestion(item: SpannedText, record: dict, entries: list, findings: Findings) -> None:
@@ -30,18 +66,13 @@ def screen_suggestion(item: SpannedText, record: dict, entries: list, findings: 
     if meta.get("agreed") is True or (
         entries and entries is record.get("ents") and _have_confidences(entries)
     ):
-        findings.note(item.line, "model-labelled: these entities are a pipeline's, not a person's")
+        findings.note(item.line, MODEL_LABELLED)
     elif MARK_KEY in meta or is_older:
         # doccano shows no entities if it is not told their column, and then carries them along.
         was_never_shown = not entries and bool(record.get("spans"))
         is_as_written = is_older and entries is record.get("spans")
         if was_never_shown or is_as_written or meta.get(MARK_KEY) in _marks(item):
-            item.spans, item.complete = [], False
-            findings.note(
-                item.line,
-                "an unchanged suggestion, which nobody may have checked; left unknown. If a "
-                "person approved every text here, pass --accept-suggestions",
-            )
+            _leave_unknown(item, findings)
         elif is_older:
             findings.note(
                 item.line,

@@ -1,6 +1,7 @@
 """From a column of tags in any scheme (IOB1, IOB2, BIOES, BILOU, bare labels) to entities."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from spacy_nerstack.corpus.findings import Findings
@@ -28,6 +29,11 @@ _SEVERAL_TAGS = re.compile(r"[ ,;|+](O\b|[BI]-)")
 def is_entity_tag(cell: str) -> bool:
     """Whether a cell is O, or a label with the letter of some scheme."""
     return cell == "O" or bool(_PREFIXED.fullmatch(cell) or _SUFFIXED.fullmatch(cell))
+
+
+def label_key(label: str) -> str:
+    """The same for labels that differ only in case, width, blanks or dashes."""
+    return re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", label).lower())
 
 
 def has_scheme(tags: Iterable[str]) -> bool:

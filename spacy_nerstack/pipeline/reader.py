@@ -22,7 +22,7 @@ from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, inner_ranges
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
 from spacy_nerstack.doc_io.sources import attach_sources
 from spacy_nerstack.doc_io.stored_file import StoredFile
-from spacy_nerstack.outputs import atomic_output, printable, starts_like
+from spacy_nerstack.outputs import atomic_output, is_unedited, printable
 
 DEFAULT_OPTIONS = ReadOptions()
 
@@ -139,7 +139,7 @@ def convert_files(
     if output.suffix != ".spacy":
         raise ValueError(f"The last argument is the output and must end in .spacy, not {output}.")
     docs = read_gold(files, tokenizer_only(lang), options, notify=notify)
-    with atomic_output(output, files, starts_like(b"\x78\x9c")) as draft:  # A DocBin is zlib data.
+    with atomic_output(output, files, is_unedited) as draft:
         save_docs(docs, draft)
     return docs
 
@@ -158,6 +158,7 @@ def create_corpus(
     untyped: bool = False,
     strict: bool = False,
     accept_suggestions: bool = False,
+    keep_empty: bool = False,
     sentences_per_doc: int = DEFAULT_OPTIONS.sentences_per_doc,
 ) -> Callable[[Language], list[Example]]:
     """Examples whose two Docs have the same tokens: see `on_own_tokens` for which."""
@@ -173,6 +174,7 @@ def create_corpus(
         untyped=untyped,
         strict=strict,
         accept_suggestions=accept_suggestions,
+        keep_empty=keep_empty,
         sentences_per_doc=sentences_per_doc,
     )
 

@@ -1,9 +1,12 @@
 """Explanations as the lines that `spacy nerstack explain` prints."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from spacy.tokens import Span
 
+from spacy_nerstack.corpus.files import read_text
 from spacy_nerstack.outputs import printable
 from spacy_nerstack.pipeline.explanation import Explanation, explain, find_explainer
 from spacy_nerstack.pipeline.missed_entities import MissedEntity, why_not
@@ -24,6 +27,9 @@ def explanation_lines(
     nlp = pipeline.load()
     if text is None:
         return list(map(printable, find_explainer(nlp, component).describe(top).split("\n")))
+    # Unlike Path.is_file, this takes a text that is too long to be a file's name.
+    if text.lower().endswith(".txt") and os.path.isfile(text):  # noqa: PTH113
+        text = read_text(Path(text))
     if span is None or label is None:
         found = explain(nlp, text, component=component)
     else:

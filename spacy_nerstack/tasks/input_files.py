@@ -68,6 +68,9 @@ def _in_folder(folder: Path, patterns: Sequence[str], output: Path | None) -> li
             real = (folder / parent).resolve()
             if written.is_relative_to(real):
                 raise ValueError(f"{output} lies in the input folder {folder}. Write elsewhere.")
+    # Beside its texts, brat has their annotation and its settings. Office has its lock files.
+    beside = (".ann", ".conf") if any(name.suffix.lower() == ".ann" for name in names) else ()
+    names = [n for n in names if n.suffix.lower() not in beside and not n.name.startswith("~$")]
     if patterns:
         names = [name for name in names if any(name.match(p.removeprefix("**/")) for p in patterns)]
     if not names:

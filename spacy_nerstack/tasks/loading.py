@@ -13,14 +13,14 @@ from spacy_nerstack.folders import files_under
 
 @dataclass(frozen=True)
 class SavedPipeline:
-    name: str  # An installed package or a folder.
+    name: str  # An installed package, a pipeline's folder, or the folder around a model-best.
     code: Path | None = None  # A Python file that registers the user's own functions.
 
     def load(self) -> Language:
-        self.folder()
+        folder = self.folder()
         if self.code is not None:
             import_file("python_code", self.code)
-        return spacy.load(self.name)
+        return spacy.load(self.name if is_package(self.name) else folder)
 
     def absolute(self) -> "SavedPipeline":
         """For processes that start in another folder."""
@@ -41,10 +41,10 @@ class SavedPipeline:
         """Where the pipeline's files are. Raises ValueError if the name stands for none."""
         if is_package(self.name):
             return get_package_path(self.name)
-        if Path(self.name, "config.cfg").is_file() and Path(self.name, "meta.json").is_file():
-            return Path(self.name)
-        best = Path(self.name, "model-best")
-        advice = f"Did you mean {best}?" if best.is_dir() else "Give one that training has saved."
+        for folder in (Path(self.name), Path(self.name, "model-best")):
+            if (folder / "config.cfg").is_file() and (folder / "meta.json").is_file():
+                return folder
         raise ValueError(
-            f"{self.name} is not a pipeline's folder or an installed package. {advice}"
+            f"{self.name} is not a pipeline's folder or an installed package. Give one that "
+            "training has saved."
         )

@@ -1,9 +1,10 @@
-"""Unannotated text and JSONL files as a stream of records, for `tag` and `suggest`.
+"""Unannotated text, JSONL and sheets as a stream of records, for `tag` and `suggest`.
 
 The command's own process only cuts a file into chunks of records. Whichever process tags a chunk
 also parses it.
 """
 
+import csv
 import gzip
 import io
 import json
@@ -17,6 +18,7 @@ from enum import StrEnum
 from itertools import accumulate, chain, dropwhile, filterfalse, groupby
 from typing import IO, Any, NamedTuple
 
+from spacy_nerstack.corpus.formats.unsupported import binary_kind
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 
 MAX_RECORD = 20_000_000  # In characters, with a JSON record's other fields.
@@ -24,6 +26,7 @@ MAX_DEPTH = 500  # Of JSON arrays and objects. Python's parser fails near 1,000.
 _CHUNK = 300_000  # Characters: about one of the components' batches.
 _RECORD_COST = 100  # A Doc weighs as much as this many characters, even when empty.
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_WRAPPING_SAMPLE = 20_000  # Characters.
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _UNDECODED = re.compile("[\ud800-\udfff]")
 # A string, or what lies between strings and brackets. An unclosed string runs to the end.
@@ -46,6 +49,7 @@ class Chunk(NamedTuple):
     is_json: bool
     records: list[NumberedText]
     n_bytes: int  # How much further into the file this chunk reaches.
+    error: str | None = None  # Why the file is no text. It then counts as one bad record.
 
 
 class RawRecord(NamedTuple):
@@ -70,11 +74,11 @@ class UnreadableFile(ValueError):
 
 @dataclass(frozen=True)
 class RecordReader:
-    """The options that say what a record is. A text record is one line, unless told otherwise."""
+    """The options that say what a record is. A text record is mostly one line."""
 
     input_format: InputFormat | None = None  # None goes by the suffix, then by the first record.
     text_key: str = "text"
-    paragraphs: bool = False
+    paragraphs: bool | None = None  # None: only in hard-wrapped text.
     encoding: str = "utf-8"
     whole_files: bool = False
 
@@ -88,6 +92,9 @@ class RecordReader:
 
     def chunks(self, source: InputFile) -> Iterator[Chunk]:
         try:
+            if source.suffix in (".xlsx", ".xlsm") and self.input_format is None:
+                yield from self._workbook_chunks(source)
+                return
             with ExitStack() as stack:
                 file: Any = sys.stdin.buffer
                 if source.path != STDIN:
@@ -96,6 +103,9 @@ class RecordReader:
                 if is_packed and not file.peek(1):
                     raise EOFError("it is empty, which no whole .gz file is")
                 data: Any = gzip.GzipFile(fileobj=file) if is_packed else file
+                if kind := _not_text(data.peek(1024)[:1024] if source.path != STDIN else b""):
+                    yield Chunk(source.name, False, [(1, "")], source.size(), kind)
+                    return
                 # Bytes that do not decode are kept, so that they spoil one record only.
                 text = io.TextIOWrapper(data, self.encoding, errors="surrogateescape")
                 stack.callback(text.detach)
@@ -104,11 +114,24 @@ class RecordReader:
                 for batch in _batches(records):
                     start, end = end, file.tell() if file.seekable() else 0
                     yield Chunk(source.name, is_json, batch, end - start)
-        except (OSError, EOFError, UnicodeError, zlib.error) as error:
-            cause = getattr(error, "strerror", None) or error
+        except UnreadableFile:
+            raise
+        except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
+            cause = str(getattr(error, "strerror", None) or error).removesuffix(".")
             raise UnreadableFile(f"Cannot read {source.path}: {cause}.") from error
 
+    def _workbook_chunks(self, source: InputFile) -> Iterator[Chunk]:
+        from spacy_nerstack.tasks.sheet_input import workbook_texts
+
+        n_bytes = source.size()
+        for sheet, records in workbook_texts(source.path, self.text_key):
+            for batch in _batches(records):
+                yield Chunk(source.name + sheet, False, batch, n_bytes)
+                n_bytes = 0
+
     def parse(self, chunk: Chunk) -> list[RawRecord | BadRecord]:
+        if chunk.error:
+            return [BadRecord(chunk.file, 1, chunk.error)]
         records: list[RawRecord | BadRecord] = []
         for line, content in chunk.records:
             try:
@@ -148,15 +171,60 @@ class RecordReader:
         if self.whole_files and not is_json:
             text.reconfigure(newline="")  # Offsets into the file count its carriage returns.
             return False, [(1, text.read(MAX_RECORD + 2).removeprefix("\ufeff"))]
-        lines: Iterator[NumberedText] = dropwhile(_is_blank, _lines(text))
+        numbered = _lines(text)
+        if source.suffix in (".csv", ".tsv") and self.input_format is None:
+            rows, numbered = self._csv_rows(numbered)
+            if rows is not None:
+                return False, rows
+        lines: Iterator[NumberedText] = dropwhile(_is_blank, numbered)
         first = next(lines, (1, ""))
         lines = chain([first], lines)
         is_json |= self.input_format is None and bool(_JSON_START.match(first[1]))
         if is_json and first[1].lstrip().startswith("["):
             raise UnreadableFile(f"{source.path} is a JSON array. `jq -c '.[]'` makes it JSONL.")
-        if is_json or not self.paragraphs:
+        paragraphs = self.paragraphs
+        if paragraphs is None and not is_json:
+            head, lines = _peek(lines, _WRAPPING_SAMPLE)
+            paragraphs = _has_wrapped_paragraphs(head)
+        if is_json or not paragraphs:
             return is_json, filterfalse(_is_blank, lines)
         return False, (_join(group) for blank, group in groupby(lines, _is_blank) if not blank)
+
+    def _csv_rows(
+        self, lines: Iterator[NumberedText]
+    ) -> tuple[Iterator[NumberedText] | None, Iterator[NumberedText]]:
+        """The text of each row if the file has columns, and its lines in case it has none."""
+        from spacy_nerstack.corpus.formats.text_sheets import HEAD_CHARACTERS
+        from spacy_nerstack.tasks.sheet_input import csv_texts
+
+        head, lines = _peek(lines, HEAD_CHARACTERS)
+        start = "".join(f"{line}\n" for _, line in head)
+        return csv_texts((f"{line}\n" for _, line in lines), start, self.text_key), lines
+
+
+def _not_text(start: bytes) -> str | None:
+    kind = binary_kind(start) if b"\0" in start or start.startswith(b"%PDF-") else None
+    return kind and f"Not text, but {kind.partition('. ')[0].removesuffix('.')}. Save it as text."
+
+
+def _peek(
+    lines: Iterator[NumberedText], n_characters: int
+) -> tuple[list[NumberedText], Iterator[NumberedText]]:
+    """The first lines, and all lines."""
+    head = []
+    while n_characters > 0 and (line := next(lines, None)):
+        head.append(line)
+        n_characters -= len(line[1]) + 1
+    return head, chain(head, lines)
+
+
+def _has_wrapped_paragraphs(head: list[NumberedText]) -> bool:
+    """A long file needs blank lines too, or all of it would become one record."""
+    from spacy_nerstack.tasks.wrapped_lines import is_wrapped_prose
+
+    filled = list(filterfalse(_is_blank, head))
+    is_short = sum(len(line) + 1 for _, line in head) < _WRAPPING_SAMPLE
+    return (is_short or len(filled) < len(head)) and is_wrapped_prose(filled)
 
 
 def _is_too_deep(content: str) -> bool:

@@ -11,8 +11,11 @@ from wasabi import table
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_MISSING
 from spacy_nerstack.doc_io.gold_spans import inner_ranges
 from spacy_nerstack.doc_io.scoring import describe_unreachable
+from spacy_nerstack.evaluation.bootstrap import score_intervals
 from spacy_nerstack.evaluation.metrics import inner_recall, label_scores, phrase_scores, tag_scores
 from spacy_nerstack.evaluation.outcome import Outcome
+
+FEW_ENTITIES = 100
 
 
 def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:
@@ -59,6 +62,16 @@ def describe_scores(outcome: Outcome) -> str:
         accuracy = tag_scores(outcome.gold_pos, outcome.predicted_pos).accuracy
         lines.append(f"POS accuracy: {100 * accuracy:.1f}")
     return "\n".join(lines)
+
+
+def describe_certainty(outcome: Outcome) -> str:
+    """F1 with its interval. Resampling a few sentences understates that, so they get none."""
+    scores = phrase_scores(outcome)
+    line = f"F1 is {100 * scores.f1:.1f} on {scores.n_gold:,} dev entities"
+    if scores.n_gold < FEW_ENTITIES:
+        return f"{line}. With so few, it may be off by 10 points or more."
+    _, low, high = score_intervals(outcome)[0].f1
+    return f"{line} (95% interval {100 * low:.1f} to {100 * high:.1f})."
 
 
 def sentences(docs: Sequence[Doc]) -> Iterator[bytes]:

@@ -11,14 +11,17 @@ from spacy_nerstack.pipeline.reader import print_warning, read_gold
 
 
 def read_training_data(
-    nlp: Language, given: Sequence[Path], options: ReadOptions
+    nlp: Language, given: Sequence[Path], options: ReadOptions, splits: Sequence[str] = ("train",)
 ) -> tuple[list[Path], list[Doc]]:
-    """The files given or else, if they are still there, those of the config's `paths.train`."""
+    """The files given or else, if they are still there, those of the config's `paths`."""
     if given:
         return list(given), read_gold(given, nlp, options)
-    named = nlp.config.get("paths", {}).get("train") or []
-    paths = list(map(Path, named if isinstance(named, list) else [named]))
-    if paths and all(path.exists() for path in paths):
+    paths: list[Path] = []
+    for split in splits:
+        named = nlp.config.get("paths", {}).get(split) or []
+        own = list(map(Path, named if isinstance(named, list) else [named]))
+        paths += own if all(path.exists() for path in own) else []
+    if paths:
         try:
             return paths, read_gold(paths, nlp, notify=lambda message: None)
         except (ValueError, OSError) as error:

@@ -48,6 +48,7 @@ def test_doubtful_sentences_are_more_often_wrong_than_agreed_ones(trained, sampl
     sentences = [s for split in ("dev", "test") for doc in sample[split] for s in doc.sents]
     gold = {s.text: offsets(s.ents, s.start_char) for s in sentences}
     pool = [trained(kind), SAMPLE / "dev.conll", SAMPLE / "test.conll", "-n", 15]
+    pool += ["--annotated", SAMPLE / "train.conll"]  # By default, dev is left out too.
     doubtful, agreed = suggest(*pool), suggest(*pool, "--agreed")
     n_wrong = [sum(labelled(t) != gold[t["text"]] for t in tasks) for tasks in (doubtful, agreed)]
     assert len(doubtful) == len(agreed) == 15 and n_wrong[0] >= n_wrong[1] + 5

@@ -181,3 +181,24 @@ def test_other_files_are_named_and_no_useless_option_is_advised(read, content, k
     with pytest.raises(ValueError, match=kind) as error:
         read(content)
     assert "--" not in str(error.value)
+
+
+def test_parquet_as_databases_write_it(read_folder):
+    columns = {
+        "TOKENS": [None, ["José".encode(), b"left"]],
+        "NER_Tags": [None, [b"B-PER", b"O"]],
+        "saved": pyarrow.array([None, 1], pyarrow.timestamp("ns")),
+    }
+    pyarrow.parquet.write_table(pyarrow.table(columns), data := io.BytesIO())
+    beside = {"_SUCCESS": "", "_committed_12": '{"added": []}', "dataset_info.json": "{}"}
+    reading = read_folder({"part-0.parquet": data.getvalue(), **beside})
+    assert (reading.shown, reading.messages) == ("[José]PER left", "")
+
+
+def test_neither_of_two_members_with_one_name_is_dropped_in_silence(read):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("a.conll", "Ana B-PER\nleft O\n")
+        with pytest.warns(UserWarning, match="Duplicate"):
+            archive.writestr("a.conll", "Eva B-PER\nleft O\n")
+    with pytest.raises(ValueError, match="two different files of one name"):
+        read(data.getvalue())

@@ -24,7 +24,9 @@ def partner(path: Path) -> Path:
 
 def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:
     """`text` is the whole text file, with its byte-order mark if it has one."""
-    document = SpannedText(0, text.removeprefix("\ufeff"), [])
+    document = SpannedText(
+        0, text.removeprefix("\ufeff"), [], may_be_unread=not annotations.strip()
+    )
     for line, entry in enumerate(re.split(r"\r\n?|\n", annotations), 1):
         if not entry.strip() or _OTHER_KIND.match(entry):
             continue

@@ -181,7 +181,14 @@ class _ColumnEvidence:
         # Bare labels, bare B and I, ids, or a faulty column: decoding will say what is wrong.
         ids = self.is_numeric(last) and (numeric or "label" in self.named or self.width == 2)
         bare = 5 * values["O"] >= values.total() or values.keys() <= set("BIOESLU")
-        return last if ids or bare or has_scheme(values) else None
+        return last if ids or bare or has_scheme(values) or self._marks_few(last) else None
+
+    def _marks_few(self, column: int) -> bool:
+        """Under a header, a few words that recur in a column of many empty cells are labels."""
+        cells, values = self.table.column(column, SAMPLE_ROWS), self.values(column)
+        recurs = "label" in self.named or 3 * len(values) <= values.total()
+        is_worded = all(value[0].isalpha() for value in values)
+        return bool(self.table.names) and 3 * cells.count("") > len(cells) and recurs and is_worded
 
     def _holds_entity_tags(self, column: int) -> bool:
         values = self.values(column)

@@ -108,6 +108,10 @@ def _read_layer(
         raise findings.error(
             lines[0], "every token is a sentence of its own. Remove the empty rows between tokens."
         )
+    if "" in entity_tags and "O" not in entity_tags and any(entity_tags) and not options.tag_names:
+        # People who fill in a sheet mark the entities, and leave the other cells empty.
+        findings.note(lines[entity_tags.index("")], "the file has no O tag; empty cells read as O")
+        entity_tags = [tag or "O" for tag in entity_tags]
     record.entities, record.unknown = decode_tags(entity_tags, starts, lines, options, findings)
     if record.unknown and record.entities and "O" not in entity_tags and not options.tag_names:
         message = "the file has no O tag; tokens without a tag are unknown, not outside entities"

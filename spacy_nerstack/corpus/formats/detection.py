@@ -8,6 +8,7 @@ from spacy_nerstack.corpus.files import decode
 from spacy_nerstack.corpus.findings import Findings, NotAnnotationError
 from spacy_nerstack.corpus.formats import (
     brat,
+    entity_cells,
     excel,
     json_values,
     parquet,
@@ -25,6 +26,7 @@ from spacy_nerstack.corpus.formats.token_spans import has_token_spans, read_toke
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.spanned_text import SpannedText
+from spacy_nerstack.corpus.suggestions import screen_by_name
 
 Parsed = Record | list[SpannedText]
 
@@ -62,11 +64,13 @@ def _parse(
         rows = parquet.read_parquet(file, findings)
         if cells := parquet.as_cells(rows):
             return _parse_cells(cells, options, findings)
-        return _parse_values(list(enumerate(rows, 1)), options, findings)
+        return _parse_values(parquet.as_records(rows), options, findings)
     text = decode(file, options.encoding).removeprefix("\ufeff")
     if file.suffix == ".ann":
         annotated = _text_beside(file, members, options, findings)
-        return [brat.read_brat(text, annotated, findings)]
+        item = brat.read_brat(text, annotated, findings)
+        screen_by_name(item, file.path.stem, options, findings)
+        return [item]
     if json_values.starts_like_json(text) or file.suffix in (".json", ".jsonl", ".ndjson"):
         return _parse_values(json_values.read_values(text, findings), options, findings)
     if webanno.is_webanno(text):
@@ -77,6 +81,8 @@ def _parse(
         raise findings.not_annotation(0, kind)
     if values := row_records.read_csv_records(text, findings):
         return _parse_values(values, options, findings)
+    if texts := entity_cells.read_csv(text, options, findings):
+        return texts
     try:
         return read_columns(read_table(text, options, findings), options, findings)
     except ValueError:
@@ -108,6 +114,10 @@ def _parse_values(values: list[Numbered], options: ReadOptions, findings: Findin
 def _parse_cells(cells: SplitLines, options: ReadOptions, findings: Findings) -> Parsed:
     if values := row_records.rows_as_records(cells.rows, cells.numbers, findings):
         return _parse_values(values, options, findings)
+    if texts := entity_cells.read_rows(cells.rows, cells.numbers, options, findings):
+        return texts
+    if entity_cells.has_only_texts(cells.rows):
+        raise findings.not_annotation(0, entity_cells.EXPECTED)
     return read_columns(build_table(cells, options, findings), options, findings)
 
 

@@ -57,6 +57,7 @@ def read_export(
             check_unicode(text + "".join(str(span.label) for span in spans), line, findings)
             item = SpannedText(line, text, spans, prodigy.own_tokens(record, text))
             item.complete = tool in (_DOCCANO, _LABEL_STUDIO) or prodigy.judges_whole_text(record)
+            item.may_be_unread = tool == _DOCCANO
             item.keep_copy = record.get("keep_copy") is True
             # Prodigy and Label Studio export a text only with the answer of a person who saw it.
             if tool in (_DOCCANO, None) and not _is_task(record):

@@ -18,7 +18,7 @@ _ROLE_NAMES = {
     "upos": r"upos(tags?)?",
     "pos": r"x?pos(tags?)?|partofspeech",
     "ner": r"(ner?|entity|entities|ent|bio|iob)(tags?|labels?|type)?|necoarselit",
-    "label": r"(tag|label)s?|class",
+    "label": r"(tag|label)s?|class|category",
     "sentence": r"sent(ence)?(id|idx|index|no|nr|num|number)?",
     "document": r"doc(ument)?(id|idx|index|no|nr|num|number)?",
     "id": r"id",

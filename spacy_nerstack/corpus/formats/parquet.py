@@ -5,13 +5,18 @@ Such a file stores tags as numbers, and their names in its metadata. It needs th
 
 import io
 import json
+from contextlib import suppress
 from typing import Any
 
 from spacy_nerstack.corpus.archives import LoadedFile, check_unpacked_size
 from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.formats.exports import SPAN_KEYS
+from spacy_nerstack.corpus.formats.json_values import TEXT_KEYS, TOKEN_KEYS, Numbered
 from spacy_nerstack.corpus.formats.table import SplitLines
+from spacy_nerstack.corpus.formats.token_lists import TAG_KEYS
 
 _ROWS_IN_A_BATCH = 64
+_KNOWN_KEYS = {key: key for key in (*TEXT_KEYS, *TOKEN_KEYS, *TAG_KEYS, *SPAN_KEYS)}
 
 
 def is_parquet(data: bytes) -> bool:
@@ -31,17 +36,31 @@ def read_parquet(file: LoadedFile, findings: Findings) -> list[dict]:
         # A value that repeats is stored once, so values are counted too, as a byte each.
         size = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
         check_unpacked_size(file.path, size)
+        # Times hold no annotation, and Python has no type for those in nanoseconds.
+        names = [f.name for f in reader.schema_arrow if not pyarrow.types.is_temporal(f.type)]
         batches, size = [], 0
-        for batch in reader.iter_batches(_ROWS_IN_A_BATCH):
+        for batch in reader.iter_batches(_ROWS_IN_A_BATCH, columns=names):
             batches.append(batch)
             check_unpacked_size(file.path, size := size + batch.nbytes)
     except (pyarrow.ArrowException, OSError) as error:
         raise findings.error(0, f"the Parquet file is damaged or cut short ({error}).") from None
     features = _features(reader.schema_arrow.metadata or {})
     return [
-        {key: _as_list_of_objects(_named(value, features.get(key))) for key, value in row.items()}
+        {
+            key: _as_list_of_objects(_named(_decoded(value), features.get(key)))
+            for key, value in row.items()
+        }
         for batch in batches
         for row in batch.to_pylist()
+    ]
+
+
+def as_records(rows: list[dict]) -> list[Numbered]:
+    """The rows that are not all null. A known column's name may be in any case, as SQL has it."""
+    return [
+        (number, {_KNOWN_KEYS.get(key.lower(), key): value for key, value in row.items()})
+        for number, row in enumerate(rows, 1)
+        if any(value is not None for value in row.values())
     ]
 
 
@@ -51,6 +70,16 @@ def as_cells(rows: list[dict]) -> SplitLines | None:
         return None
     cells = [["" if value is None else str(value) for value in row.values()] for row in rows]
     return SplitLines([list(rows[0]), *cells], range(len(rows) + 1), ",")
+
+
+def _decoded(value: Any) -> Any:
+    """Some databases store strings as plain bytes. Other bytes, such as images, stay."""
+    if isinstance(value, list) and value and isinstance(value[0], bytes):
+        return list(map(_decoded, value))
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            return value.decode()
+    return value
 
 
 def _features(metadata: dict[bytes, bytes]) -> dict:

@@ -18,9 +18,9 @@ from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.header import TITLE_LINES, role_of
 from spacy_nerstack.corpus.formats.json_values import TEXT_KEYS, TOKEN_KEYS, Numbered
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
+from spacy_nerstack.corpus.formats.text_sheets import HEAD_CHARACTERS
 from spacy_nerstack.corpus.tags import is_entity_tag
 
-HEAD_CHARACTERS = 200_000
 _LIST_START = re.compile(r"""\[\s*(?:[\[({'"]|-?\d+[\s,]+-?\d)""")
 # A quick test, which spares most column files three passes of a CSV reader.
 _HEADER_CELL = re.compile(

@@ -41,11 +41,15 @@ _INLINE = {
 }
 
 
+def binary_kind(data: bytes) -> str | None:
+    """What a file's first bytes say that it is. Text may start like one of these by chance."""
+    return next((kind for sign, kind in _BINARY.items() if re.match(sign, data, re.DOTALL)), None)
+
+
 def describe_binary(data: bytes) -> str | None:
     """A message for bytes that are text in no encoding, else None."""
-    for pattern, kind in _BINARY.items():
-        if re.match(pattern, data, re.DOTALL):
-            return _message(kind)
+    if kind := binary_kind(data):
+        return _message(kind)
     sample = data[:SAMPLE_CHARACTERS]
     is_utf16 = sample.startswith((b"\xff\xfe", b"\xfe\xff"))
     if not is_utf16 and 25 * len(_CONTROL_BYTE.findall(sample)) > len(sample):

@@ -9,16 +9,15 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
-import numpy as np
-
 from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.doc_io.line_breaks import FULL, WIDTHS
 from spacy_nerstack.outputs import open_output
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.raw_text import BadRecord, RawRecord, RecordReader
+from spacy_nerstack.tasks.wrapped_lines import is_wrapped
 
 PART_CHARACTERS = 300_000
 LONGEST_TEXT = 10_000  # Characters. Any teacher takes so many, and the student can mix them.
@@ -26,7 +25,6 @@ MAX_BAD_SHARE = 0.1
 _MAX_BAD_LISTED = 20
 # Where to cut a longer text, best first: a blank line, a sentence's end, a line's, any space.
 _CUTS = [re.compile(rf"(?s).*{cut}") for cut in (r"\n\s*\n", r"(?:[.!?]\s|[。！？])", r"\n", r"\s")]
-_MIN_WRAPPED_LINES, _WRAPPED_SHARE = 5, 0.8
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -59,6 +57,8 @@ def _in_parts(lines: Iterable[str]) -> Iterator[list[str]]:
 
 def _json_lines(sources: Sequence[InputFile], reader: RecordReader, warn: Notify) -> Iterator[str]:
     n_records, n_bad, first_bad = 0, 0, None
+    may_be_wrapped = reader.paragraphs is None and not reader.whole_files
+    reader = replace(reader, paragraphs=bool(reader.paragraphs))  # Wrapped lines are joined here.
     for chunk in (chunk for source in sources for chunk in reader.chunks(source)):
         records, name = [], _to_json(chunk.file)
         for record in reader.parse(chunk):
@@ -69,7 +69,7 @@ def _json_lines(sources: Sequence[InputFile], reader: RecordReader, warn: Notify
             elif record.text.strip():
                 records.append(record)
         n_records += len(chunk.records)
-        if not (chunk.is_json or reader.paragraphs or reader.whole_files) and _is_wrapped(records):
+        if may_be_wrapped and not chunk.is_json and is_wrapped([r[:2] for r in records]):
             records = list(_unwrapped(records))
         for record in records:
             for text in _cut(record.text):
@@ -79,20 +79,6 @@ def _json_lines(sources: Sequence[InputFile], reader: RecordReader, warn: Notify
         raise ValueError(f"{n_bad:,} of {n_records:,} raw records are bad. The first: {first_bad}")
     if n_bad > _MAX_BAD_LISTED:
         warn(f"left out {n_bad - _MAX_BAD_LISTED:,} more bad records.")
-
-
-def _is_wrapped(lines: Sequence[RawRecord]) -> bool:
-    """Whether most lines end only because the next word would not have fitted."""
-    pairs = [(a.text, b.text) for a, b in pairwise(lines) if b.line == a.line + 1]
-    if len(pairs) < _MIN_WRAPPED_LINES:
-        return False
-    width = np.quantile([len(line) for line, _ in pairs], 0.95)
-    # Lines that are sentences of much the same length would pass, but for their full stops.
-    is_full = [
-        len(line) + 1 + len(after.split(maxsplit=1)[0]) > FULL * width and line[-1] not in ".!?"
-        for line, after in pairs
-    ]
-    return bool(WIDTHS[0] <= width <= WIDTHS[1] and np.mean(is_full) >= _WRAPPED_SHARE)
 
 
 def _unwrapped(lines: Sequence[RawRecord]) -> Iterator[RawRecord]:

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from spacy_nerstack.corpus.files import Notify, list_files
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.evaluation.metrics import phrase_scores
-from spacy_nerstack.outputs import atomic_output, check_output, printable, starts_like
+from spacy_nerstack.outputs import atomic_output, check_output, is_unedited, printable
 from spacy_nerstack.pipeline.reader import print_warning
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.gold import GoldText, read_with_sources
@@ -18,15 +18,13 @@ from spacy_nerstack.tasks.report.page import Summary, render_report
 from spacy_nerstack.tasks.report.systems import measure_system
 from spacy_nerstack.tasks.report.verdict import caveats, verdict
 
-_is_report = starts_like(rb"\s*<!DOCTYPE html>.*<title>Entity report")
-
 
 def write_report(
     models: Sequence[Model], gold: Path, output: Path, options: ReadOptions, show: Notify
 ) -> None:
     files = list_files(gold)
     inputs = list_files([gold, *(path for model in models for path in model.train)])
-    check_output(output, inputs, _is_report)
+    check_output(output, inputs, is_unedited)
     repairs: list[str] = []
 
     def notify(message: str) -> None:
@@ -54,7 +52,7 @@ def write_report(
     for caveat in summary.caveats:
         print_warning(caveat)
     page = render_report(summary, GoldText(corpus.reading), systems)
-    with atomic_output(output, inputs, _is_report) as draft:
+    with atomic_output(output, inputs, is_unedited) as draft:
         draft.write_text(page, encoding="utf-8")
     show(printable(summary.verdict))
     show(printable(f"Wrote {output}"))

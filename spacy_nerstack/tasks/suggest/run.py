@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.outputs import STDOUT, open_output, write_words
+from spacy_nerstack.outputs import STDOUT, atomic_output, check_output, open_output, write_words
 from spacy_nerstack.tasks.input_files import find_input_files, with_distinct_names
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.progress import show_progress
 from spacy_nerstack.tasks.raw_text import RecordReader
 from spacy_nerstack.tasks.suggest.pool import choose_sentences, read_pool
-from spacy_nerstack.tasks.suggest.tools import Tool, serialize_tasks
+from spacy_nerstack.tasks.suggest.tools import Tool, serialize_tasks, write_brat, write_excel
 from spacy_nerstack.tasks.training_data import read_training_data
 
 
@@ -28,20 +28,41 @@ def suggest_to_file(
     output: Path = STDOUT,
     *,
     count: int,
-    tool: Tool = Tool.prodigy,
+    tool: Tool | None = None,
     agreed: bool = False,
     annotated: Sequence[Path] = (),
     patterns: Sequence[str] = (),
 ) -> SuggestSummary:
     """An existing output is never replaced, since it may have been corrected in place."""
-    if tool == Tool.label_studio and output.suffix not in ("", ".json"):
-        raise ValueError(f"Label Studio imports tasks from .json files only. Rename {output}.")
+    tool = tool or Tool.for_file(output)
+    _check_name(output, tool)
     sources = with_distinct_names(find_input_files(inputs, patterns, output=output))
-    with open_output(output, [source.path for source in sources]) as file:
-        nlp = pipeline.load()
-        annotated, known = read_training_data(nlp, annotated, ReadOptions())
-        with show_progress(sources) as progress:
-            pool = read_pool(nlp, sources, reader, progress)
-            chosen = choose_sentences(nlp, pool, known, count, agreed=agreed)
-        write_words(file, serialize_tasks(tool, chosen, agreed=agreed))
+    paths = [source.path for source in sources]
+    check_output(Path("/dev/stdout") if output == STDOUT else output, paths)
+    nlp = pipeline.load()
+    annotated, known = read_training_data(nlp, annotated, ReadOptions(), ("train", "dev"))
+    with show_progress(sources) as progress:
+        pool = read_pool(nlp, sources, reader, progress)
+        chosen = choose_sentences(nlp, pool, known, count, agreed=agreed)
+    if tool == Tool.brat:
+        with atomic_output(output, paths) as draft:
+            write_brat(draft, chosen, agreed=agreed)
+    else:
+        with open_output(output, paths) as file:
+            if tool == Tool.excel:
+                write_excel(file, chosen, agreed=agreed)
+            else:
+                write_words(file, serialize_tasks(tool, chosen, agreed=agreed))
     return SuggestSummary(len(chosen), progress.n_problems, annotated)
+
+
+def _check_name(output: Path, tool: Tool) -> None:
+    suffix = output.suffix.lower()
+    if tool == Tool.label_studio and suffix not in ("", ".json"):
+        raise ValueError(f"Label Studio imports tasks from .json files only. Rename {output}.")
+    if (tool == Tool.excel) != (suffix == ".xlsx") or suffix == ".csv":
+        raise ValueError("For a spreadsheet, name an --output that ends in .xlsx, and no --tool.")
+    if tool == Tool.brat and output == STDOUT:
+        raise ValueError("brat needs a folder. Name a new one with --output.")
+    if tool != Tool.brat and output.is_dir():
+        raise ValueError(f"{output} is a folder. Name a file for the output.")

@@ -5,12 +5,15 @@ once, or an uncorrected list would come back beside the corrected one.
 """
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
-from spacy_nerstack.corpus.suggestions import MARK_KEY, suggestion_mark
+from spacy_nerstack.corpus.suggestions import MARK_KEY, marked_name, quoted_mark, suggestion_mark
+from spacy_nerstack.tasks.sheet_output import write_workbook
 
 if TYPE_CHECKING:  # The command line imports this module, which must stay light.
     from spacy_nerstack.tasks.suggest.candidates import Sentence
@@ -22,6 +25,12 @@ class Tool(StrEnum):
     prodigy = "prodigy"
     doccano = "doccano"
     label_studio = "label-studio"
+    brat = "brat"
+    excel = "excel"
+
+    @classmethod
+    def for_file(cls, path: Path) -> "Tool":
+        return cls.excel if path.suffix.lower() == ".xlsx" else cls.prodigy
 
 
 def serialize_tasks(tool: Tool, sentences: Iterable["Sentence"], *, agreed: bool) -> bytes:
@@ -33,6 +42,33 @@ def serialize_tasks(tool: Tool, sentences: Iterable["Sentence"], *, agreed: bool
     else:
         text = "".join(f"{line}\n" for line in lines)
     return text.encode(errors="backslashreplace")
+
+
+def write_brat(folder: Path, sentences: Sequence["Sentence"], *, agreed: bool) -> None:
+    """A pair of files for each sentence, named by its rank."""
+    folder.mkdir()
+    for rank, sentence in enumerate(sentences, 1):
+        name = str(rank).zfill(len(str(len(sentences))))
+        name = name if agreed else marked_name(name, sentence.entities)
+        text = re.sub(r"\s", " ", sentence.text)  # A span of brat's cannot hold a line break.
+        lines = []
+        for number, (start, end, label) in enumerate(sentence.entities, 1):
+            if label.split() != [label]:
+                raise ValueError(f"brat allows no space in a label, as in {label!r}.")
+            lines.append(f"T{number}\t{label} {start} {end}\t{text[start:end]}\n")
+        (folder / f"{name}.txt").write_bytes(f"{text}\n".encode(errors="replace"))
+        (folder / f"{name}.ann").write_bytes("".join(lines).encode(errors="replace"))
+
+
+def write_excel(file: IO[bytes], sentences: Iterable["Sentence"], *, agreed: bool) -> None:
+    """A row for each entity, and one for a sentence that has none."""
+    rows: list[tuple[str | None, ...]] = [("Text", "Entity", "Label", MARK_KEY)]
+    for sentence in sentences:
+        text = sentence.text
+        entities = dict.fromkeys((text[a:b], label) for a, b, label in sentence.entities)
+        mark = None if agreed else quoted_mark(entities)
+        rows += [(text, *entity, mark) for entity in entities] or [(text, None, None, mark)]
+    write_workbook(file, rows, widths=(100, 30, 20, 20))
 
 
 def _prodigy(sentence: "Sentence", agreed: bool) -> Task:

@@ -1,12 +1,11 @@
-"""The output formats of `tag`: JSON lines and CoNLL columns.
+"""The output formats of `tag`: JSON lines, CoNLL columns, and the rows of a sheet.
 
-In both, the entities are in the span group `key`, or in `doc.ents` if that is None.
+In each, the entities are in the span group `key`, or in `doc.ents` if that is None.
 """
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from spacy import attrs
@@ -14,24 +13,15 @@ from spacy.tokens import Doc
 
 from spacy_nerstack.doc_io import confidence, doc_reader
 from spacy_nerstack.sequences import nesting
-from spacy_nerstack.tasks.raw_text import JSON_DECODER, MAX_RECORD, BadRecord, RawRecord
+from spacy_nerstack.tasks.raw_text import JSON_DECODER, BadRecord, RawRecord
 
 ALTERNATIVES_KEY = "nerstack_alternatives"  # A span group that JSON lines list if a Doc has it.
+# The columns of a sheet, with their widths in characters.
+SHEET_COLUMNS = {"file": 24, "line": 7, "label": 20, "entity": 30, "start": 7, "end": 7}
+SHEET_COLUMNS |= {"confidence": 11, "context": 100}
+_CONTEXT = 200  # Characters on each side of an entity.
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
-_OUTPUT_LINE = re.compile(
-    rb"""(?x)
-    \{ .* (?: "ents":\ \[\] | "confidence":\ [\w.]+ \}\] ) \} \n
-    | \{"file":\ .* ,\ "line":\ \d+ ,\ "error":\ .* \} \n
-    | [^\t]+ \t (?: [^\t]+ \t )? (?: O | B-[^\t]+ ) (?: \t (?: O | B-[^\t]+ ) )* \n
-    """
-)
-
-
-def looks_like_output(path: Path) -> bool:
-    """Whether a file starts with a line of the kind that this module writes."""
-    with path.open("rb") as file:
-        return bool(_OUTPUT_LINE.fullmatch(file.readline(10 * MAX_RECORD)))
 
 
 def json_lines(
@@ -76,6 +66,23 @@ def _entities(doc: Doc, key: str | None, text: str) -> str:
             f'"text": {_to_json(text[start:end])}, "confidence": {rounded}}}'
         )
     return ", ".join(entities)
+
+
+def entity_rows(
+    file: str, texts: Mapping[int, str], docs: Mapping[int, Doc], key: str | None
+) -> str:
+    """A JSON array of `SHEET_COLUMNS` on a line for each entity. Both mappings are by line."""
+    rows = []
+    for line, doc in docs.items():
+        for span in doc.ents if key is None else doc.spans[key]:
+            start, end, value = span.start_char, span.end_char, confidence.of_span(span)
+            words, context = (
+                texts[line][start:end],
+                texts[line][max(start - _CONTEXT, 0) : end + _CONTEXT],
+            )
+            rounded = None if value is None else round(float(value), 4)
+            rows.append([file, line, span.label_, words, start, end, rounded, context])
+    return "".join(f"{_to_json(row)}\n" for row in rows)
 
 
 def conll_lines(docs: Sequence[Doc], key: str | None, n_levels: int, *, with_pos: bool) -> str:

@@ -11,10 +11,16 @@ from spacy_nerstack.tasks.raw_text import RecordReader
 class OutputFormat(StrEnum):
     jsonl = "jsonl"
     conll = "conll"
+    csv = "csv"
+    xlsx = "xlsx"
+
+    @property
+    def is_sheet(self) -> bool:
+        return self in (OutputFormat.csv, OutputFormat.xlsx)
 
     @classmethod
     def for_file(cls, path: Path | None) -> "OutputFormat":
-        return cls.conll if path and path.suffix.lower() == ".conll" else cls.jsonl
+        return cls.__members__.get(path.suffix.lower()[1:] if path else "", cls.jsonl)
 
 
 @dataclass

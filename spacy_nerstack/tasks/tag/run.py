@@ -6,19 +6,23 @@
 Bad records and unreadable files are named on stderr, and counted in the summary.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
-from spacy_nerstack.outputs import STDOUT, open_output, write_words
+from spacy_nerstack.outputs import STDOUT, is_unedited, open_output, write_words
 from spacy_nerstack.tasks.input_files import InputFile, find_input_files, with_distinct_names
 from spacy_nerstack.tasks.progress import Progress, show_progress
 from spacy_nerstack.tasks.raw_text import RecordReader
+from spacy_nerstack.tasks.sheet_output import write_csv, write_workbook
 from spacy_nerstack.tasks.tag.archive import FileTask, plan_tasks, remove_drafts, run_tasks
 from spacy_nerstack.tasks.tag.cluster import run_on_dask
-from spacy_nerstack.tasks.tag.formats import looks_like_output
-from spacy_nerstack.tasks.tag.job import TagJob
+from spacy_nerstack.tasks.tag.formats import SHEET_COLUMNS
+from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 from spacy_nerstack.tasks.tag.receipts import FileResult
 from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
 
@@ -43,21 +47,40 @@ def tag_to_file(
         raise ValueError(
             f"--output {output}: name a plain file. Use --output-dir, or pipe to gzip."
         )
-    sources, n_records = with_distinct_names(find_text(job.reader, inputs, patterns, output)), 0
+    if job.output_format == OutputFormat.xlsx and output == STDOUT:
+        raise ValueError("A workbook needs a file. Name one with --output.")
+    sources = with_distinct_names(find_text(job.reader, inputs, patterns, output))
+    summary = TagSummary(outputs=[output])
     with (
         Workers(n_process) as workers,
-        open_output(output, [source.path for source in sources], looks_like_output) as file,
+        open_output(output, [source.path for source in sources], is_unedited) as file,
         show_progress(sources) as progress,
     ):
-        tagged: TaggedChunk
-        for tagged in workers.tag(
-            job, (c for source in sources for c in job.reader.chunks(source))
-        ):
-            write_words(file, tagged.output)
-            n_records += tagged.n_records
-            progress.report(tagged.bad_records)
-            progress.advance(tagged.n_input_bytes)
-    return TagSummary(n_records, progress.n_problems, [output])
+
+        def pieces() -> Iterator[bytes]:
+            tagged: TaggedChunk
+            for tagged in workers.tag(job, (c for s in sources for c in job.reader.chunks(s))):
+                yield tagged.output
+                summary.n_records += tagged.n_records
+                progress.report(tagged.bad_records)
+                progress.advance(tagged.n_input_bytes)
+
+        _write(file, pieces(), job.output_format)
+    summary.n_problems = progress.n_problems
+    return summary
+
+
+def _write(file: IO[bytes], pieces: Iterable[bytes], output_format: OutputFormat) -> None:
+    if not output_format.is_sheet:
+        for piece in pieces:
+            write_words(file, piece)
+        return
+    entities = (json.loads(line) for piece in pieces for line in piece.splitlines())
+    rows = chain([list(SHEET_COLUMNS)], entities)
+    if output_format == OutputFormat.csv:
+        write_csv(file, rows)
+    else:
+        write_workbook(file, rows, list(SHEET_COLUMNS.values()))
 
 
 def tag_to_folder(
@@ -74,6 +97,8 @@ def tag_to_folder(
 
     `dask` starts a local cluster of `n_process` workers; `scheduler` names a running one.
     """
+    if job.output_format.is_sheet:
+        raise ValueError("A sheet lists the entities of all files. Name it with --output.")
     sources = find_text(job.reader, inputs, patterns, folder)
     tasks, on_dask = plan_tasks(job, sources, folder), dask or scheduler is not None
     results: dict[Path, FileResult] = {}

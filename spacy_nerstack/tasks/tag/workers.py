@@ -20,7 +20,7 @@ from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import count_inner_levels, entities_key
 from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord
 from spacy_nerstack.tasks.streaming import StreamingPipeline
-from spacy_nerstack.tasks.tag.formats import ALTERNATIVES_KEY, conll_lines, json_lines
+from spacy_nerstack.tasks.tag.formats import ALTERNATIVES_KEY, conll_lines, entity_rows, json_lines
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 
 _ONE_AT_A_TIME = threading.Lock()  # Threads share the pipeline, but cannot share a memory zone.
@@ -92,6 +92,8 @@ def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
             if job.output_format == OutputFormat.conll:
                 n_levels, tagged = 1 + count_inner_levels(pipeline.nlp), list(docs.values())
                 output = conll_lines(tagged, key, n_levels, with_pos=with_pos) if docs else ""
+            elif job.output_format.is_sheet:
+                output = entity_rows(chunk.file, texts, docs, key)
             else:
                 output = json_lines(chunk.file, records, docs, key)
     bad_records = [record for record in records if isinstance(record, BadRecord)]

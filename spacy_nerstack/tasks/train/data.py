@@ -115,7 +115,8 @@ def split_data(
         )
     seen = set(sentences(train))
     repeated = [sentence in seen for sentence in sentences(dev)]
-    show(f"Overlap: {sum(repeated):,} of {len(repeated):,} dev sentences are also in train.")
+    unit = "sentences" if any(doc.has_annotation("SENT_START") for doc in dev) else "texts"
+    show(f"Overlap: {sum(repeated):,} of {len(repeated):,} dev {unit} are also in train.")
 
     learnable, scored = count_entities(train), count_entities(dev)
     if unseen := sorted(scored.keys() - learnable.keys()):

@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 from spacy.util import load_config
 from thinc.api import Config
 
-from spacy_nerstack.outputs import DRAFT_PREFIX, atomic_output, check_output, starts_like
+from spacy_nerstack.outputs import DRAFT_PREFIX, atomic_output, check_output
 
 MODELS = ("model-best", "model-last")
 _FILES = ("config.cfg", "train.spacy", "dev.spacy")
 _CHECKSUM_FILE = "checksum"
 _CONFIG_HEADING = "# Written by spacy nerstack train."
-_is_our_config = starts_like(_CONFIG_HEADING.encode())
+_CONFIG_ENDING = b"\n# Checksum, by which the command tells that this file was edited: "
 
 
 def data_paths(folder: Path | None) -> dict[str, str | None]:
@@ -56,7 +56,7 @@ def draft_folder(output: Path, config: Config, note: str = "") -> Iterator[Path]
         yield (draft := Path(name))
         heading = f"{_CONFIG_HEADING}{note}\n#   spacy train config.cfg --output DIR\n\n"
         text = _pointing_to(output, config).to_str(interpolate=False)
-        (draft / "config.cfg").write_text(f"{heading}{text}\n", encoding="utf-8")
+        (draft / "config.cfg").write_bytes(_with_checksum(f"{heading}{text}\n".encode()))
         for model in (draft / name for name in MODELS):
             saved = _pointing_to(output, load_config(model / "config.cfg"))
             saved.to_disk(model / "config.cfg", interpolate=False)
@@ -76,9 +76,15 @@ def _pointing_to(folder: Path, config: Config) -> Config:
     return config
 
 
+def _with_checksum(config: bytes) -> bytes:
+    return config + _CONFIG_ENDING + hashlib.sha256(config).hexdigest()[:16].encode() + b"\n"
+
+
 def _is_ours(path: Path) -> bool:
     if path.name not in MODELS:
-        return _is_our_config(path.with_name("config.cfg"))
+        config = path.with_name("config.cfg")
+        text = config.read_bytes() if config.is_file() else b""
+        return text == _with_checksum(text.rpartition(_CONFIG_ENDING)[0])
     stamp = path / _CHECKSUM_FILE
     return stamp.is_file() and stamp.read_bytes() == _checksum(path).encode()
 

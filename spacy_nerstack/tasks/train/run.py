@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +31,7 @@ from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
 from spacy_nerstack.outputs import printable
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS
 from spacy_nerstack.tasks.outcomes import evaluate
-from spacy_nerstack.tasks.summary import describe_scores
+from spacy_nerstack.tasks.summary import describe_certainty, describe_scores
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import files_read_by, make_config, reading_pipeline
 from spacy_nerstack.tasks.train.data import Sources, read_data, split_data
@@ -109,14 +110,17 @@ def train_into(
         config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
     seed = reader.config.interpolate()["training"]["seed"] or 0
     train_docs, dev_docs = split_data(*documents, dev_share, seed, tell)
+    is_held_out = dev_docs is not train_docs
     with folder.draft_folder(output, config) as draft:
         save_docs(train_docs, draft / "train.spacy")
         save_docs(dev_docs, draft / "dev.spacy")
         del documents, train_docs
-        run_spacy_training(config, draft, tell)
+        tell("Training...")
+        # The shipped configs take a few steps, whose rows add nothing to the closing table.
+        run_spacy_training(config, draft, tell if Path(model).is_file() else lambda row: None)
     if encoder:
         gc.collect()  # Frees the trained pipeline's encoder before the saved one is loaded.
-    _show_result(output, dev_docs, tell)
+    _show_result(output, dev_docs, is_held_out, tell)
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -164,8 +168,15 @@ class _ProgressRows(io.StringIO):
         return len(text)
 
 
-def _show_result(output: Path, dev: Sequence[Doc], show: Notify) -> None:
+def _show_result(output: Path, dev: Sequence[Doc], is_held_out: bool, show: Notify) -> None:
     best = output / "model-best"
-    show(describe_scores(evaluate(spacy.load(best), dev)))
-    show(f"\nConfig: {output / 'config.cfg'}\nLoad the pipeline with:\n")
-    show(f"    nlp = spacy.load({json.dumps(str(best), ensure_ascii=False)})")
+    outcome = evaluate(spacy.load(best), dev)
+    show(describe_scores(outcome))
+    if is_held_out:
+        show(f"\n{describe_certainty(outcome)}")
+    else:
+        show("\nThese scores are of the training data, and say nothing of new text.")
+    model, data = shlex.quote(str(output)), shlex.quote(str(output / "dev.spacy"))
+    show(f"\nSee its errors:  spacy nerstack report {model} {data}")
+    show(f"Tag new text:    spacy nerstack tag {model} FILES --output entities.xlsx")
+    show(f"In Python:       nlp = spacy.load({json.dumps(str(best), ensure_ascii=False)})")

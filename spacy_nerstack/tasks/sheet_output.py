@@ -1,0 +1,57 @@
+"""Rows for a spreadsheet, as a workbook or as CSV. No text of the user's becomes a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from spacy_nerstack.outputs import write_words
+
+MOST_ROWS = 1_048_576  # Excel's limit.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+Cells = Sequence[str | float | None]
+
+
+def write_csv(file: IO[bytes], rows: Iterable[Cells]) -> None:
+    """With a byte-order mark, without which Excel does not take it for UTF-8."""
+    file.write("\ufeff".encode())
+    line = io.StringIO()
+    writer = csv.writer(line, lineterminator="\n" if file.isatty() else "\r\n")
+    for row in rows:
+        writer.writerow(f"'{cell}" if _is_formula(cell) else cell for cell in row)
+        write_words(file, line.getvalue().encode(errors="backslashreplace"))
+        line.seek(0)
+        line.truncate()
+
+
+def write_workbook(file: IO[bytes], rows: Iterable[Cells], widths: Sequence[int]) -> None:
+    """The first row is the header. `widths` are those of the columns, in characters."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Entities")
+    sheet.freeze_panes = "A2"
+    for column, width in enumerate(widths, 1):
+        sheet.column_dimensions[get_column_letter(column)].width = width
+
+    def text_cell(text: str) -> WriteOnlyCell:
+        cell = WriteOnlyCell(sheet, _NOT_XML.sub(" ", text))
+        cell.data_type = "s"
+        return cell
+
+    try:
+        for number, row in enumerate(rows, 1):
+            if number > MOST_ROWS:
+                raise ValueError(f"A sheet holds {MOST_ROWS:,} rows at most. Write a .csv file.")
+            sheet.append([text_cell(cell) if isinstance(cell, str) else cell for cell in row])
+    finally:
+        book.save(file)  # Also on failure, since this removes its scratch file of the user's text.
+
+
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
