@@ -32,6 +32,7 @@ from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import evaluate
 from spacy_nerstack.tasks.raw_text import RecordReader
+from spacy_nerstack.tasks.summary import describe_certainty
 from spacy_nerstack.tasks.tag.job import TagJob
 from spacy_nerstack.tasks.tag.run import find_text, tag_to_folder
 from spacy_nerstack.tasks.tag.workers import load_pipeline
@@ -203,6 +204,8 @@ class _Run:
                 shutil.copytree(last, best)
         is_gold = self.results["Teacher"].outcome is not None
         self.show(comparison.describe_results(self.results, is_gold=is_gold))
+        if is_gold and (outcome := self.results["Student"].outcome):
+            self.show(f"\nThe student's {describe_certainty(outcome)}")
         if is_worse:
             self.show(
                 "This teacher does harm. model-best is the gold-only model, model-last the student."
@@ -212,6 +215,8 @@ class _Run:
         return self.results
 
     def _label(self, parts: list[Path], rename: Mapping[str, str], **how: Any) -> TeacherLabels:
+        size = sum(part.stat().st_size for part in parts) / 1e6
+        self.show(f"Labelling {size:,.1f} MB of text. If stopped, a new run resumes this...")
         try:
             summary = tag_to_folder(self.job, parts, self.output / LABELS_FOLDER, **how)
         finally:
