@@ -17,8 +17,8 @@ _APPLICATION_ID = 0x6E657273  # Marks a database as one of these.
 class FeatureCache:
     """Without a path, SQLite uses a temporary file that vanishes however the process ends."""
 
-    def __init__(self, encoder: FrozenEncoder, path: str | None = None) -> None:
-        self.encoder, self.path = encoder, path
+    def __init__(self, width: int, path: str | None = None) -> None:
+        self.width, self.path = width, path
         self._lock = threading.Lock()  # Tagging reads on many threads.
         place = Path(path).expanduser() if path else None
         is_new = place is None or not place.exists() or not place.stat().st_size
@@ -34,12 +34,12 @@ class FeatureCache:
         except sqlite3.Error as error:
             raise ValueError(f"Cannot keep the encoder's features in {path}: {error}.") from error
 
-    def add(self, windows: Sequence[Window]) -> list[bytes]:
+    def add(self, encoder: FrozenEncoder, windows: Sequence[Window]) -> list[bytes]:
         """Encode the windows that are not here yet, with a progress bar. Returns all their keys."""
-        keys = list(map(self.encoder.key, windows))
+        keys = list(map(encoder.key, windows))
         new = {key: w for key, w in zip(keys, windows, strict=True) if not self._has(key)}
         sizes = [window.end - window.start for window in new.values()]
-        results = self.encoder.map(self.encoder.features, list(new.values()))
+        results = encoder.map(encoder.features, list(new.values()))
         bar = tqdm(desc="Encoding", total=sum(sizes), unit=" words", leave=False, disable=None)
         try:
             with bar, self._database:
@@ -50,7 +50,7 @@ class FeatureCache:
         except sqlite3.Error as error:
             raise ValueError(
                 f"Cannot write the encoder's features to {self.path or 'a temporary file'}: "
-                f"{error}. They take {2 * self.encoder.width} bytes a word. TMPDIR chooses the "
+                f"{error}. They take {2 * self.width} bytes a word. TMPDIR chooses the "
                 "folder of temporary files."
             ) from error
         return keys
@@ -59,7 +59,7 @@ class FeatureCache:
         with self._lock:
             found = self._database.execute("SELECT features FROM windows WHERE key = ?", [key])
             row = found.fetchone()
-        return row and np.frombuffer(row[0], np.float16).reshape(-1, self.encoder.width)
+        return row and np.frombuffer(row[0], np.float16).reshape(-1, self.width)
 
     def _has(self, key: bytes) -> bool:
         found = self._database.execute("SELECT 1 FROM windows WHERE key = ?", [key])

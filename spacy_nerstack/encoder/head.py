@@ -8,7 +8,7 @@ It knows a chain only by its name and number of columns.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from thinc.api import Linear, Model, NumpyOps, Relu, chain, expand_window, residual
@@ -35,19 +35,34 @@ class Head(NamedTuple):
 
     def network(self, dropout: Model | None = None) -> Model:
         """A thinc model over these very arrays, which an optimizer changes in place."""
-        layers: list[Model] = [Relu(), Relu(), Linear()]
+        parameters = dict.fromkeys("Wb")
+        first = Model("relu", _forward_of_first, dims={"nO": None, "nI": None}, params=parameters)
+        layers: list[Model] = [first, Relu(), Linear()]
         for layer, weights, bias in zip(layers, self.weights[::2], self.weights[1::2], strict=True):
             layer.set_dim("nO", weights.shape[0])
             layer.set_dim("nI", weights.shape[1])
             layer.set_param("W", cast(Floats2d, weights))
             layer.set_param("b", cast(Floats1d, bias))
-        first, context, output = layers
+        _, context, output = layers
         between = [dropout] if dropout else []
         neighbours: Model = chain(expand_window(1), context)  # type: ignore[arg-type]
         network: Model = chain(first, *between, residual(neighbours), *between, output)
         for node in network.walk():
             node.ops = OPS
         return network
+
+
+def _forward_of_first(model: Model, features: Floats2d, is_train: bool) -> tuple[Floats2d, Any]:
+    """thinc's Relu, less the gradient of the frozen features, which is a third of its work."""
+    weights, bias = cast(Floats2d, model.get_param("W")), cast(Floats1d, model.get_param("b"))
+    hidden = OPS.relu(OPS.affine(features, weights, bias))
+
+    def backprop(gradient: Floats2d) -> None:
+        gradient = OPS.backprop_relu(gradient, hidden)
+        model.inc_grad("b", gradient.sum(axis=0))
+        model.inc_grad("W", OPS.gemm(gradient, features, trans1=True))
+
+    return hidden, backprop
 
 
 def random_layer(

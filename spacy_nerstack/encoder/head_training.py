@@ -13,6 +13,7 @@ from spacy_nerstack.sequences.bilou import Allowed
 
 _STEP_TOKENS = 400
 _MIN_STEPS, _MAX_EPOCHS = 800, 30  # A small corpus gets more epochs, up to the second figure.
+_MORE_DROPOUT = 0.5  # With the most epochs, so many of the remaining inputs are dropped too.
 _RATE, _WEIGHT_DECAY, _WARM_UP = 4e-3, 0.05, 0.05
 # The first gradients are huge, since nearly all tokens are O. Adam must forget their size soon.
 _SQUARES_DECAY = 0.95
@@ -40,17 +41,18 @@ def train_head(
         sample = windows[:: len(windows) // _SAMPLED_WINDOWS + 1]
         start = _untrained([features_of(window.key) for window in sample], settings.width, random)
     head = _widened(start, widths, random)
+    epochs, input_dropout = _schedule(sum(len(window.weights) for window in windows), settings)
     network = head.network(_dropout(settings.dropout, random))
     optimizer = Adam(
         _RATE, beta2=_SQUARES_DECAY, L2=_WEIGHT_DECAY, grad_clip=0.0, use_averages=False
     )
     to_tags = {name: _tag_matrix(own) for name, own in columns.items()}
-    steps = list(_steps(windows, settings.epochs, random))
+    steps = list(_steps(windows, epochs, random))
     for number, step in enumerate(tqdm(steps, "Training the head", leave=False, disable=None)):
         done = (number + 1) / (len(steps) + 1)
         optimizer.learn_rate = _RATE * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         values = head.standardise(np.concatenate([features_of(window.key) for window in step]))
-        values *= _keep_mask(values.shape, settings.dropout, random)
+        values *= _keep_mask(values.shape, input_dropout, random)
         outputs, backprop = network(values, is_train=True)
         for name, matrix in to_tags.items():
             own = outputs[:, head.outputs_of(name)]
@@ -90,12 +92,22 @@ def _tag_matrix(columns: np.ndarray) -> np.ndarray:
     return matrix
 
 
+def _schedule(n_tokens: int, settings: EncoderSettings) -> tuple[int, float]:
+    """The epochs, and the inputs' dropout, which keeps a small corpus from being learnt by heart.
+
+    The hidden units get no more, since a head with many labels needs them all.
+    """
+    wanted = round(_MIN_STEPS / max(n_tokens / _STEP_TOKENS, 1))
+    epochs = max(settings.epochs, min(wanted, _MAX_EPOCHS))
+    extra = (epochs - settings.epochs) / max(_MAX_EPOCHS - settings.epochs, 1)
+    more = _MORE_DROPOUT * extra * (1 - settings.dropout) if settings.dropout else 0.0
+    return epochs, settings.dropout + more
+
+
 def _steps(
     windows: Sequence[LabelledWindow], epochs: int, random: np.random.Generator
 ) -> Iterator[list[LabelledWindow]]:
     sizes = np.array([len(window.weights) for window in windows])
-    per_epoch = max(sizes.sum() / _STEP_TOKENS, 1)
-    epochs = max(epochs, min(round(_MIN_STEPS / per_epoch), _MAX_EPOCHS))
     for _ in range(epochs):
         order = random.permutation(len(windows))
         step_of = (sizes[order].cumsum() - sizes[order]) // _STEP_TOKENS

@@ -40,13 +40,14 @@ class EncoderModel:
         self._start = head  # What a saved model knew, whose corpus is gone.
         self._windows: dict[tuple[bytes, int], LabelledWindow] = {}
         self._has_news = False
-        self._cache: FeatureCache | None = None
+        self.cache: FeatureCache | None = None
 
     def learn(self, batch: Batch, right: Mapping[str, Allowed], weights: np.ndarray) -> None:
         """Keep the windows that count. A later batch's annotation of a text replaces the old."""
         windows = [w for w in self.encoder.windows(batch) if weights[w.start : w.end].any()]
         copies: Counter[bytes] = Counter()  # Each may be annotated for other labels.
-        for key, (start, end, *_) in zip(self._features.add(windows), windows, strict=True):
+        keys = self._features.add(self.encoder, windows)
+        for key, (start, end, *_) in zip(keys, windows, strict=True):
             tags = {chain: allowed.between(start, end) for chain, allowed in right.items()}
             labelled = LabelledWindow(key, tags, weights[start:end].astype(np.float32))
             copies[key] += 1
@@ -71,15 +72,15 @@ class EncoderModel:
         skipper = None
         if self.min_doubt and self._may_skip(graph):
             skipper = Skipper(graph, self.encoder, self.min_doubt, weights)
-        part = EncoderEmissions(self.encoder, self.head, weights, skipper, self._cache)
+        part = EncoderEmissions(self.encoder, self.head, weights, skipper, self.cache)
         return graph.scaled(self.weights.sparse, [part, skipper] if skipper else [part])
 
     def _tune(self, graph: FactorGraph, held_out: HeldOut) -> None:
         assert self.head is not None
         inputs, chains = held_out.inputs, graph.schema.chains
-        self._features.add(windows := self.encoder.windows(inputs.batch))
+        self._features.add(self.encoder, windows := self.encoder.windows(inputs.batch))
         ones = dict.fromkeys(chains, 1.0)
-        unweighted = EncoderEmissions(self.encoder, self.head, ones, None, self._cache)
+        unweighted = EncoderEmissions(self.encoder, self.head, ones, None, self.cache)
         trials = Trials(graph, unweighted.for_batch(inputs), held_out)
         self.weights, self.min_doubt = trials.best_weights(), 0.0
         if self._may_skip(graph) and len(held_out.gold.spans) >= _SPANS_FOR_SKIPPING:
@@ -93,12 +94,12 @@ class EncoderModel:
 
     @property
     def _features(self) -> FeatureCache:
-        self._cache = self._cache or FeatureCache(self.encoder, self.settings.cache)
-        return self._cache
+        self.cache = self.cache or FeatureCache(self.encoder.width, self.settings.cache)
+        return self.cache
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process goes on as from a saved model, since the features stay behind."""
-        return {**vars(self), "_start": self.head, "_windows": {}, "_cache": None}
+        return {**vars(self), "_start": self.head, "_windows": {}, "cache": None}
 
 
 def _differ(old: LabelledWindow | None, new: LabelledWindow) -> bool:

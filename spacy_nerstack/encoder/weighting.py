@@ -8,7 +8,7 @@ import numpy as np
 
 from spacy_nerstack.joint.emissions import POS, BatchScores, HeldOut
 from spacy_nerstack.joint.graph import FactorGraph, Tagging
-from spacy_nerstack.lattice.calibration import judge_spans
+from spacy_nerstack.lattice.calibration import calibrated_brier_score
 
 
 class Weights(NamedTuple):
@@ -32,8 +32,8 @@ _SKIPPED_SHARES = np.arange(1, 10) / 10
 class Trials:
     """Tags held-out data in many ways, from scores that are computed once.
 
-    Ways are compared by the Brier score of their spans. It is smooth where F1 is not, and so is
-    less swayed by a small set's accidents.
+    Ways are compared by the Brier score of their calibrated spans. It is smooth where F1 is not,
+    and so is less swayed by a small set's accidents.
     """
 
     def __init__(self, graph: FactorGraph, head_scores: BatchScores, held_out: HeldOut) -> None:
@@ -73,10 +73,8 @@ class Trials:
         return self.graph.scaled(weights.sparse).decode(scores, allowed, inputs.batch.segments)
 
     def _brier_score(self, weights: Weights, skipped: np.ndarray | None = None) -> float:
-        """Less its value for a model that finds nothing, which is the same for all."""
         inputs, _, gold = self.held_out
-        spans, correct = judge_spans(self._tag(weights, skipped).spans, inputs.batch, gold)
-        return float(spans.probabilities @ (spans.probabilities - 2 * correct))
+        return calibrated_brier_score(self._tag(weights, skipped).spans, inputs.batch, gold)
 
 
 def _descend(loss: Callable[[Weights], float]) -> Weights:

@@ -53,6 +53,18 @@ def fit_to_winners(
     return fitted._replace(cutoff=float(np.clip(best_f1 / 2, *fitted.confidence(_CUTOFF_RANGE))))
 
 
+def calibrated_brier_score(spans: Spans, batch: Batch, gold: Gold) -> float:
+    """The squared errors of the winners' confidences, with 1 for each entity that none of them is.
+
+    The confidences are fitted to this very data, so being too sure costs a model nothing.
+    """
+    spans = spans.only(winners(spans, len(batch)))
+    calibration = fit_to_winners(spans, batch, gold)
+    spans, correct = judge_spans(spans, batch, gold)
+    confidences = calibration.confidence(spans.probabilities)
+    return len(gold.spans) + float(confidences @ (confidences - 2 * correct))
+
+
 def judge_spans(spans: Spans, batch: Batch, gold: Gold) -> tuple[Spans, np.ndarray]:
     """The spans of which the annotation says something, and whether each of them is right."""
     # A label that the annotation lacks was added after it was read.

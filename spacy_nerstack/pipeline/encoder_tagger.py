@@ -8,6 +8,7 @@ from typing import Any, Self, SupportsIndex
 
 import safetensors.numpy
 
+from spacy_nerstack.encoder.cache import FeatureCache
 from spacy_nerstack.encoder.checkpoint import read_checkpoint
 from spacy_nerstack.encoder.emissions import EncoderEmissions
 from spacy_nerstack.encoder.frozen import FrozenEncoder
@@ -34,11 +35,24 @@ class EncoderTagger(JointTagger):
         """With the head and the weights that go with `fitted`."""
         return self._finish_training()
 
+    @property
+    def feature_cache(self) -> FeatureCache | None:
+        """What training has encoded. A loaded copy may be given it before it first tags."""
+        return self._encoder_as_it_is().cache
+
+    @feature_cache.setter
+    def feature_cache(self, cache: FeatureCache | None) -> None:
+        self._encoder_as_it_is().cache = cache
+
+    def _encoder_as_it_is(self) -> EncoderModel:
+        assert self.training and isinstance(self.training.encoder, EncoderModel)
+        return self.training.encoder
+
     def _finish_training(self) -> EncoderModel:
         self.require_fit()
-        assert self.training and isinstance(self.training.encoder, EncoderModel)
+        assert self.training
         self.training.model(vectors_of(self.vocab))
-        return self.training.encoder
+        return self._encoder_as_it_is()
 
     @contextmanager
     def remembering(self) -> Iterator[None]:

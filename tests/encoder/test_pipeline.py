@@ -24,6 +24,7 @@ from spacy_nerstack.encoder.weighting import Trials, Weights
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.joint.emissions import ENTITIES, HeldOut, Inputs
 from spacy_nerstack.sequences import bilou
+from spacy_nerstack.tasks.summary import describe_scores
 from tests.conftest import ROOT, SPLITS
 
 NAME = "nerstack_joint"
@@ -277,3 +278,18 @@ def test_while_remembering_a_text_is_encoded_once(saved, texts, monkeypatch):
         assert len(encoded) == n_windows > 0
     list(nlp.pipe(texts))
     assert len(encoded) == 2 * n_windows
+
+
+def test_train_encodes_nothing_twice_and_scores_the_saved_pipeline(tiny, sample, monkeypatch):
+    lines, encoded, features = [], [], FrozenEncoder.features
+
+    def noting(self, window):
+        encoded.append(self.key(window))
+        return features(self, window)
+
+    monkeypatch.setattr(FrozenEncoder, "features", noting)
+    monkeypatch.setattr(Trials, "best_weights", lambda self: Weights(0.25, 0.45, 0.45))
+    settings = {**QUIETLY, "show": lines.append, "model": "ner"}
+    nlp = train(SPLITS["train"], encoder=tiny, overrides={f"{SETTING}.width": 16}, **settings)
+    assert len(encoded) == len(set(encoded)) > 0
+    assert describe_scores(evaluate(nlp, sample["dev"])) in lines

@@ -6,8 +6,7 @@ confidence, but cannot give back what a span should have gathered from many path
 
 from spacy_nerstack.joint.emissions import HeldOut
 from spacy_nerstack.joint.graph import FactorGraph
-from spacy_nerstack.lattice.calibration import fit_to_winners, judge_spans
-from spacy_nerstack.lattice.spans import winners
+from spacy_nerstack.lattice.calibration import calibrated_brier_score
 
 _SCALES = (1.0, 0.7, 0.5)
 _MIN_SPANS = 25
@@ -25,11 +24,7 @@ def choose_scale(graph: FactorGraph, held_out: HeldOut, default: float) -> float
     def brier_score(scale: float) -> float:
         scaled = graph.scaled(scale)
         spans = scaled.decode(scaled.emissions(inputs), allowed, batch.segments).spans
-        spans = spans.only(winners(spans, len(batch)))
-        calibration = fit_to_winners(spans, batch, gold)
-        spans, correct = judge_spans(spans, batch, gold)
-        confidences = calibration.confidence(spans.probabilities)
-        return len(gold.spans) + float(confidences @ (confidences - 2 * correct))
+        return calibrated_brier_score(spans, batch, gold)
 
     scores = [brier_score(scale) for scale in _SCALES[:2]]
     if scores[1] < scores[0]:

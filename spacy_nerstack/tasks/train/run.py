@@ -7,7 +7,7 @@ import re
 import shlex
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -16,7 +16,6 @@ from typing import Any
 
 import spacy
 from spacy.language import Language
-from spacy.tokens import Doc
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train as run_training_loop
 from spacy.util import get_sourced_components
@@ -28,6 +27,7 @@ from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.saved_strings import save_needed_strings
 from spacy_nerstack.doc_io.scoring import UnreachableSpansWarning
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.outputs import printable
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS
 from spacy_nerstack.tasks.outcomes import evaluate
@@ -117,10 +117,16 @@ def train_into(
         del documents, train_docs
         tell("Training...")
         # The shipped configs take a few steps, whose rows add nothing to the closing table.
-        run_spacy_training(config, draft, tell if Path(model).is_file() else lambda row: None)
-    if encoder:
+        nlp = run_spacy_training(config, draft, tell if Path(model).is_file() else lambda row: None)
+    # With an encoder's features, the saved pipeline need not encode the dev set again.
+    caches = {n: p.feature_cache for n, p in nlp.pipeline if hasattr(p, "feature_cache")}
+    del nlp
+    if caches:
         gc.collect()  # Frees the trained pipeline's encoder before the saved one is loaded.
-    _show_result(output, dev_docs, is_held_out, tell)
+    saved: Any = spacy.load(output / "model-best")
+    for name, cache in caches.items():
+        saved.get_pipe(name).feature_cache = cache
+    _show_result(output, evaluate(saved, dev_docs), is_held_out, tell)
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -143,13 +149,14 @@ def config_settings(
     return {**overrides, **{key: value for key, value in given.items() if value}}
 
 
-def run_spacy_training(config: Config, draft: Path, show: Notify) -> None:
+def run_spacy_training(config: Config, draft: Path, show: Notify) -> Language:
     config["paths"].update(folder.data_paths(draft))
     with warnings.catch_warnings(category=UnreachableSpansWarning, action="ignore"):
         nlp = init_nlp(config)
         run_training_loop(nlp, draft, stdout=_ProgressRows(show), stderr=sys.stderr)
     for model in folder.MODELS:  # A user's own config need not name our callback.
         save_needed_strings(nlp, draft / model / "vocab")
+    return nlp
 
 
 class _ProgressRows(io.StringIO):
@@ -168,9 +175,8 @@ class _ProgressRows(io.StringIO):
         return len(text)
 
 
-def _show_result(output: Path, dev: Sequence[Doc], is_held_out: bool, show: Notify) -> None:
+def _show_result(output: Path, outcome: Outcome, is_held_out: bool, show: Notify) -> None:
     best = output / "model-best"
-    outcome = evaluate(spacy.load(best), dev)
     show(describe_scores(outcome))
     if is_held_out:
         show(f"\n{describe_certainty(outcome)}")
