@@ -18,7 +18,7 @@ import spacy
 from benchmarks.encoder import ENCODER
 from benchmarks.measure import one_pass
 from benchmarks.options import parser_for
-from benchmarks.process import run_python, write_json
+from benchmarks.process import read_json, run_python, write_json
 from benchmarks.tables import measurements
 from spacy_nerstack import read_gold
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
@@ -101,7 +101,11 @@ def add_speeds(scored):
 
 
 def compare(name, case, output):
-    cost = nerstack("distill", case.teacher, case.raw, *case.annotation, "-o", output)
+    command = "nerstack", "distill", case.teacher, case.raw, *case.annotation, "-o", output
+    # Through a small process, since a child's peak memory starts at its parent's size.
+    record = output.with_suffix(".json")
+    run_python("-m", "benchmarks.process", record, "-m", "spacy", *command)
+    cost = read_json(record)
     fast = [score(model, case.scored) for model in (output / "model-last", case.plain)]
     add_speeds(fast)
     rows = [([name, "Student"], {**fast[0][2], **cost}), ([name, "ner.cfg"], fast[1][2])]

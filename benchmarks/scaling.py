@@ -80,7 +80,7 @@ def reading(nerkor):
 
     files, rows = list_files(nerkor.folder / "train"), []
     for name, some in (("a tenth", files[::10]), ("all", files)):
-        records, seconds = timed(lambda s=some: read_records(s, None, ReadOptions(), quiet))
+        (records, _), seconds = timed(lambda s=some: read_records(s, None, ReadOptions(), quiet))
         n_tokens, times = sum(len(record.words) for (record,) in records.values()), [seconds]
         del records
         for nlp in (tokenizer_only("hu"), spacy.blank("hu")):
