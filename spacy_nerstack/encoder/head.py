@@ -35,8 +35,8 @@ class Head(NamedTuple):
 
     def network(self, dropout: Model | None = None) -> Model:
         """A thinc model over these very arrays, which an optimizer changes in place."""
-        parameters = dict.fromkeys("Wb")
-        first = Model("relu", _forward_of_first, dims={"nO": None, "nI": None}, params=parameters)
+        dims, parameters = dict.fromkeys(["nO", "nI"]), dict.fromkeys("Wb")
+        first: Model = Model("relu", _forward_of_first, dims=dims, params=parameters)
         layers: list[Model] = [first, Relu(), Linear()]
         for layer, weights, bias in zip(layers, self.weights[::2], self.weights[1::2], strict=True):
             layer.set_dim("nO", weights.shape[0])
