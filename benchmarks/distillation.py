@@ -127,7 +127,7 @@ def write_copies(novels, folder, n_words):
         for number, text in enumerate(texts):
             pieces = WORD.split(text)
             path = folder / f"{copy:02}-{number:02}.txt"
-            path.write_text("".join(map(spelt.get, pieces, pieces)), "utf-8")
+            path.write_text("".join(map(spelt.get, pieces, pieces, strict=True)), "utf-8")
             if (n_words := n_words - len(text.split())) <= 0:
                 return
 

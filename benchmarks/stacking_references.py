@@ -35,7 +35,7 @@ def compare_with_nltk(task, nlp):
     agreements, entities = [], []
     for doc in task.unannotated():
         theirs = [tag for s in doc.sents for _, tag in reference.tag([token.text for token in s])]
-        agreements += map(str.__eq__, theirs, ensemble.member_tags(doc)["identity"])
+        agreements += map(str.__eq__, theirs, ensemble.member_tags(doc)["identity"], strict=False)
         starts = np.array([sentence.start for sentence in doc.sents])
         spans = tagset.entities(np.array(list(map(tagset.names.index, theirs))), starts)
         entities.append([(start, end, ensemble.labels[k]) for start, end, k in spans.tolist()])

@@ -54,7 +54,7 @@ class Findings:
         self.fault(line, cause)
         self.cuts.add(self.faults[-1])
 
-    def add_new(self, other: "Findings") -> None:
+    def add_new(self, other: Findings) -> None:
         """Take over what another reading of the same file found, and this one did not."""
         self.notes = {**other.notes, **self.notes}
         known = set(self.faults)

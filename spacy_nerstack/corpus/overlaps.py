@@ -5,13 +5,12 @@ A span is a tuple that starts with its start and its end, in characters or in to
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.record import LabelledRange
 
 MIN_NESTED_SHARE = 0.01
-AnySpan = TypeVar("AnySpan", bound=tuple[Any, ...])
 
 
 class Settled(NamedTuple):
@@ -31,7 +30,9 @@ def choose_overlap(asked: str, texts: Iterable[Iterable[tuple[Any, ...]]], n_fla
     return "nested" if n_inner and n_inner >= MIN_NESTED_SHARE * n_spans else "unknown"
 
 
-def split_outermost(spans: Iterable[AnySpan]) -> tuple[list[AnySpan], list[AnySpan]]:
+def split_outermost[AnySpan: tuple[Any, ...]](
+    spans: Iterable[AnySpan],
+) -> tuple[list[AnySpan], list[AnySpan]]:
     """The spans that lie inside no other, and the rest. On the same words, the first is outer."""
     outermost: list[AnySpan] = []
     inner: list[AnySpan] = []
@@ -40,7 +41,7 @@ def split_outermost(spans: Iterable[AnySpan]) -> tuple[list[AnySpan], list[AnySp
     return outermost, inner
 
 
-def crossing(spans: Iterable[AnySpan]) -> dict[AnySpan, AnySpan]:
+def crossing[AnySpan: tuple[Any, ...]](spans: Iterable[AnySpan]) -> dict[AnySpan, AnySpan]:
     """Each span that overlaps another without either holding the other, with one such other."""
     spans, found = list(spans), {}
     # The sweep finds the later span of each pair, and in the mirrored text the earlier one.
@@ -76,7 +77,7 @@ def settle(lines: Mapping[LabelledRange, int], overlap: str, findings: Findings)
     return Settled(*split_outermost(kept), sorted(lines.keys() - kept))
 
 
-def _outer_first(spans: Iterable[AnySpan]) -> list[AnySpan]:
+def _outer_first[AnySpan: tuple[Any, ...]](spans: Iterable[AnySpan]) -> list[AnySpan]:
     return sorted(spans, key=lambda span: (span[0], -span[1]))
 
 

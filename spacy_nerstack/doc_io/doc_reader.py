@@ -42,7 +42,7 @@ class Reading:
         """One attribute of the batch's tokens."""
         return self.read(attribute)[self.places]
 
-    def has_tokens_of(self, other: "Reading") -> bool:
+    def has_tokens_of(self, other: Reading) -> bool:
         same_words = np.array_equal(self.read(ORTH), other.read(ORTH))
         return same_words and np.array_equal(self.offsets, other.offsets)
 
@@ -94,7 +94,7 @@ def read_examples(
     if not examples:
         raise ValueError("There are no examples to learn from. Check the path of the corpus.")
     references = as_settled([example.reference for example in examples])
-    reading = read_docs(list(map(_gold_on_predicted_tokens, examples, references)))
+    reading = read_docs(list(map(_gold_on_predicted_tokens, examples, references, strict=True)))
     batch, iob, types = reading.batch, reading.iob[reading.places], reading.column(ENT_TYPE)
     _read_upstream(batch, [example.predicted for example in examples], reading.places, upstream)
 

@@ -98,7 +98,7 @@ def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
     """As `DocBin.get_docs`, which takes up to six times as long on short texts."""
     try:
         stored = DocBin().from_bytes(path.read_bytes())
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise ValueError(
             f"{path}: not a .spacy file, or a damaged one. Convert it again."
         ) from None

@@ -36,8 +36,7 @@ class FrozenEncoder:
             yield from map(work, windows)
             return
         with ThreadPoolExecutor(threads) as pool:
-            for start in range(0, len(windows), _WINDOWS_AT_A_TIME):
-                yield from pool.map(work, windows[start : start + _WINDOWS_AT_A_TIME])
+            yield from pool.map(work, windows, buffersize=_WINDOWS_AT_A_TIME)
 
     def key(self, window: Window) -> bytes:
         """A hash of everything that the window's features depend on."""
@@ -58,4 +57,4 @@ class FrozenEncoder:
 def _usable_cores() -> int:
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1

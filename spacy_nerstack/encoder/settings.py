@@ -46,5 +46,5 @@ def check_encoder(setting: object) -> None:
     if missing := [module for module in _EXTRA_MODULES if find_spec(module) is None]:
         raise ValueError(
             f"An encoder needs {', '.join(missing)}. Install spacy-nerstack with its extra "
-            '`encoder`: run `pip install -e ".[encoder]"` in its folder.'
+            '`encoder`, on Python 3.14: run `pip install -e ".[encoder]"` in its folder.'
         )

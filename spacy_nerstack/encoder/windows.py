@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -25,9 +25,7 @@ class Window(NamedTuple):
 class WindowCutter:
     def __init__(self, tokenizer: str, n_pieces: int, n_positions: int) -> None:
         try:
-            spec: Any = Tokenizer.from_str(tokenizer)
-            # Version 1 of the library compiles a tokenizer before use, and version 0 does not.
-            self._tokenizer = spec.compile() if hasattr(spec, "compile") else spec
+            self._tokenizer = Tokenizer.from_str(tokenizer).compile()
         except Exception as error:  # The library raises nothing more specific.
             raise ValueError(f"the encoder's tokenizer is damaged ({error})") from error
         self._marks = self._tokenizer.encode("").ids

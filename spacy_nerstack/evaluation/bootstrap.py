@@ -40,7 +40,8 @@ def score_intervals(
     divisors = np.dstack([samples[..., 1:], samples[..., 1:].sum(axis=2)])
     scores[(divisors == 0) & divisors.any(axis=0)] = np.nan
     overall, *by_label = (
-        Intervals(*map(_interval, values[row], scores[:, row].T)) for row in range(len(values))
+        Intervals(*map(_interval, values[row], scores[:, row].T, strict=True))
+        for row in range(len(values))
     )
     return overall, dict(zip(labels, by_label, strict=True))
 

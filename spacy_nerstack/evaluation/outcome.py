@@ -49,12 +49,12 @@ class Outcome:
         starts = np.array([entity.start for entity in entities], np.int64)
         return self.sentences.searchsorted(starts, side="right") - 1
 
-    def only(self, is_kept: Callable[[Entity], bool]) -> "Outcome":
+    def only(self, is_kept: Callable[[Entity], bool]) -> Outcome:
         """The entities, gold and predicted, that pass a test."""
         sides = (list(filter(is_kept, side)) for side in (self.gold, self.predicted))
         return Outcome(self.sentences, next(sides), next(sides))
 
-    def untyped(self) -> "Outcome":
+    def untyped(self) -> Outcome:
         """With the empty label for every entity, so that only boundaries count."""
         sides = ([e._replace(label="") for e in side] for side in (self.gold, self.predicted))
         return Outcome(self.sentences, next(sides), next(sides), self.confidences)

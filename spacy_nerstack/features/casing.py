@@ -58,7 +58,7 @@ class CaseModel:
             raise ValueError("its model of letter case is damaged")
 
     @classmethod
-    def fit(cls, batch: Batch, kinds: np.ndarray, classes: np.ndarray) -> "CaseModel | None":
+    def fit(cls, batch: Batch, kinds: np.ndarray, classes: np.ndarray) -> CaseModel | None:
         """From each token's kind and out-of-fold class. None if the corpus has no letter case."""
         # Stray Latin words do not make Chinese cased, nor a few acronyms a lower-cased corpus.
         if np.mean(kinds == ALL_LOWER) <= 0.2 or np.mean(kinds == TITLE) <= 0.01:

@@ -52,7 +52,7 @@ class Clusters:
             raise ValueError("its word clusters do not match its vectors")
 
     @classmethod
-    def fit(cls, vectors: WordVectors, words: Sequence[str], seed: int) -> "Clusters | None":
+    def fit(cls, vectors: WordVectors, words: Sequence[str], seed: int) -> Clusters | None:
         """Cluster the vectors of the training words, or give None if none of them has one."""
         random, table = np.random.default_rng(seed), vectors.table
         words = [words[i] for i in random.permutation(len(words))[:_MAX_SAMPLE]]

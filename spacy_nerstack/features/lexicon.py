@@ -39,7 +39,7 @@ class CorpusCounts:
         self._counts = np.zeros((N_FOLDS + 1, 0), np.float32)
 
     @classmethod
-    def of(cls, batch: Batch, gold: Gold, doc_folds: np.ndarray) -> "CorpusCounts":
+    def of(cls, batch: Batch, gold: Gold, doc_folds: np.ndarray) -> CorpusCounts:
         """Folds run from 1 to N_FOLDS. Batches that will be merged must number labels alike."""
         words = spelling.fixed_values(batch.words)
         lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids] << 16
@@ -64,7 +64,7 @@ class CorpusCounts:
         counts._add(lower[tagged] | _FIRST_POS + gold.pos[tagged], folds[tagged])
         return counts
 
-    def merge(self, other: "CorpusCounts") -> None:
+    def merge(self, other: CorpusCounts) -> None:
         ids = self._grow(other._keys.keys)
         self._counts[:, ids] += other._counts[:, : len(ids)]
 

@@ -31,7 +31,7 @@ class DocFolds:
         self.folds = np.append(folds[order], 0).astype(np.int64)
 
     @classmethod
-    def in_order(cls, fingerprints: np.ndarray) -> "DocFolds":
+    def in_order(cls, fingerprints: np.ndarray) -> DocFolds:
         """Neighbours share a fold, since they often share names. So do copies of a Doc."""
         distinct = KeyIndex(fingerprints.astype(np.int64)).keys
         return cls(distinct, 1 + np.arange(len(distinct)) * lexicon.N_FOLDS // len(distinct))
@@ -62,7 +62,7 @@ class Resources:
             raise ValueError(f"its features have the unknown window {self.window!r}")
 
     @classmethod
-    def count(cls, batch: Batch, gold: Gold, **given: Any) -> "Resources":
+    def count(cls, batch: Batch, gold: Gold, **given: Any) -> Resources:
         doc_folds = DocFolds.in_order(fingerprint_ranges(batch, batch.docs))
         folds = doc_folds.of(batch)
         table = lexicon.CorpusCounts.of(batch, gold, folds).table(gold.labels, gold.pos_labels)

@@ -44,7 +44,7 @@ class Plans(NamedTuple):
     by_word: Plan  # What reads a single word, by its offset: tagging sums it once a word type.
     by_token: Plan  # The rest.
 
-    def only(self, numbers: np.ndarray) -> "Plans":
+    def only(self, numbers: np.ndarray) -> Plans:
         """With just the templates of these numbers."""
         plans = []
         for features, groups, n_of_names in self:

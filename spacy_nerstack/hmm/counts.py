@@ -25,7 +25,7 @@ class TnTCounts(NamedTuple):
     emissions: np.ndarray  # int32 rows of (leaf, state, count, OWN | POOLED)
     trigrams: np.ndarray  # int32 rows of (state, state, state, count)
 
-    def sorted(self) -> "TnTCounts":
+    def sorted(self) -> TnTCounts:
         """The same counts, in an order that tells nothing of the order of the text."""
         states, emissions, trigrams = (table.copy() for table in self)
         order = np.append(np.arange(N_RESERVED), N_RESERVED + np.lexsort(states[N_RESERVED:].T))
@@ -49,7 +49,7 @@ class MemberCorpus(NamedTuple):
     @classmethod
     def of(
         cls, batch: Batch, gold_tags: np.ndarray, words: SpeltWords, config: PathConfig, tree: Tree
-    ) -> "MemberCorpus":
+    ) -> MemberCorpus:
         return cls(
             tree,
             tree.deepest(words.paths(config)),

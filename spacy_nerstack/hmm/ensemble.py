@@ -90,7 +90,7 @@ class Ensemble:
         *,
         min_sentences: int = MIN_SENTENCES,
         restore_case: bool = False,
-    ) -> "Ensemble":
+    ) -> Ensemble:
         if min_sentences < 1:
             raise ValueError(f"min_sentences is {min_sentences}. Give 1 or more.")
         words = SpeltWords(batch.words, WordLookups.of(batch.words, word_lists))

@@ -63,7 +63,7 @@ class Transformation:
             if not 0 <= (getattr(self, name) or 0) <= 1e9:
                 raise ValueError(f"{name} is {getattr(self, name)}. Give 0 to 1e9.")
 
-    def then(self, other: "Transformation") -> "Transformation":
+    def then(self, other: Transformation) -> Transformation:
         """Both at once. Where they disagree about a setting, `other` wins."""
         changes: dict[str, Any] = {
             field.name: getattr(other, field.name)

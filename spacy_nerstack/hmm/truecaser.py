@@ -53,7 +53,7 @@ class Truecaser:
     @classmethod
     def fit(
         cls, batch: Batch, gold_tags: np.ndarray, words: SpeltWords, min_sentences: int
-    ) -> "Truecaser":
+    ) -> Truecaser:
         config, inside = PathConfig.of(_TRANSFORMATION), gold_tags > bilou.OUTSIDE
         n_sentences = count_sentences(batch, batch.word_ids, len(batch.words))
         tree = build_tree(words.paths(config), n_sentences, min_sentences)

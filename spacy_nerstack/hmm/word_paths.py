@@ -38,7 +38,7 @@ class PathConfig(NamedTuple):
     prefixes: bool
 
     @classmethod
-    def of(cls, transformation: Transformation) -> "PathConfig":
+    def of(cls, transformation: Transformation) -> PathConfig:
         return cls(*(getattr(transformation, name) for name in cls._fields))
 
     @property
@@ -64,7 +64,7 @@ class WordLookups:
         self.list_codes = _list_codes(word_lists)
 
     @classmethod
-    def of(cls, words: Sequence[str], word_lists: Mapping[str, Sequence[str]]) -> "WordLookups":
+    def of(cls, words: Sequence[str], word_lists: Mapping[str, Sequence[str]]) -> WordLookups:
         letters = spell_out(list(filter(str.islower, words)))
         keys = np.empty(len(letters.offsets) - 1, np.int64)
         _lower_case_keys(letters, keys)

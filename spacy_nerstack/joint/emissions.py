@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
     def attribute_values(self, attributes: Attributes) -> AttributeValues:
         return self.values or attributes.of_batch(self.batch, self.vectors, self.doc_folds)
 
-    def with_values(self, attributes: Attributes) -> "Inputs":
+    def with_values(self, attributes: Attributes) -> Inputs:
         """For several layers or trials, which then share one extraction."""
         return self._replace(values=self.attribute_values(attributes))
 

@@ -70,7 +70,7 @@ class FactorGraph:
             plans[name] = chain.plans[0].only(used), chain.plans[1].only(used)
         self.parts = [SparseEmissions(schema.attributes, plans, weights), *other_parts]
 
-    def scaled(self, factor: float, other_parts: Sequence[EmissionPart] = ()) -> "FactorGraph":
+    def scaled(self, factor: float, other_parts: Sequence[EmissionPart] = ()) -> FactorGraph:
         """The graph with all its own weights times `factor`, beside other parts."""
         weights = {name: replace(own, unit=own.unit * factor) for name, own in self.weights.items()}
         return FactorGraph(self.schema, weights, self.factors.weights * factor, other_parts)

@@ -39,7 +39,7 @@ class NestedGraph(FactorGraph):
         super().__init__(schema, weights, factor_weights, other_parts)
         self.inner = inner
 
-    def scaled(self, factor: float, other_parts: Sequence[EmissionPart] = ()) -> "NestedGraph":
+    def scaled(self, factor: float, other_parts: Sequence[EmissionPart] = ()) -> NestedGraph:
         outer, inner = super().scaled(factor), self.inner.scaled(factor)
         return NestedGraph(
             self.schema, outer.weights, outer.factors.weights, other_parts, inner=inner

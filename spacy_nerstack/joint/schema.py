@@ -87,7 +87,7 @@ class GraphSchema:
         return own | {inner_chain(i + 1): own[ENTITIES] for i in range(self.n_inner_levels)}
 
     @cached_property
-    def inner(self) -> "GraphSchema":
+    def inner(self) -> GraphSchema:
         """The inner layer: an entity chain that also reads the attributes of the span around it.
 
         The POS templates stay in its config, so that both layers lay out their attributes alike.

@@ -24,7 +24,7 @@ class Tree:
         self.index, self.parents, self.depths = index, parents, _depths(parents)
 
     @classmethod
-    def from_paths(cls, paths: np.ndarray) -> tuple["Tree", np.ndarray]:
+    def from_paths(cls, paths: np.ndarray) -> tuple[Tree, np.ndarray]:
         """The tree of int64 keys [paths, depth], and each path's leaf. A short one repeats keys."""
         index = KeyIndex(capacity=paths.size // 3)
         ids = index.add(paths)
@@ -43,7 +43,7 @@ class Tree:
             sums += np.bincount(self.parents[level], sums[level], len(sums))
         return sums
 
-    def without(self, dropped: np.ndarray) -> "Tree":
+    def without(self, dropped: np.ndarray) -> Tree:
         """The tree without the nodes of a mask, whose children pass to the nearest ancestor left.
 
         Its nodes are sorted by depth and key, which tells nothing of the order of the paths.

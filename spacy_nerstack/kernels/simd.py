@@ -106,7 +106,7 @@ def _lane_sum(typing_context: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         terms = [builder.extract_element(arguments[0], _INT32(i)) for i in range(lanes.count)]
         while half := len(terms) // 2:
-            terms = list(map(builder.fadd, terms[:half], terms[half:]))
+            terms = list(map(builder.fadd, terms[:half], terms[half:], strict=False))
         return terms[0]
 
     return lanes.dtype(lanes), generate

@@ -42,7 +42,7 @@ class EntityChain(NamedTuple):
     inner: np.ndarray  # [4, width]: B_TO_L and the rest, by label.
 
     @classmethod
-    def of(cls, transitions: np.ndarray) -> "EntityChain":
+    def of(cls, transitions: np.ndarray) -> EntityChain:
         """From weights [tags, tags]. Those of illegal transitions are not read."""
         states, *places = _places(len(transitions))
         weights = np.append(transitions.ravel(), np.float32(-np.inf))
@@ -57,7 +57,7 @@ class TransitionCounts(NamedTuple):
     inner: np.ndarray
 
     @classmethod
-    def zeros(cls, chain: EntityChain) -> "TransitionCounts":
+    def zeros(cls, chain: EntityChain) -> TransitionCounts:
         return cls(np.zeros(chain.onward.shape), np.zeros(chain.inner.shape))
 
     def by_tags(self, chain: EntityChain) -> np.ndarray:

@@ -49,7 +49,7 @@ class Factors(NamedTuple):
     layout: FactorLayout
     weights: np.ndarray  # float32 [layout.size]
 
-    def uncoupled(self) -> "Factors":
+    def uncoupled(self) -> Factors:
         return Factors(self.layout._replace(coupled=False), self.weights)
 
 

@@ -40,11 +40,11 @@ class Spans(NamedTuple):
     bounds: np.ndarray  # int64 [spans, 3]: start, end (exclusive) and label number, by end.
     probabilities: np.ndarray
 
-    def only(self, kept: np.ndarray) -> "Spans":
+    def only(self, kept: np.ndarray) -> Spans:
         return Spans(self.bounds.compress(kept, axis=0), self.probabilities[kept])
 
     @classmethod
-    def joined(cls, parts: Iterable[tuple[int, "Spans"]]) -> "Spans":
+    def joined(cls, parts: Iterable[tuple[int, Spans]]) -> Spans:
         """From at least one pair of a token offset and the spans that count from there."""
         shifted = [cls(s.bounds + np.array([at, at, 0]), s[1]) if at else s for at, s in parts]
         return cls(*map(np.concatenate, zip(*shifted, strict=True))) if shifted[1:] else shifted[0]

@@ -24,7 +24,7 @@ def vectors_of(vocab: Vocab) -> WordVectors | None:
         return None
 
     def find(words: Sequence[str]) -> np.ndarray:
-        rows = map(vectors.key2row.get, map(get_string_id, words), [-1] * len(words))
+        rows = map(vectors.key2row.get, map(get_string_id, words), [-1] * len(words), strict=True)
         return np.fromiter(rows, np.int64, len(words))
 
     floret = None

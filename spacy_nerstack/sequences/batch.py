@@ -34,7 +34,7 @@ class Batch:
         """The words, and the values of upstream annotation."""
         return [*self.words, *(name for names in self.upstream.values() for name in names)]
 
-    def with_starts(self, starts: np.ndarray, *, of_segments: bool) -> "Batch":
+    def with_starts(self, starts: np.ndarray, *, of_segments: bool) -> Batch:
         """With more sentence starts, which may be segment starts too."""
         segments = np.union1d(self.segments, starts) if of_segments else self.segments
         return replace(self, sentences=np.union1d(self.sentences, starts), segments=segments)

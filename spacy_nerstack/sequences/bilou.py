@@ -26,7 +26,7 @@ class Allowed(NamedTuple):
     sets: np.ndarray  # int32 [tokens]
     bonus: np.ndarray  # float32 [sets, tags]
 
-    def between(self, start: int, end: int) -> "Allowed":
+    def between(self, start: int, end: int) -> Allowed:
         return Allowed(self.sets[start:end], self.bonus)
 
     def must_continue(self) -> np.ndarray:

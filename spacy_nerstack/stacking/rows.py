@@ -56,7 +56,7 @@ class Database(NamedTuple):
     counts: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray, classes: np.ndarray) -> "Database":
+    def of(cls, rows: np.ndarray, classes: np.ndarray) -> Database:
         """Leave out the rows whose class is -1."""
         index = KeyIndex(capacity=len(rows) // 4)
         # In pieces, since the keys take four times the memory of the rows.
@@ -67,7 +67,7 @@ class Database(NamedTuple):
         examples[ids] = np.arange(len(ids))
         return cls(rows[examples[1:]], classes[examples[1:]], np.bincount(ids)[1:])
 
-    def sorted(self) -> "Database":
+    def sorted(self) -> Database:
         """The same rows, in an order that tells nothing of the order of the text."""
         order = np.lexsort((self.classes, *self.rows.T[::-1]))
         return Database(self.rows[order], self.classes[order], self.counts[order])

@@ -82,7 +82,7 @@ class Stacker:
         votes: np.ndarray,
         sentences: np.ndarray,
         tags: np.ndarray,
-    ) -> "Stacker":
+    ) -> Stacker:
         """Learn from the tokens whose BILOU tag is not -1."""
         rows = gather(votes, sentences, np.arange(len(OFFSETS) * len(votes), dtype=np.int32))
         classes = config.classes(tags)

@@ -60,7 +60,7 @@ class SavedEnsemble(NamedTuple):
     fingerprints: list[int]  # Tell a stacker whether this is the ensemble that it learnt from.
 
     @classmethod
-    def of(cls, ensemble: Ensemble, corpus_digest: int) -> "SavedEnsemble":
+    def of(cls, ensemble: Ensemble, corpus_digest: int) -> SavedEnsemble:
         state = dump_ensemble(cls(ensemble, corpus_digest, []))
         return cls(ensemble, corpus_digest, [_fingerprint(state)])
 

@@ -22,7 +22,7 @@ class SavedPipeline:
             import_file("python_code", self.code)
         return spacy.load(self.name if is_package(self.name) else folder)
 
-    def absolute(self) -> "SavedPipeline":
+    def absolute(self) -> SavedPipeline:
         """For processes that start in another folder."""
         name = self.name if is_package(self.name) else str(self.folder().resolve())
         return SavedPipeline(name, self.code and self.code.resolve())

@@ -51,7 +51,9 @@ class GoldCorpus:
         key = entities_key(nlp)
         # Another component's span group, such as that of `spancat`, may hold any spans.
         nested = repeat(count_inner_levels(nlp) > 0 or (key is not None and not _last_writer(nlp)))
-        n_unreachable = sum(map(gold_spans.count_unreachable, self.docs, docs, nested))
+        n_unreachable = sum(
+            map(gold_spans.count_unreachable, self.docs, docs, nested, strict=False)
+        )
         docs = list(nlp.pipe(docs))
         outcome = self.judge([doc.ents if key is None else doc.spans[key] for doc in docs], docs)
         return replace(outcome, n_unreachable=n_unreachable)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from itertools import chain
+from itertools import batched, chain
 from typing import Any, ClassVar
 
 from spacy import attrs
@@ -68,9 +68,9 @@ class StreamingPipeline:
         words = dict.fromkeys(chain.from_iterable(map(str.split, texts)))
         new = [word for word in words if word not in self._cached and word not in tokenizer.rules]
         self._cached.update(new)
-        for start in range(0, len(new), _WORDS_AT_A_TIME):
+        for some in batched(new, _WORDS_AT_A_TIME, strict=False):
             with suppress(ValueError):  # The record that holds such a word is reported later.
-                tokenizer(" ".join(new[start : start + _WORDS_AT_A_TIME]))
+                tokenizer(" ".join(some))
 
     def records(self, reader: RecordReader, chunk: Chunk) -> list[RawRecord | BadRecord]:
         """The chunk's records. One that would stall the tokenizer is bad."""

@@ -67,7 +67,7 @@ class NaiveTnT:
         states = [EDGE, EDGE, *own, EDGE]
         grams = zip(states, states[1:], states[2:], strict=False)
         moves = [np.dot(self.weights, self.estimates(gram)) for gram in grams]
-        return math.prod(moves) * math.prod(map(self.emission, words, own))
+        return math.prod(moves) * math.prod(map(self.emission, words, own, strict=True))
 
 
 def tags_of(ensemble, *sentences):

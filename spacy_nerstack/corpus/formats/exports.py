@@ -144,7 +144,7 @@ def _nested_by_label(labels: dict) -> list:
             for words, places in names.items()
             for first, last in places
         ]
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         return [str(labels)[:60]]  # reported as a span without offsets
 
 

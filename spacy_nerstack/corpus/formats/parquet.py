@@ -85,7 +85,7 @@ def _decoded(value: Any) -> Any:
 def _features(metadata: dict[bytes, bytes]) -> dict:
     try:
         return dict(json.loads(metadata[b"huggingface"])["info"]["features"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return {}  # numeric tags are then reported, with the option that names them
 
 

@@ -161,7 +161,7 @@ def _parse_list(cell: str) -> list | None:
         try:
             with warnings.catch_warnings(action="ignore"):
                 value = parse(cell)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             continue
         return value if isinstance(value, list) else None
     return None

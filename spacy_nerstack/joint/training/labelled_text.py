@@ -24,13 +24,13 @@ class LabelledText:
     folds: np.ndarray  # For each Doc: the fold of the corpus counts that it is in.
 
     @classmethod
-    def of_gold(cls, batch: Batch, gold: Gold, folds: np.ndarray) -> "LabelledText":
+    def of_gold(cls, batch: Batch, gold: Gold, folds: np.ndarray) -> LabelledText:
         spans, inside = gold.all_spans, gold.known_inside
         sure, inside = np.ones(len(spans)), np.zeros_like(gold.known) if inside is None else inside
         return cls(batch, spans, sure, sure > 0, gold.known, inside, folds)
 
     @classmethod
-    def joined(cls, parts: Sequence["LabelledText"]) -> "LabelledText":
+    def joined(cls, parts: Sequence[LabelledText]) -> LabelledText:
         batches, numbers = [part.batch for part in parts], dict[str, int]()
         shifts = np.cumsum([0, *map(len, batches)])
 
@@ -58,7 +58,7 @@ class LabelledText:
         )
         return cls(batch, np.concatenate(spans), *others)
 
-    def only(self, kept: np.ndarray) -> "LabelledText":
+    def only(self, kept: np.ndarray) -> LabelledText:
         """The tokens that are marked, which are whole sentences. Docs stay, and may be empty."""
         old, places = self.batch, np.append(0, kept.cumsum())
         changes = np.flatnonzero(kept[1:] != kept[:-1]) + 1
@@ -76,20 +76,20 @@ class LabelledText:
         known, inside = text.known[kept], text.known_inside[kept]
         return replace(text, batch=batch, spans=spans, known=known, known_inside=inside)
 
-    def without_spans_across(self, offsets: np.ndarray) -> "LabelledText":
+    def without_spans_across(self, offsets: np.ndarray) -> LabelledText:
         """Without the spans that cross any of these sorted offsets."""
         starts, ends, _ = self.spans.T
         n_crossed = offsets.searchsorted(ends) - offsets.searchsorted(starts, side="right")
         return self.without_spans(np.asarray(n_crossed > 0))
 
-    def without_spans(self, dropped: np.ndarray) -> "LabelledText":
+    def without_spans(self, dropped: np.ndarray) -> LabelledText:
         """Nothing is known of the tokens of the entities among the spans that are marked."""
         lost, kept = self.spans[dropped & self.is_entity], np.ones(len(self.known), np.bool_)
         kept[span_tokens(lost[:, 0], lost[:, 1])[0]] = False
         known, inside = self.known & kept, self.known_inside & kept
         return replace(self._with_spans(~dropped), known=known, known_inside=inside)
 
-    def redrawn(self, random: np.random.Generator) -> "LabelledText":
+    def redrawn(self, random: np.random.Generator) -> LabelledText:
         """Each entity, or in its place a runner-up that touches it, in proportion to odds.
 
         The odds are raised to ODDS_POWER, since calibrated confidences overrate the many unlikely
@@ -114,6 +114,6 @@ class LabelledText:
         gold = Gold(labels, spans[~is_inner], known, covered, (), no_pos)
         return replace(gold, inner=spans[is_inner], known_inside=self.known_inside)
 
-    def _with_spans(self, kept: np.ndarray) -> "LabelledText":
+    def _with_spans(self, kept: np.ndarray) -> LabelledText:
         fields = ("spans", "probabilities", "is_entity")
         return replace(self, **{name: getattr(self, name)[kept] for name in fields})

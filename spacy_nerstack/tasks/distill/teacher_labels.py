@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -98,7 +98,7 @@ class TeacherLabels:
         pipeline, records = StreamingPipeline(nlp), self._records(Counter())
         size = max(1, _PART_CHARACTERS * self.n_records // self.n_characters)
         numbers, done = {label: number for number, label in enumerate(labels)}, 0
-        while part := list(islice(records, size)):
+        for part in batched(records, size, strict=False):
             # Folds are tenths of the text, since neighbours share names.
             folds = 1 + (done + np.arange(len(part))) * N_FOLDS // self.n_records
             done += len(part)

@@ -33,7 +33,7 @@ class Sentence(NamedTuple):
     entities: list[tuple[int, int, str]]  # Character offsets in `text`, and the label.
     meta: dict[str, Any]  # For the output: where it comes from, and its score.
 
-    def with_meta(self, **more: Any) -> "Sentence":
+    def with_meta(self, **more: Any) -> Sentence:
         return self._replace(meta={**self.meta, **more})
 
 

@@ -2,11 +2,10 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import batched, islice
 
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.util import minibatch
 
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold import without_annotation
@@ -35,7 +34,7 @@ def read_pool(
     for source in sources:
         if source.is_annotation and reader.input_format is None:
             gold = read_gold(source.path, nlp, ReadOptions(encoding=reader.encoding))
-            for docs in minibatch(map(without_annotation, gold), size=200):
+            for docs in batched(map(without_annotation, gold), 200, strict=False):
                 yield from (s.with_meta(file=source.name) for s in read_sentences(nlp, docs))
             progress.advance(source.size())
             continue

@@ -29,11 +29,11 @@ class Tool(StrEnum):
     excel = "excel"
 
     @classmethod
-    def for_file(cls, path: Path) -> "Tool":
+    def for_file(cls, path: Path) -> Tool:
         return cls.excel if path.suffix.lower() == ".xlsx" else cls.prodigy
 
 
-def serialize_tasks(tool: Tool, sentences: Iterable["Sentence"], *, agreed: bool) -> bytes:
+def serialize_tasks(tool: Tool, sentences: Iterable[Sentence], *, agreed: bool) -> bytes:
     """JSONL, or for Label Studio one JSON array."""
     make_task = {Tool.prodigy: _prodigy, Tool.doccano: _doccano, Tool.label_studio: _label_studio}
     lines = [json.dumps(make_task[tool](s, agreed), ensure_ascii=False) for s in sentences]
@@ -44,7 +44,7 @@ def serialize_tasks(tool: Tool, sentences: Iterable["Sentence"], *, agreed: bool
     return text.encode(errors="backslashreplace")
 
 
-def write_brat(folder: Path, sentences: Sequence["Sentence"], *, agreed: bool) -> None:
+def write_brat(folder: Path, sentences: Sequence[Sentence], *, agreed: bool) -> None:
     """A pair of files for each sentence, named by its rank."""
     folder.mkdir()
     for rank, sentence in enumerate(sentences, 1):
@@ -60,7 +60,7 @@ def write_brat(folder: Path, sentences: Sequence["Sentence"], *, agreed: bool) -
         (folder / f"{name}.ann").write_bytes("".join(lines).encode(errors="replace"))
 
 
-def write_excel(file: IO[bytes], sentences: Iterable["Sentence"], *, agreed: bool) -> None:
+def write_excel(file: IO[bytes], sentences: Iterable[Sentence], *, agreed: bool) -> None:
     """A row for each entity, and one for a sentence that has none."""
     rows: list[tuple[str | None, ...]] = [("Text", "Entity", "Label", MARK_KEY)]
     for sentence in sentences:
@@ -71,7 +71,7 @@ def write_excel(file: IO[bytes], sentences: Iterable["Sentence"], *, agreed: boo
     write_workbook(file, rows, widths=(100, 30, 20, 20))
 
 
-def _prodigy(sentence: "Sentence", agreed: bool) -> Task:
+def _prodigy(sentence: Sentence, agreed: bool) -> Task:
     """doccano can import these spans too, by `start_offset` and `end_offset`."""
     text, (starts, ends) = sentence.text, sentence.tokens.T
     bounds = zip_longest(starts.tolist(), ends.tolist(), starts[1:].tolist())
@@ -101,7 +101,7 @@ def _prodigy(sentence: "Sentence", agreed: bool) -> Task:
     return {"text": text, "spans": spans, "meta": meta, "tokens": tokens}
 
 
-def _doccano(sentence: "Sentence", agreed: bool) -> Task:
+def _doccano(sentence: Sentence, agreed: bool) -> Task:
     text = sentence.text
     spans = [
         (_utf16_offset(text, start), _utf16_offset(text, end), label)
@@ -110,7 +110,7 @@ def _doccano(sentence: "Sentence", agreed: bool) -> Task:
     return {"text": text, "label": spans, "meta": _meta(sentence, spans, agreed)}
 
 
-def _label_studio(sentence: "Sentence", agreed: bool) -> Task:
+def _label_studio(sentence: Sentence, agreed: bool) -> Task:
     """`label` and `text` are the names of the tags in Label Studio's template for entities."""
     text = sentence.text
     regions = [
@@ -129,7 +129,7 @@ def _label_studio(sentence: "Sentence", agreed: bool) -> Task:
     }
 
 
-def _meta(sentence: "Sentence", spans: Sequence[tuple[int, int, str]], agreed: bool) -> Task:
+def _meta(sentence: Sentence, spans: Sequence[tuple[int, int, str]], agreed: bool) -> Task:
     """Agreed sentences are meant to be trained on as they are. Others are marked as unchecked."""
     return {**sentence.meta, **({"agreed": True} if agreed else {MARK_KEY: suggestion_mark(spans)})}
 

@@ -19,7 +19,7 @@ class OutputFormat(StrEnum):
         return self in (OutputFormat.csv, OutputFormat.xlsx)
 
     @classmethod
-    def for_file(cls, path: Path | None) -> "OutputFormat":
+    def for_file(cls, path: Path | None) -> OutputFormat:
         return cls.__members__.get(path.suffix.lower()[1:] if path else "", cls.jsonl)
 
 

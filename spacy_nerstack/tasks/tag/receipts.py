@@ -72,5 +72,5 @@ class Receipt:
             for name in ("input", "output", "replaced"):
                 saved[name] = saved[name] and Fingerprint(*saved[name])
             return cls(**{**saved, "result": FileResult(*saved["result"])})
-        except (OSError, ValueError, TypeError, KeyError):
+        except OSError, ValueError, TypeError, KeyError:
             return None

@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -24,7 +24,6 @@ from spacy_nerstack.tasks.tag.formats import ALTERNATIVES_KEY, conll_lines, enti
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 
 _ONE_AT_A_TIME = threading.Lock()  # Threads share the pipeline, but cannot share a memory zone.
-Marker = TypeVar("Marker")
 
 
 class TaggedChunk(NamedTuple):
@@ -45,7 +44,9 @@ class Workers(ExitStack):
             self._pool = ProcessPoolExecutor(n_process, context, _end_with_parent)
             self.callback(self._pool.shutdown, cancel_futures=True)
 
-    def tag(self, job: TagJob, items: Iterable[Chunk | Marker]) -> Iterator[TaggedChunk | Marker]:
+    def tag[Marker](
+        self, job: TagJob, items: Iterable[Chunk | Marker]
+    ) -> Iterator[TaggedChunk | Marker]:
         """Tag each chunk. Any other item, such as the end of a file, comes back in its place."""
         if self.n_process == 1:
             yield from (tag_chunk(job, item) if isinstance(item, Chunk) else item for item in items)
@@ -63,7 +64,7 @@ class Workers(ExitStack):
             raise OSError("A worker process died. If memory ran out, lower --n-process.") from None
 
 
-def _result(item: Future[TaggedChunk] | Marker) -> TaggedChunk | Marker:
+def _result[Marker](item: Future[TaggedChunk] | Marker) -> TaggedChunk | Marker:
     return item.result() if isinstance(item, Future) else item
 
 
