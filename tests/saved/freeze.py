@@ -12,7 +12,10 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import spacy
+from spacy.util import load_config
+from spacy.vectors import Vectors
 
 from spacy_nerstack import distill, read_gold, train
 from spacy_nerstack.storage.container import FORMAT_VERSION
@@ -23,6 +26,7 @@ from tests.saved.answers import answers
 
 # Steps so large that the dev set asks for a factor under 1.
 TOO_SURE = {"components.nerstack_joint.learner.rate": 0.5}
+SHAPE_TAGGER = {"source": "lexical/model-best", "component": "nerstack_joint"}
 
 
 def made_up_form(choice):
@@ -38,6 +42,74 @@ def write_records(name, make):
     choice = random.Random(0)
     Path(name).write_text("".join(json.dumps(make(choice)) + "\n" for _ in range(60)))
     return [make(choice)["text"] for _ in range(8)]
+
+
+def write_resources(words):
+    """Vectors of both kinds, a word list, an analyser's output, and a corpus of many POS tags."""
+    table = np.random.default_rng(0).normal(size=(len(words), 8)).astype("f")
+    static, floret = spacy.blank("xx"), spacy.blank("xx")
+    static.vocab.vectors = Vectors(strings=static.vocab.strings, data=table, keys=words)
+    floret.vocab.vectors = Vectors(data=table[:100], mode="floret", minn=3, maxn=4, hash_count=2)
+    static.to_disk("static-vectors")
+    floret.to_disk("floret-vectors")
+    Path("places.txt").write_text("Lisbon\nNew York\nPortugal\n")
+    Path("analyses.tsv").write_text("fire\tNOUN\tVERB\nthe\tDET\n")
+    rows = (line.split("\t") for line in Path("sample/dev.conll").read_text().splitlines())
+    lines = (f"{row[0]}\t{row[1]}{row[0][-1]}\t{row[2]}" if row[1:] else "" for row in rows)
+    Path("many-tags.conll").write_text("\n".join(lines))
+
+
+def with_rulers():
+    """Settings for pipelines that source a ruler, whose patterns read a lexical attribute."""
+    rulers = spacy.blank("xx")
+    words = ("lisbon", "portugal", "london", "york", "spain", "leeds")
+    patterns = [{"label": "PLACE", "pattern": [{"LOWER": word}]} for word in words]
+    for name in ("span_ruler", "entity_ruler"):
+        rulers.add_pipe(name).add_patterns(patterns)
+    rulers.to_disk("rulers")
+    ruler, member = ({"source": "rulers", "component": name} for name in rulers.pipe_names)
+    upstream = with_component("ner", "ruler", ruler)
+    upstream["training"]["annotating_components"] = ["ruler"]
+    upstream["components"]["nerstack_joint"]["model"]["entity_features"]["upstream"] = [
+        "spans:ruler"
+    ]
+    upstream.to_disk("upstream.cfg", interpolate=False)
+    for kind, source in (("fixed-ruler", member), ("fixed-members", SHAPE_TAGGER)):
+        config = with_component("stack", "member", source)
+        config["nlp"]["disabled"] = ["member"]
+        config["components"]["nerstack_stacker"]["fixed_members"] = ["member"]
+        config.to_disk(f"{kind}.cfg", interpolate=False)
+    return {kind: {"model": f"{kind}.cfg"} for kind in ("upstream", "fixed-ruler", "fixed-members")}
+
+
+def with_component(model, name, source):
+    """A shipped config with a sourced and frozen component in front."""
+    config = load_config(ROOT / "configs" / f"{model}.cfg")
+    config["nlp"]["pipeline"].insert(0, name)
+    config["components"][name] = source
+    config["training"]["frozen_components"] = [name]
+    return config
+
+
+def train_variants(sample, words):
+    """Yields the name of each kind that differs from a shipped config in a setting or resource."""
+    write_resources(words)
+    joint, lists = "components.nerstack_joint.model", {"paths.word_lists": ["places.txt"]}
+    lexical = {f"{joint}.entity_features.upstream": ["SHAPE", "NORM"]}
+    for kind, settings in {
+        "vectors": {"model": "ner", "vectors": "static-vectors"},
+        "floret": {"model": "ner", "vectors": "floret-vectors"},
+        "word-lists": {"overrides": {**lists, "paths.pos_lexicon": "analyses.tsv"}},
+        "lexical": {"model": "ner", "overrides": lexical},
+        "cascade": {"overrides": {f"{joint}.coupling": "cascade"}},
+        "many-tags": {"files": "many-tags.conll", "dev": "sample/test.conll"},
+        "paper-joint": {"model": "paper_joint"},
+        "paper-stack": {"model": "paper_stack"},
+        "stack-word-lists": {"model": "stack", "overrides": lists},
+        **with_rulers(),
+    }.items():
+        train(output=kind, lang="xx", **{**sample, **settings})
+        yield kind
 
 
 def train_each_kind():
@@ -68,6 +140,9 @@ def train_each_kind():
     Path("raw.txt").write_text("".join(f"{doc.text}\n" for doc in docs[2:]))
     distill("joint/model-best", "raw.txt", "student", gold=sample["files"])
     yield "student", news
+    words = sorted({token.text for doc in docs for token in doc})
+    for kind in train_variants(sample, words):
+        yield kind, news
 
 
 def freeze(folder):

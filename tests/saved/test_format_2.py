@@ -1,4 +1,7 @@
-"""Pipelines of format version 2, which `freeze.py` made. Never regenerate them."""
+"""Pipelines of format version 2, which `freeze.py` made for release 0.1.1. Never regenerate them.
+
+Those with an encoder are from a processor with VNNI, whose int8 products are exact.
+"""
 
 import json
 from pathlib import Path
@@ -19,6 +22,18 @@ KINDS = [
     "encoder",
     "nested-encoder",
     "student",
+    "vectors",
+    "floret",
+    "word-lists",
+    "lexical",
+    "upstream",
+    "cascade",
+    "many-tags",
+    "paper-joint",
+    "paper-stack",
+    "stack-word-lists",
+    "fixed-members",
+    "fixed-ruler",
 ]
 
 
