@@ -14,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 _RUNTIME = "com.microsoft"  # The domain of ONNX Runtime's own fused operators.
 ACTIVATIONS = {"gelu": ("Gelu", _RUNTIME), "gelu_new": ("FastGelu", _RUNTIME), "relu": ("Relu", "")}
 _INPUT = "embedded"
+_UNSIGNED_ZERO = np.uint8(128)
 
 
 class Pretrained(NamedTuple):
@@ -33,7 +34,7 @@ class Transformer:
     def __init__(self, pretrained: Pretrained) -> None:
         self._arrays = pretrained.arrays
         try:
-            self._session = _start(_GraphBuilder(pretrained).build(), unsigned=_sums_saturate())
+            self._session = _start(_GraphBuilder(pretrained, unsigned=_sums_saturate()).build())
             self.width = self(np.zeros(2, np.int64)).shape[1]
         except Exception as error:  # ONNX Runtime's errors share no other base class.
             raise ValueError(f"the encoder's weights do not fit together ({error})") from error
@@ -46,14 +47,13 @@ class Transformer:
         return self._session.run(None, {_INPUT: embedded[None]})[0][0]
 
 
-def _start(graph: bytes, *, unsigned: bool) -> Any:
+def _start(graph: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # The operators that higher levels would fuse these into are slower on a CPU.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.enable_mem_pattern = False  # It would keep a plan for every length of window.
     options.log_severity_level = 4  # Errors are raised, and need no log.
-    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
@@ -66,7 +66,7 @@ def _sums_saturate() -> bool:
     }
     inputs = [_INPUT, *arrays]
     product = helper.make_node("DynamicQuantizeMatMul", inputs, ["sums"], domain=_RUNTIME)
-    session = _start(_as_model([product], arrays), unsigned=False)
+    session = _start(_as_model([product], arrays))
     (sums,) = session.run(None, {_INPUT: np.ones((1, 8, 64), np.float32)})
     return not np.allclose(sums, 64 * 127, rtol=0.01)
 
@@ -87,12 +87,13 @@ def _as_model(nodes: list[Any], arrays: dict[str, np.ndarray]) -> bytes:
 class _GraphBuilder:
     """Each method adds nodes, and returns the name of their result: [1, pieces, features]."""
 
-    def __init__(self, pretrained: Pretrained) -> None:
-        self.pretrained = pretrained
+    def __init__(self, pretrained: Pretrained, *, unsigned: bool) -> None:
+        self.pretrained, self.unsigned = pretrained, unsigned
+        self.arrays = dict(pretrained.arrays)
         self.nodes: list[Any] = []
 
     def build(self) -> bytes:
-        arrays, layers = self.pretrained.arrays, self.pretrained.layers
+        arrays, layers = self.arrays, self.pretrained.layers
         states = [self._norm("embeddings.norm", _INPUT)]
         if "embeddings.project" in arrays:
             states = [self._linear("embeddings.project", states[0])]
@@ -135,7 +136,12 @@ class _GraphBuilder:
         peaks = self._node("ReduceMax", self._node("Abs", value), axes=[2])
         peaks = self._node("Max", peaks, self._node("Constant", value_float=1e-12))
         scaled = self._node("Div", value, peaks)
-        product = self._node("DynamicQuantizeMatMul", scaled, name, f"{name}.unit", domain=_RUNTIME)
+        weights = [name, f"{name}.unit"]
+        if self.unsigned:  # ONNX Runtime's own setting for this needs a higher optimization level.
+            self.arrays[name] = self.arrays[name].view(np.uint8) ^ _UNSIGNED_ZERO
+            self.arrays["zero"] = np.array(_UNSIGNED_ZERO)
+            weights.append("zero")
+        product = self._node("DynamicQuantizeMatMul", scaled, *weights, domain=_RUNTIME)
         return self._node("Add", self._node("Mul", product, peaks), f"{name}.bias")
 
     def _norm(self, name: str, value: str) -> str:
