@@ -22,6 +22,8 @@ class FeatureCache:
         self._lock = threading.Lock()  # Tagging reads on many threads.
         place = Path(path).expanduser() if path else None
         is_new = place is None or not place.exists() or not place.stat().st_size
+        if place is not None and not place.exists() and place.parent.is_dir():
+            place.touch(0o600)  # The text can be recovered from its features.
         try:
             self._database = sqlite3.connect(place or "", timeout=60, check_same_thread=False)
             if is_new:

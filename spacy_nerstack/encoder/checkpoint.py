@@ -1,6 +1,5 @@
 """Reading the first layers of a BERT-like checkpoint, and rounding their weights to int8."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -10,7 +9,15 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from spacy_nerstack.encoder.hub import ModelFiles, UnavailableError
+from spacy_nerstack.encoder.hub import (
+    CONFIG,
+    SAVE_AGAIN,
+    WEIGHTS,
+    ModelFiles,
+    UnavailableError,
+    read_json,
+)
+from spacy_nerstack.encoder.pieces import read_tokenizer
 from spacy_nerstack.encoder.transformer import ACTIVATIONS, Pretrained
 
 _ROBERTA_LIKE = ("roberta", "xlm-roberta", "camembert")  # Positions start after the padding's id.
@@ -34,7 +41,6 @@ _WEIGHT_NAMES = {
     "gamma": "weight",
     "beta": "bias",
 }
-_SAVE_AGAIN = "Load it with transformers, call `save_pretrained(FOLDER)`, and name that folder."
 _PIECES = "embeddings.word_embeddings.weight"
 _ROWS_AT_A_TIME = 2048  # That table is never in memory as floats.
 Arrays = dict[str, np.ndarray]
@@ -42,16 +48,16 @@ Arrays = dict[str, np.ndarray]
 
 def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrained:
     """By default, features come from 5/12 and 8/12 of the way up, and no later layer is read."""
-    config_file = files.require("config.json", "Name a model that transformers has saved.")
+    config_file = files.require(CONFIG, "Name a model that transformers has saved.")
     try:
         config = _read_config(config_file)
         depth = config["num_hidden_layers"]
         layers = sorted(set(layers or (-(-depth * 5 // 12), -(-depth * 8 // 12))))
         if layers[-1] > depth:
             raise ValueError(f"it has {depth} layers, and layer {layers[-1]} is asked for")
-        tokenizer = _read_tokenizer(files)
-        advice = f"Pickled or split weights are not read. {_SAVE_AGAIN}"
-        arrays = _read_weights(files.require("model.safetensors", advice), config, layers[-1])
+        tokenizer = read_tokenizer(files, config)
+        advice = f"Pickled or split weights are not read. {SAVE_AGAIN}"
+        arrays = _read_weights(files.require(WEIGHTS, advice), config, layers[-1])
         heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
     except UnavailableError:
         raise
@@ -63,7 +69,7 @@ def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrain
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    config = {_CONFIG_NAMES.get(key, key): value for key, value in _read_json(path).items()}
+    config = {_CONFIG_NAMES.get(key, key): value for key, value in read_json(path).items()}
     for key, default, known in (
         ("model_type", "bert", _MODEL_TYPES),
         ("hidden_act", "gelu", tuple(ACTIVATIONS)),
@@ -77,55 +83,6 @@ def _read_config(path: Path) -> dict[str, Any]:
     if "auto_map" in config or config.get("is_decoder"):
         raise ValueError("it is a decoder or needs its repository's code, which is never run")
     return config
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        settings = json.loads(path.read_bytes())
-    except ValueError:
-        settings = None
-    if not isinstance(settings, dict):
-        raise ValueError(f"its {path.name} is not a JSON object")
-    return settings
-
-
-def _read_tokenizer(files: ModelFiles) -> str:
-    """Without its added tokens, so that text such as [SEP] is split like any other."""
-    path = files.find("tokenizer.json")
-    tokenizer = _read_json(path) if path else _word_piece_tokenizer(files)
-    plain: dict[str, Any] = {**tokenizer, "added_tokens": [], "padding": None, "truncation": None}
-    return json.dumps(plain, ensure_ascii=False)
-
-
-def _word_piece_tokenizer(files: ModelFiles) -> dict[str, Any]:
-    """BERT's tokenizer, for a model that was saved with only its list of pieces."""
-    path = files.require("vocab.txt", f"It has no tokenizer.json either. {_SAVE_AGAIN}")
-    pieces = path.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")
-    numbers = {piece: number for number, piece in enumerate(pieces)}
-    settings = _read_json(found) if (found := files.find("tokenizer_config.json")) else {}
-    return {
-        "version": "1.0",
-        "normalizer": {
-            "type": "BertNormalizer",
-            "clean_text": True,
-            "handle_chinese_chars": settings.get("tokenize_chinese_chars", True),
-            "strip_accents": settings.get("strip_accents"),
-            "lowercase": settings.get("do_lower_case", True),
-        },
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {
-            "type": "BertProcessing",
-            "cls": ["[CLS]", numbers["[CLS]"]],
-            "sep": ["[SEP]", numbers["[SEP]"]],
-        },
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": numbers,
-        },
-    }
 
 
 def _read_weights(path: Path, config: dict[str, Any], depth: int) -> Arrays:

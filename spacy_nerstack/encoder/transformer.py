@@ -5,6 +5,7 @@ a time, and no result depends on what else is in a batch.
 """
 
 import functools
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,17 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 _RUNTIME = "com.microsoft"  # The domain of ONNX Runtime's own fused operators.
-ACTIVATIONS = {"gelu": ("Gelu", _RUNTIME), "gelu_new": ("FastGelu", _RUNTIME), "relu": ("Relu", "")}
+ACTIVATIONS = {
+    **dict.fromkeys(["gelu", "gelu_python"], ("Gelu", _RUNTIME)),
+    # Names for one approximation by tanh.
+    **dict.fromkeys(["gelu_new", "gelu_fast", "gelu_pytorch_tanh"], ("FastGelu", _RUNTIME)),
+    "relu": ("Relu", ""),
+}
 _INPUT = "embedded"
 _UNSIGNED_ZERO = np.uint8(128)
+
+if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+    onnxruntime.disable_telemetry_events()
 
 
 class Pretrained(NamedTuple):

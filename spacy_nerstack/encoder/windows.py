@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -25,7 +25,7 @@ class Window(NamedTuple):
 class WindowCutter:
     def __init__(self, tokenizer: str, n_pieces: int, n_positions: int) -> None:
         try:
-            self._tokenizer = Tokenizer.from_str(tokenizer).compile()
+            self._tokenizer: Any = Tokenizer.from_str(tokenizer).compile()
         except Exception as error:  # The library raises nothing more specific.
             raise ValueError(f"the encoder's tokenizer is damaged ({error})") from error
         self._marks = self._tokenizer.encode("").ids
@@ -36,7 +36,7 @@ class WindowCutter:
             raise ValueError("the encoder's tokenizer has more pieces than its weights")
         unknown = (self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>"))
         self._unknown = next((piece for piece in unknown if piece is not None), self._marks[1])
-        first = self._tokenizer.id_to_token(self._encode("a")[0])[0]
+        first = str(self._tokenizer.id_to_token(self._encode("a")[0]))[0]
         self._space = first if first in "▁Ġ" else None  # How a piece shows a space before it.
 
     def cut(self, batch: Batch) -> list[Window]:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
 import safetensors.numpy
+import srsly
+from spacy.util import get_minor_version_range, get_package_version
 
 from spacy_nerstack.encoder.cache import FeatureCache
 from spacy_nerstack.encoder.checkpoint import read_checkpoint
@@ -22,6 +24,7 @@ from spacy_nerstack.storage import container
 from spacy_nerstack.storage import encoder as storage
 
 _PRETRAINED_FILE = "encoder.safetensors"
+_EXTRA = "spacy-nerstack[encoder]"
 
 
 class EncoderTagger(JointTagger):
@@ -102,6 +105,10 @@ class EncoderTagger(JointTagger):
         except safetensors.SafetensorError as error:
             raise OSError(f"Cannot write {pretrained}: {error}") from error
         shutil.copymode(model, pretrained)  # The library closes its file to other users.
+        # A pipeline that sourced this component never ran its factory. Its meta is saved by now.
+        if (meta_file := model.parent.with_name("meta.json")).is_file():
+            require_extra(meta := srsly.read_json(meta_file))
+            srsly.write_json(meta_file, meta)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
         self._folder = Path(path)
@@ -120,3 +127,11 @@ class EncoderTagger(JointTagger):
 
     def _pretrained_arrays(self) -> storage.Arrays:
         return storage.dump_pretrained(self.encoder.encoder.pretrained)
+
+
+def require_extra(meta: dict[str, Any]) -> None:
+    """Name our extra in a pipeline's meta. `spacy package` would find only the package itself."""
+    requirements = meta.setdefault("requirements", [])
+    if not any(line.startswith(_EXTRA) for line in requirements):
+        version = get_package_version("spacy-nerstack")
+        requirements.append(_EXTRA + (get_minor_version_range(version) if version else ""))

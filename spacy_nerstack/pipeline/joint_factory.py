@@ -50,8 +50,9 @@ def make_joint(
     from spacy_nerstack.encoder.settings import check_encoder
 
     check_encoder(encoder)
-    from spacy_nerstack.pipeline.encoder_tagger import EncoderTagger
+    from spacy_nerstack.pipeline.encoder_tagger import EncoderTagger, require_extra
 
+    require_extra(nlp.meta)
     return EncoderTagger(nlp.vocab, model, name, encoder=encoder, **settings)
 
 

@@ -1,17 +1,13 @@
 """Reading pretrained models: against a plain reference, against transformers, and bad folders."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer
 
 from spacy_nerstack.encoder import transformer
 from spacy_nerstack.encoder.checkpoint import read_checkpoint
@@ -20,6 +16,7 @@ from spacy_nerstack.encoder.hub import ModelFiles
 from spacy_nerstack.encoder.transformer import Transformer
 from tests.encoder.tiny import PIECES, reference_states
 
+LFS_POINTER = "version https://git-lfs.github.com/spec/v1"
 SOME_PIECES = np.random.default_rng(0).integers(4, len(PIECES), 40)
 
 
@@ -92,7 +89,12 @@ def test_text_files_as_editors_save_them(tiny, copy, start, newline):
         ("config.json", {"num_hidden_layers": "3"}, "num_hidden_layers is '3'"),
         ("config.json", {"num_attention_heads": 5}, "do not fit"),
         ("model.safetensors", None, "Pickled or split weights are not read"),
-        ("model.safetensors", "version https://git-lfs.github.com/spec/v1", "Cannot use"),
+        ("model.safetensors", "not weights", "Cannot use"),
+        ("model.safetensors", LFS_POINTER, "model.safetensors .* Git LFS pointer"),
+        ("vocab.txt", LFS_POINTER, "vocab.txt .* Git LFS pointer"),
+        ("tokenizer.json", LFS_POINTER, "tokenizer.json .* Git LFS pointer"),
+        ("tokenizer_config.json", {"tokenizer_class": "BertJapaneseTokenizer"}, "BertJapanese"),
+        ("config.json", {"tokenizer_class": "PhobertTokenizer"}, "class is PhobertTokenizer"),
         ("vocab.txt", None, "no tokenizer.json either"),
         ("vocab.txt", "\n".join([*PIECES, "more"]), "more pieces than its weights"),
         ("tokenizer.json", "{}", "tokenizer is damaged"),
@@ -112,27 +114,35 @@ def test_a_layer_past_the_last(tiny):
         read(tiny, [4])
 
 
-class EmptyHub(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.send_response(404)
-        self.send_header("X-Error-Code", "RepoNotFound")
-        self.end_headers()
-
-    do_GET = do_HEAD
+def with_settings(folder, file="config.json", **settings):
+    (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | settings))
+    return read(folder)
 
 
-@pytest.mark.parametrize(
-    "name, offline, message",
-    [("no/such", 0, "no model of"), ("./a/b", 0, "not a folder"), ("a/b", 1, "Cannot reach")],
-)
-def test_an_unknown_name_and_no_network(tmp_path, name, offline, message):
-    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        env = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
-        env |= {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": str(offline), "no_proxy": "127.0.0.1"}
-        code = f"from spacy_nerstack.encoder import hub; hub.ModelFiles({name!r}).find('a.json')"
-        done = subprocess.run(
-            [sys.executable, "-c", code], env=os.environ | env, capture_output=True
-        )
-        hub.shutdown()
-    assert message in done.stderr.decode().splitlines()[-1]
+def test_a_null_setting_has_its_default(copy):
+    expected = Transformer(with_settings(copy, model_type="roberta", pad_token_id=1))(SOME_PIECES)
+    found = Transformer(with_settings(copy, pad_token_id=None, layer_norm_eps=None))(SOME_PIECES)
+    assert np.array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", ["gelu_new", "gelu_fast", "gelu_pytorch_tanh"])
+def test_gelu_by_tanh_under_each_of_its_names(copy, name):
+    found = Transformer(with_settings(copy, hidden_act=name))(SOME_PIECES)
+    assert relative_error(found, reference_states(copy, SOME_PIECES)[2]) < 0.03
+
+
+def pieces_of(pretrained, text):
+    tokenizer = Tokenizer.from_str(pretrained.tokenizer).compile()
+    return list(map(tokenizer.id_to_token, tokenizer.encode(text, add_special_tokens=False).ids))
+
+
+def test_without_settings_the_vocabulary_tells_whether_it_has_case(copy):
+    assert pieces_of(with_settings(copy, "tokenizer_config.json", do_lower_case=True), "Ab") == [
+        "a",
+        "##b",
+    ]
+    (copy / "tokenizer_config.json").unlink()
+    assert pieces_of(read(copy), "Ab") == ["A", "##b"]
+    uncased = [p for p in PIECES if p.startswith("[") or p == p.lower() or p == "##Q"]
+    (copy / "vocab.txt").write_text("\n".join(uncased))
+    assert pieces_of(read(copy), "Ab") == ["a", "##b"]

@@ -11,6 +11,8 @@ import sys
 import numpy as np
 import pytest
 import spacy
+from packaging.requirements import Requirement
+from spacy.cli.package import package
 from spacy.cli.train import train as spacy_train
 from spacy.tokens import Span
 from spacy.training import Example
@@ -293,3 +295,24 @@ def test_train_encodes_nothing_twice_and_scores_the_saved_pipeline(tiny, sample,
     nlp = train(SPLITS["train"], encoder=tiny, overrides={f"{SETTING}.width": 16}, **settings)
     assert len(encoded) == len(set(encoded)) > 0
     assert describe_scores(evaluate(nlp, sample["dev"])) in lines
+
+
+@pytest.mark.parametrize("is_sourced", [False, True])
+def test_a_package_requires_the_extra(tmp_path, is_sourced):
+    path = ROOT / "tests/saved/format-2/encoder"
+    if is_sourced:
+        nlp = spacy.blank("xx", meta={"requirements": ["tqdm"]})
+        nlp.add_pipe(NAME, source=spacy.load(path))
+        nlp.to_disk(path := tmp_path / "model")
+    package(path, tmp_path, create_sdist=False)
+    meta = json.loads(next(tmp_path.glob("xx_*/meta.json")).read_text())
+    requirements = list(map(Requirement, meta["requirements"]))
+    assert [(r.extras, bool(r.specifier)) for r in requirements if r.name == "spacy-nerstack"] == [
+        ({"encoder"}, True)
+    ]
+    assert ("tqdm" in meta["requirements"]) == is_sourced
+
+
+def test_kept_features_are_the_owners_alone(tiny, sample, tmp_path):
+    fitted(tiny, sample["dev"], cache=str(tmp_path / "features"))
+    assert (tmp_path / "features").stat().st_mode & 0o777 == 0o600
