@@ -62,7 +62,7 @@ class Task:
         """The paper's systems keep every affix, as Brants's TnT does, unless `as_shipped`."""
         config = spacy.util.load_config(CONFIGS / f"{config_name}.cfg")
         if config_name in PAPER_CONFIGS.values() and not as_shipped:
-            config["initialize"]["components"]["nerstack_hmm"]["min_sentences"] = 1
+            config["initialize"]["components"]["nerstack_hmm"]["min_documents"] = 1
         config["components"]["nerstack_hmm"].update(hmm or {})
         config["components"]["nerstack_stacker"].update(stacker or {})
         config["initialize"]["components"]["nerstack_stacker"] = {"arff": arff}

@@ -64,6 +64,8 @@ def read_records(
             skip_unfinished(span_files)
 
     columns = [content for _, _, content in parts if isinstance(content, Record)]
+    if len(parts) == len(columns) == 1 and len(columns[0].document_starts) == 1:
+        columns[0].document_names = None  # Exports open with a mark that parts nothing.
     spans = chain(
         (text.spans for _, _, texts in parts if isinstance(texts, list) for text in texts),
         (record.unsettled for record in columns if record.unsettled),

@@ -45,6 +45,8 @@ class Record:
     unknown: list[int] = field(default_factory=list)  # not annotated, which is not O
     sentence_starts: list[int] | None = None  # None: the file does not say
     document_starts: list[int] = field(default_factory=list)
+    # One name for each document. Texts that were cut from one letter share theirs.
+    document_names: list[str] | None = None  # None: a file of tokens that marks no documents
     unplaced: list[Unplaced] | None = None  # None: the file has tokens only, and no raw text
     has_gold_tokens: bool = False  # so only the Docs with an unplaced span count as raw text
     sources: list[SourceLine] = field(default_factory=list)  # by sentence, else by document

@@ -30,6 +30,7 @@ class SpannedText:
     counts_utf16: bool = False  # its tool is known to count an emoji as two characters
     keep_copy: bool = False  # never merged with other copies of the text
     may_be_unread: bool = False  # its tool writes it the same way before anybody has annotated it
+    document: str | None = None  # the longer text that it was cut from, if that is known
 
 
 def code_points(text: str, units: int) -> int:

@@ -18,12 +18,14 @@ def spans_to_record(texts: Sequence[CheckedText], overlap: str) -> Record:
     spaces: list[bool] = []
     starts: list[int] = []
     unplaced: list[Unplaced] = []
+    names: list[str] = []
     has_sentences = all(text.original.sentences for text in texts)
     for text in texts:
         item, tokens, base = text.original, text.tokens, len(record.words)
         (entities, inner, left_over), doubtful = _place(text, overlap)
         text.findings.n_sound += len(entities) + len(inner)
         record.document_starts.append(base)
+        names.append(item.document or f"{text.findings.path} #{len(names) + 1}")
         for first, line in item.sentences if has_sentences else [(0, item.line)]:
             starts.append(base + first)
             record.sources.append(text.findings.source(line))
@@ -36,6 +38,7 @@ def spans_to_record(texts: Sequence[CheckedText], overlap: str) -> Record:
         record.words += [item.text[a:b] for a, b in zip(tokens.starts, tokens.ends, strict=True)]
         following = [*tokens.starts[1:], len(item.text)]
         spaces += [end < start for end, start in zip(tokens.ends, following, strict=True)]
+    record.document_names = names
     if has_sentences:
         record.sentence_starts = starts
     if any(text.original.has_spacing for text in texts):

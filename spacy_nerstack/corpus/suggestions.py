@@ -15,6 +15,7 @@ from spacy_nerstack.corpus.spanned_text import SpannedText, code_points
 
 MARK_KEY = "nerstack_suggested"
 MODEL_LABELLED = "model-labelled: these entities are a pipeline's, not a person's"
+_HAS_RECORDS = re.compile(r"\.(jsonl?|ndjson|[ct]sv|xls[xm])\b", re.I)
 _MARKED_NAME = re.compile(r".*-suggested-([0-9a-f]{12})")
 
 
@@ -61,24 +62,25 @@ def screen_suggestion(item: SpannedText, record: dict, entries: list, findings: 
     `entries` is the list in `record` that the item's spans were read from.
     """
     meta = record["meta"] if isinstance(record.get("meta"), dict) else {}
-    # Version 0.1.0 wrote no mark, but always these.
-    is_older = MARK_KEY not in meta and "score" in meta and _has_our_tokens(record)
     if meta.get("agreed") is True or (
         entries and entries is record.get("ents") and _have_confidences(entries)
     ):
         findings.note(item.line, MODEL_LABELLED)
-    elif MARK_KEY in meta or is_older:
+    elif MARK_KEY in meta:
         # doccano shows no entities if it is not told their column, and then carries them along.
         was_never_shown = not entries and bool(record.get("spans"))
-        is_as_written = is_older and entries is record.get("spans")
-        if was_never_shown or is_as_written or meta.get(MARK_KEY) in _marks(item):
+        if was_never_shown or meta[MARK_KEY] in _marks(item):
             _leave_unknown(item, findings)
-        elif is_older:
-            findings.note(
-                item.line,
-                "from an older `suggest`, so unchecked suggestions cannot be told from checked "
-                "ones; export only approved texts",
-            )
+
+
+def suggested_from(record: dict) -> str | None:
+    """The file, or the row or record of it, from which `suggest` cut this record's sentence."""
+    fields = record["data"] if isinstance(record.get("data"), dict) else record
+    meta = fields.get("meta")
+    if not isinstance(meta, dict) or "file" not in meta or not meta.keys() & {MARK_KEY, "agreed"}:
+        return None
+    file = str(meta["file"])
+    return f"{file} #{meta.get('line')}" if _HAS_RECORDS.search(file) else file
 
 
 def _marks(item: SpannedText) -> tuple[str, str]:
@@ -89,11 +91,6 @@ def _marks(item: SpannedText) -> tuple[str, str]:
         for start, end, label in spans
     ]
     return suggestion_mark(spans), suggestion_mark(converted)  # type: ignore[arg-type]
-
-
-def _has_our_tokens(record: dict) -> bool:
-    tokens = record.get("tokens")
-    return isinstance(tokens, list) and all(isinstance(t, dict) and "ws" in t for t in tokens)
 
 
 def _have_confidences(entries: list) -> bool:

@@ -15,6 +15,7 @@ from spacy_nerstack.doc_io import gold_spans
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING
 from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
 from spacy_nerstack.doc_io.segmentation import IOB_COLUMN, ORTH_COLUMN, TOKEN_ATTRIBUTES, segment
+from spacy_nerstack.doc_io.sources import DOCUMENT_KEY
 from spacy_nerstack.doc_io.span_groups import as_settled
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
@@ -109,6 +110,9 @@ def read_examples(
     weights = [example.reference.user_data.get(WEIGHT_KEY, 1.0) for example in examples]
     if not all(isinstance(weight, int | float) and 0 <= weight < np.inf for weight in weights):
         raise ValueError(f"A Doc's user_data[{WEIGHT_KEY!r}] must be a number of 0 or more.")
+    names = (example.reference.user_data.get(DOCUMENT_KEY) for example in examples)
+    firsts: dict[str, int] = {}
+    documents = [i if n is None else firsts.setdefault(str(n), i) for i, n in enumerate(names)]
     return batch, Gold(
         labels=labels,
         spans=reading.entities(labels),
@@ -119,6 +123,7 @@ def read_examples(
         weights=np.array(weights, np.float64),
         inner=np.column_stack([inner, _number(inner_types, labels)]),
         known_inside=known_inside,
+        documents=np.array(documents),
     )
 
 

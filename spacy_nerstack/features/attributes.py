@@ -86,8 +86,9 @@ class Attributes:
         self, batch: Batch, vectors: WordVectors | None, doc_folds: np.ndarray | None = None
     ) -> AttributeValues:
         """With `doc_folds`, each Doc gets the corpus counts of the other folds."""
-        word_ids, n_words, resources = batch.word_ids, len(batch.words), self.resources
-        layers = 0
+        resources, layers = self.resources, 0
+        spellings, batch = batch.words, resources.masked(batch)
+        word_ids, n_words = batch.word_ids, len(batch.words)
         if doc_folds is not None:  # A word has one row for each fold that it occurs in.
             pairs = KeyIndex()
             word_ids = pairs.add((word_ids + np.int64(1)) << 8 | batch.spread(doc_folds))
@@ -116,8 +117,10 @@ class Attributes:
         if resources.wide_context:
             context.describe_wide_context(batch.segments, rows, column, tokens)
             column += len(context.WIDE_ATTRIBUTES) * len(context.WIDE_DISTANCES)
+        if resources.word_lists:  # They may list numbers.
+            lower = spelling.fixed_values(spellings)[batch.word_ids, spelling.LOWER_FORM]
         for table in resources.word_lists:
-            tokens[:-1, column] = match_phrases(table, lower[word_ids], batch.sentences)
+            tokens[:-1, column] = match_phrases(table, lower, batch.sentences)
             column += 1
         for name in self.upstream:
             hashes = spelling.hash_texts([*batch.upstream[name], NO_ANNOTATION])

@@ -133,6 +133,19 @@ def case_classes(usual_case: np.ndarray) -> np.ndarray:
     return _CASE_CLASSES.find(usual_case.astype(np.int64))
 
 
+def infer_folds(table: LookupTable, batch: Batch) -> np.ndarray:
+    """Each Doc's fold in a table of CORPUS_ATTRIBUTES: the one without which most words are unseen.
+
+    It is 0 for a Doc with a word that no fold has, and for one with no word that only one has.
+    """
+    lower = spelling.fixed_values(batch.words)[:, spelling.LOWER_FORM].astype(np.int64)
+    docs, n_unseen = batch.spread(np.arange(len(batch.docs) - 1)), []
+    for layer in range(N_FOLDS + 1):
+        is_unseen = case_classes(table.look_up(lower, layer)[:, 0]) == CASE_TERMS.index("unseen")
+        n_unseen.append(np.bincount(docs, is_unseen[batch.word_ids], len(batch.docs) - 1))
+    return np.argmax(n_unseen, axis=0) * (n_unseen[0] == 0)
+
+
 def analyser_table(analyses: Mapping[str, Sequence[str]]) -> LookupTable:
     """By lower case: the set of a word's candidate tags, then the first few of them singly."""
     tags_by_key: dict[int, set[str]] = {}

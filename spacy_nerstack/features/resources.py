@@ -10,12 +10,13 @@ import numpy as np
 from spacy_nerstack.features import lexicon, spelling
 from spacy_nerstack.features.casing import CaseModel
 from spacy_nerstack.features.clusters import Clusters
+from spacy_nerstack.features.numbers import NumberMask, mask_numbers
 from spacy_nerstack.features.tables import LookupTable
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences.batch import LINE_BREAK, Batch, Gold
+from spacy_nerstack.sequences.documents import common_texts, number_documents
 from spacy_nerstack.sequences.line_starts import LineStarts
 
-MIN_SENTENCES = 3  # A word in fewer training sentences is never saved in readable form.
 WINDOWS = ("sentences", "segments", "docs")
 _MIN_LINE_BREAKS = 20  # With fewer, a corpus cannot teach what lies across one.
 
@@ -23,18 +24,11 @@ _MIN_LINE_BREAKS = 20  # With fewer, a corpus cannot teach what lies across one.
 class DocFolds:
     """The fold of each training Doc, by a hash of its words. Other Docs are in fold 0."""
 
-    def __init__(self, fingerprints: np.ndarray, folds: np.ndarray) -> None:
-        order = fingerprints.argsort()
-        self.index = KeyIndex(fingerprints[order].astype(np.int64))
-        if len(folds) != self.index.size or not np.isin(folds, range(lexicon.N_FOLDS + 1)).all():
-            raise ValueError("its folds do not match its Docs")
-        self.folds = np.append(folds[order], 0).astype(np.int64)
-
-    @classmethod
-    def in_order(cls, fingerprints: np.ndarray) -> DocFolds:
+    def __init__(self, corpus: Batch) -> None:
         """Neighbours share a fold, since they often share names. So do copies of a Doc."""
-        distinct = KeyIndex(fingerprints.astype(np.int64)).keys
-        return cls(distinct, 1 + np.arange(len(distinct)) * lexicon.N_FOLDS // len(distinct))
+        self.index = KeyIndex(fingerprint_ranges(corpus, corpus.docs))
+        n_docs = self.index.size
+        self.folds = np.append(1 + np.arange(n_docs) * lexicon.N_FOLDS // n_docs, 0)
 
     def of(self, batch: Batch) -> np.ndarray:
         return self.folds[self.index.find(fingerprint_ranges(batch, batch.docs))]
@@ -43,8 +37,9 @@ class DocFolds:
 @dataclass
 class Resources:
     line_starts: LineStarts
+    number_mask: NumberMask | None  # Everything else here is counted in masked text.
     corpus_words: LookupTable
-    doc_folds: DocFolds
+    n_docs: int  # In the training corpus.
     case_model: CaseModel | None  # None: no sentence is taken for caseless.
     # Names get their wider context from their run of capitals. Where many entities are no such
     # run, every token gets it, which costs time.
@@ -54,6 +49,7 @@ class Resources:
     word_lists: list[LookupTable] = field(default_factory=list)
     analyser: LookupTable | None = None
     clusters: Clusters | None = None
+    doc_folds: DocFolds | None = None  # Never saved, since its hashes would confirm a whole text.
     # A format-1 file listed all its words. They name features, and are not saved again.
     unsaved_words: list[str] = field(default_factory=list)
 
@@ -63,8 +59,10 @@ class Resources:
 
     @classmethod
     def count(cls, batch: Batch, gold: Gold, **given: Any) -> Resources:
-        doc_folds = DocFolds.in_order(fingerprint_ranges(batch, batch.docs))
+        doc_folds = DocFolds(batch)
         folds = doc_folds.of(batch)
+        number_mask = NumberMask.fit(batch, number_documents(batch, gold.documents))
+        batch = number_mask.apply(batch)
         table = lexicon.CorpusCounts.of(batch, gold, folds).table(gold.labels, gold.pos_labels)
         case_model = fit_case_model(batch, table, folds)
         kinds = spelling.fixed_values(batch.words)[:, spelling.KIND]
@@ -75,7 +73,31 @@ class Resources:
             given["window"] = "docs"
         elif given["wide_context"]:
             given["window"] = "segments"
-        return cls(corpus_words=table, doc_folds=doc_folds, case_model=case_model, **given)
+        return cls(
+            number_mask=number_mask,
+            corpus_words=table,
+            n_docs=doc_folds.index.size,
+            case_model=case_model,
+            doc_folds=doc_folds,
+            **given,
+        )
+
+    def masked(self, batch: Batch) -> Batch:
+        return mask_numbers(batch, self.number_mask)
+
+    def folds_of(self, batch: Batch) -> np.ndarray:
+        """Each Doc's fold of the corpus counts, or 0 if it was not counted."""
+        if self.doc_folds is None:
+            return lexicon.infer_folds(self.corpus_words, self.masked(batch))
+        return self.doc_folds.of(batch)
+
+    def common_strings(self, batch: Batch, document_ids: np.ndarray | None) -> set[str]:
+        """The words and upstream values that enough documents have to be saved as text."""
+        documents, batch = number_documents(batch, document_ids), self.masked(batch)
+        common = common_texts(batch.words, batch.word_ids, documents)
+        for name, values in batch.upstream.items():
+            common |= common_texts(values, batch.upstream_ids[name], documents)
+        return common
 
 
 def fit_case_model(batch: Batch, corpus_words: LookupTable, folds: np.ndarray) -> CaseModel | None:
@@ -84,20 +106,6 @@ def fit_case_model(batch: Batch, corpus_words: LookupTable, folds: np.ndarray) -
     lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids]
     classes = lexicon.case_classes(corpus_words.look_up(lower, batch.spread(folds))[:, 0])
     return CaseModel.fit(batch, words[batch.word_ids, spelling.KIND], classes)
-
-
-def common_strings(batch: Batch) -> set[str]:
-    """The words and upstream values that MIN_SENTENCES different sentences have."""
-    fingerprints = fingerprint_ranges(batch, batch.sentences)
-    sentences = KeyIndex().add(fingerprints).astype(np.int64).repeat(np.diff(batch.sentences))
-    columns = [(batch.words, batch.word_ids)]
-    columns += [(names, batch.upstream_ids[key]) for key, names in batch.upstream.items()]
-    common: set[str] = set()
-    for names, ids in columns:
-        pairs = KeyIndex((ids + np.int64(2)) << 32 | sentences).keys
-        counts = np.bincount(pairs >> 32)[2:]
-        common.update(map(names.__getitem__, np.flatnonzero(counts >= MIN_SENTENCES).tolist()))
-    return common
 
 
 def fingerprint_ranges(batch: Batch, offsets: np.ndarray) -> np.ndarray:

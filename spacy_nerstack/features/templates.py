@@ -22,6 +22,7 @@ CASELESS = "caseless:"  # Marks a template that holds only in text without case.
 WIDE = "wide:"  # Marks one that holds only if the corpus called for `Resources.wide_context`.
 _FULL, _HALF = (1 << VALUE_BITS) - 1, (1 << VALUE_BITS // 2) - 1
 _SECOND_MASKS = {1: 0, 2: _FULL, 3: _HALF}  # By the number of parts. A lone part is packed twice.
+_WHOLE_WORD = spelling.FIXED[: spelling.STEM + 1]
 _PART = re.compile(r"([^\[\]+]+)(?:\[([+-]?\d+)\])?")
 
 
@@ -157,12 +158,24 @@ def active_features(
     return ActiveFeatures(keys[: starts[-1]], starts)
 
 
-def unpack(key: int, n_parts: int) -> list[tuple[int, int]]:
-    """For each part of a key, the bits of its value and their mask."""
+def unpack(key: Any, n_parts: int) -> list[tuple[Any, int]]:
+    """For each part of a key, or of an array of them, the bits of its value and their mask."""
     first, rest = key >> VALUE_BITS & _FULL, key & _FULL
     halves = [(rest & _HALF, _HALF), (rest >> VALUE_BITS // 2, _HALF)]
     parts = [(first, _FULL), *(halves if n_parts == 3 else [(rest, _FULL)])]
     return parts[:n_parts]
+
+
+def joins_words(keys: np.ndarray, templates: Sequence[str], words: Sequence[str]) -> np.ndarray:
+    """For each key, whether its feature names two tokens that are both among these words."""
+    values = spelling.fixed_values(words)[:, : len(_WHOLE_WORD)].ravel()
+    numbers, found = template_number(keys), np.zeros(len(keys), np.bool_)
+    for number, parts in enumerate(parse(templates)):
+        if len({offset for name, offset in parts if name in _WHOLE_WORD}) > 1:
+            own = zip(parts, unpack(keys[numbers == number], len(parts)), strict=True)
+            hits = (np.isin(bits, values & mask) for p, (bits, mask) in own if p[0] in _WHOLE_WORD)
+            found[numbers == number] = sum(hits) > 1
+    return found
 
 
 def template_number(key: Any) -> Any:

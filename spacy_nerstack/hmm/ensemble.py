@@ -4,12 +4,14 @@ The stacker combines their votes. `storage.ensemble` saves them.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from spacy_nerstack.features.numbers import NumberMask, mask_numbers
 from spacy_nerstack.hmm.annotation import certain_tags
 from spacy_nerstack.hmm.counts import MemberCorpus, count
 from spacy_nerstack.hmm.tnt import TnT
@@ -19,11 +21,11 @@ from spacy_nerstack.hmm.word_paths import PathConfig, SpeltWords, WordLookups, b
 from spacy_nerstack.kernels.count_tree import Tree
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.folds import count_sentences, select_sentences, split_folds
+from spacy_nerstack.sequences.documents import MIN_DOCUMENTS, common_texts, number_documents
+from spacy_nerstack.sequences.folds import select_sentences, split_folds
 from spacy_nerstack.sequences.tagsets import MemberTags, TagSet, retag
 
 MAX_TAGS = 4094
-MIN_SENTENCES = 3  # By default, no affix or tag name from fewer sentences can be read in a model.
 
 
 class Member(NamedTuple):
@@ -74,7 +76,7 @@ class EnsembleConfig:
 class Ensemble:
     config: EnsembleConfig
     labels: tuple[str, ...]
-    min_sentences: int
+    number_mask: NumberMask | None
     lookups: WordLookups
     trees: dict[PathConfig, Tree]
     members: list[Member]
@@ -88,37 +90,45 @@ class Ensemble:
         gold: Gold,
         word_lists: Mapping[str, Sequence[str]],
         *,
-        min_sentences: int = MIN_SENTENCES,
+        min_documents: int = MIN_DOCUMENTS,
         restore_case: bool = False,
     ) -> Ensemble:
-        if min_sentences < 1:
-            raise ValueError(f"min_sentences is {min_sentences}. Give 1 or more.")
-        words = SpeltWords(batch.words, WordLookups.of(batch.words, word_lists))
+        """No number, affix or tag name from fewer than `min_documents` is kept."""
+        if min_documents < 1:
+            raise ValueError(f"min_documents is {min_documents}. Give 1 or more.")
+        documents = number_documents(batch, gold.documents)
+        mask = NumberMask.fit(batch, documents, min_documents) if min_documents > 1 else None
         gold_tags, unseen = certain_tags(batch, gold), slice(config.first_unseen(batch), None)
+        spellings, batch = batch.words, mask_numbers(batch, mask)
+        words = SpeltWords(batch.words, WordLookups.of(batch.words, word_lists), spellings)
         if gold_tags[: unseen.start].max() < 0:
             raise ValueError(
                 f"With train_share = {config.train_share} the members get no annotated token. "
                 "Raise it."
             )
-        ensemble = cls(config, gold.labels, min_sentences, words.lookups, {}, [], None)
+        ensemble = cls(config, gold.labels, mask, words.lookups, {}, [], None)
         for path_config in config.path_configs:
-            paths = words.paths(path_config)
-            n_sentences = count_sentences(batch, path_config.path_ids(batch), len(paths))
-            ensemble.trees[path_config] = build_tree(paths, n_sentences, min_sentences)
-        for name, transformation, corpus, own in ensemble._corpora(batch, gold_tags, words):
+            paths, path_ids = words.paths(path_config), path_config.path_ids(batch)
+            ensemble.trees[path_config] = build_tree(paths, path_ids, documents, min_documents)
+
+        def common_names(member: int, names: list[str], tags: np.ndarray) -> set[str]:
+            return common_texts(names, tags, documents, min_documents)
+
+        corpora = ensemble._corpora(batch, gold_tags, words, common_names)
+        for name, transformation, corpus, own in corpora:
             counts = count(corpus, _without(own.tags, unseen), transformation).sorted()
             tagger = TnT(counts, corpus.tree, own.tagset.labels, transformation)
             ensemble.members.append(Member(name, own.tagset, PathConfig.of(transformation), tagger))
         if restore_case:
             tags = _without(gold_tags, unseen)
-            ensemble.truecaser = Truecaser.fit(batch, tags, words, min_sentences)
+            ensemble.truecaser = Truecaser.fit(batch, tags, words, documents, min_documents)
         return ensemble
 
     def vote(self, batch: Batch) -> np.ndarray:
         """Each member's tag for each token, as int16 [members, tokens]."""
-        words = SpeltWords(batch.words, self.lookups)
-        if self.truecaser and (restored := self.truecaser.restore(batch, words)) is not batch:
-            batch, words = restored, SpeltWords(restored.words, self.lookups)
+        batch, words = self._read(batch)
+        if self.truecaser:
+            batch, words = self.truecaser.restore(batch, words)
         inputs = {
             config: (tree.deepest(words.paths(config)), config.path_ids(batch), batch.sentences)
             for config, tree in self.trees.items()
@@ -134,9 +144,8 @@ class Ensemble:
         """
         votes = np.empty((len(self.members), len(batch)), np.int16)
         folds = [select_sentences(batch.sentences, mask) for mask in split_folds(batch, n_folds)]
-        words = SpeltWords(batch.words, self.lookups)
-        gold_tags = certain_tags(batch, gold)
-        corpora = self._corpora(batch, gold_tags, words)
+        gold_tags, (masked, words) = certain_tags(batch, gold), self._read(batch)
+        corpora = self._corpora(masked, gold_tags, words, self._fitted_names)
         for member, (_, transformation, corpus, own), out in zip(
             self.members, corpora, votes, strict=True
         ):
@@ -155,8 +164,20 @@ class Ensemble:
             np.copyto(votes, self.vote(batch), where=np.isin(labels, confined))
         return votes
 
+    def _read(self, batch: Batch) -> tuple[Batch, SpeltWords]:
+        masked = mask_numbers(batch, self.number_mask)
+        return masked, SpeltWords(masked.words, self.lookups, batch.words)
+
+    def _fitted_names(self, member: int, names: list[str], tags: np.ndarray) -> set[str]:
+        """The tag names that fitting showed, so that tags are numbered as they were then."""
+        return set(self.members[member].tagset.names)
+
     def _corpora(
-        self, batch: Batch, gold_tags: np.ndarray, words: SpeltWords
+        self,
+        batch: Batch,
+        gold_tags: np.ndarray,
+        words: SpeltWords,
+        shown_names: Callable[[int, list[str], np.ndarray], set[str]],
     ) -> Iterator[tuple[str, Transformation, MemberCorpus, MemberTags]]:
         """Each member's name, transformation, words and tags. Members that agree share the work."""
         corpora = {
@@ -164,7 +185,7 @@ class Ensemble:
             for config, tree in self.trees.items()
         }
         tags: dict[tuple[Any, ...], MemberTags] = {}
-        for name, transformation, focus in self.config.expand(self.labels):
+        for member, (name, transformation, focus) in enumerate(self.config.expand(self.labels)):
             key = transformation.scheme, transformation.tags, focus
             if key not in tags:
                 tags[key] = retag(
@@ -174,7 +195,7 @@ class Ensemble:
                     scheme=transformation.scheme,
                     focus=focus,
                     rewrite=transformation.tags,
-                    min_sentences=self.min_sentences,
+                    shown_names=partial(shown_names, member),
                 )
             if len(tags[key].tagset.names) > MAX_TAGS:
                 raise ValueError(

@@ -17,7 +17,7 @@ from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.kernels.unicode import LOWER, UNCASED, UPPER, Letters
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch
-from spacy_nerstack.sequences.folds import count_sentences, select_sentences
+from spacy_nerstack.sequences.folds import select_sentences
 from spacy_nerstack.sequences.tagsets import NO_ENTITY
 
 # The next three are part of the saved format.
@@ -52,11 +52,15 @@ class Truecaser:
 
     @classmethod
     def fit(
-        cls, batch: Batch, gold_tags: np.ndarray, words: SpeltWords, min_sentences: int
+        cls,
+        batch: Batch,
+        gold_tags: np.ndarray,
+        words: SpeltWords,
+        documents: np.ndarray,
+        min_documents: int,
     ) -> Truecaser:
         config, inside = PathConfig.of(_TRANSFORMATION), gold_tags > bilou.OUTSIDE
-        n_sentences = count_sentences(batch, batch.word_ids, len(batch.words))
-        tree = build_tree(words.paths(config), n_sentences, min_sentences)
+        tree = build_tree(words.paths(config), batch.word_ids, documents, min_documents)
         cases = np.fromiter(map(_case_of, batch.words), np.int32)[batch.word_ids]
         positions = np.where(inside, bilou.tag_of(0, bilou.position_of(gold_tags)), bilou.OUTSIDE)
         tags = np.where(gold_tags < 0, -1, positions * len(_CASES) + cases)
@@ -68,14 +72,14 @@ class Truecaser:
         is_rare = np.bincount(styles, inside, _TOO_FEW) < _FAMILIAR_SHARE * inside.sum()
         return cls(tree, counts.sorted(), bool(is_rare[_ALL_LOWER]), bool(is_rare[_ALL_UPPER]))
 
-    def restore(self, batch: Batch, words: SpeltWords) -> Batch:
-        """The batch with other words in its Docs of one case, or the batch itself if none is."""
+    def restore(self, batch: Batch, words: SpeltWords) -> tuple[Batch, SpeltWords]:
+        """The batch with other words in its Docs of one case, and all its words."""
         styles = _styles(words, batch, batch.docs)
         if not np.count_nonzero(styles):
-            return batch
+            return batch, words
         wanted = np.array([False, self.lower_case, self.capitals, False])[styles]
         if not wanted.any():
-            return batch
+            return batch, words
         mask = batch.spread(wanted)[batch.sentences[:-1]]
         tokens, sentences = select_sentences(batch.sentences, mask)
         nodes = self.tree.deepest(words.paths(PathConfig.of(_TRANSFORMATION)))
@@ -86,7 +90,9 @@ class Truecaser:
         numbers, cases = (column.tolist() for column in np.divmod(pairs, len(_CASES)))
         restored = [_CASES[case](batch.words[k]) for k, case in zip(numbers, cases, strict=True)]
         word_ids[tokens] = len(batch.words) + pair_ids
-        return replace(batch, words=[*batch.words, *restored], word_ids=word_ids)
+        batch = replace(batch, words=[*batch.words, *restored], word_ids=word_ids)
+        spellings = [*words.spellings, *map(words.spellings.__getitem__, numbers)]
+        return batch, SpeltWords(batch.words, words.lookups, spellings)
 
 
 def _case_of(word: str) -> int:

@@ -18,6 +18,7 @@ from spacy_nerstack.kernels.index import KeyIndex, lookup, mix
 from spacy_nerstack.kernels.jit import inlined, kernel
 from spacy_nerstack.kernels.unicode import LOWER, UPPER, Letters, spell_out
 from spacy_nerstack.sequences.batch import Batch
+from spacy_nerstack.sequences.documents import distinct_pairs
 
 CASE_DEPTH, CLASS_DEPTH = 1, 2  # A path is: root, case, class, each affix length, word.
 _CASE, _PATTERN, _SHAPE, _CASELESS = range(4)  # Places in WORD_CLASSES.
@@ -74,11 +75,13 @@ class WordLookups:
 class SpeltWords:
     """A batch's word types, spelt out once for all members."""
 
-    def __init__(self, words: Sequence[str], lookups: WordLookups) -> None:
+    def __init__(self, words: Sequence[str], lookups: WordLookups, spellings: Sequence[str] = ()):
+        """`spellings` are the words before any masking, as the word lists have them."""
         self.words, self.lookups, self.letters = words, lookups, spell_out(words)
+        self.spellings = spellings or words
         self._unlisted = self._list_codes = np.zeros(len(words), np.int64)
         if lookups.list_codes:
-            codes = map(lookups.list_codes.get, map(str.lower, words), repeat(0))
+            codes = map(lookups.list_codes.get, map(str.lower, self.spellings), repeat(0))
             self._list_codes = np.fromiter(codes, np.int64, len(words))
 
     def capitalised(self, config: PathConfig) -> np.ndarray:
@@ -102,14 +105,22 @@ class SpeltWords:
         return paths
 
 
-def build_tree(paths: np.ndarray, n_sentences: np.ndarray, min_sentences: int) -> Tree:
-    """The tree of the training words, without the affixes of fewer than `min_sentences`.
+def build_tree(
+    paths: np.ndarray, path_ids: np.ndarray, documents: np.ndarray, min_documents: int
+) -> Tree:
+    """The tree of the training words, without the affixes of fewer than `min_documents`.
 
     Whoever has the tree can follow an affix letter by letter, hashed or not, so a rare one would
-    spell out its word. `n_sentences` says in how many sentences each path occurs.
+    spell out its word. `path_ids` and `documents` have a value for each token.
     """
     tree, leaves = Tree.from_paths(paths)
-    is_rare = (tree.depths > CLASS_DEPTH) & (tree.sums(leaves, n_sentences) < min_sentences)
+    counts = np.zeros(len(tree.parents), np.int64)
+    nodes, documents = distinct_pairs(leaves[path_ids], documents)
+    for depth in range(tree.depths.max(), CLASS_DEPTH + 1, -1):
+        nodes = np.where(tree.depths[nodes] == depth, tree.parents[nodes], nodes)
+        nodes, documents = distinct_pairs(nodes, documents)
+        counts += np.bincount(nodes[tree.depths[nodes] == depth - 1], minlength=len(counts))
+    is_rare = (tree.depths > CLASS_DEPTH) & (counts < min_documents)
     is_rare[leaves] = False
     return tree.without(is_rare)
 

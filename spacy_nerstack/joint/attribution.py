@@ -32,7 +32,8 @@ class FeatureAttribution:
         self._pos = np.zeros_like(self.tags) if pos is None else pos + 1
         self._values = inputs.attribute_values(schema.attributes)
         templates = schema.chains[ENTITIES].templates
-        self._namer = FeatureNamer(templates, [*batch.strings, *schema.labels], schema.resources)
+        strings = [*schema.resources.masked(batch).strings, *schema.labels]
+        self._namer = FeatureNamer(templates, strings, schema.resources)
         self._others = others or {part.name: part.for_batch(inputs) for part in graph.parts[1:]}
         self._tag_names = bilou.tag_names(schema.labels)
 

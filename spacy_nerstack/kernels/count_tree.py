@@ -35,14 +35,6 @@ class Tree:
             parents[ids[is_new, depth]] = ids[is_new, depth - 1]
         return cls(index, parents), ids[:, -1].copy()
 
-    def sums(self, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """For every node, the sum of the values of those `nodes` that are it or lie below it."""
-        sums = np.bincount(nodes, values, len(self.parents))
-        for depth in range(self.depths.max(), 0, -1):
-            level = self.depths == depth
-            sums += np.bincount(self.parents[level], sums[level], len(sums))
-        return sums
-
     def without(self, dropped: np.ndarray) -> Tree:
         """The tree without the nodes of a mask, whose children pass to the nearest ancestor left.
 

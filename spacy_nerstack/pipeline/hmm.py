@@ -11,12 +11,13 @@ from spacy.training import Example
 from spacy_nerstack.corpus.word_lists import read_word_lists
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.hmm.annotation import digest
-from spacy_nerstack.hmm.ensemble import MIN_SENTENCES, Ensemble, EnsembleConfig
+from spacy_nerstack.hmm.ensemble import Ensemble, EnsembleConfig
 from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.documents import MIN_DOCUMENTS
 from spacy_nerstack.storage.ensemble import SavedEnsemble, dump_ensemble, load_ensemble
 from spacy_nerstack.storage.line_starts import dump_line_starts, load_line_starts
 
@@ -74,12 +75,14 @@ class HmmEnsemble(BatchFittedPipe):
         labels: Sequence[str] | None = None,
         word_lists: list[str] | None = None,
         restore_case: bool = True,
-        min_sentences: int = MIN_SENTENCES,
+        min_documents: int = MIN_DOCUMENTS,
+        min_sentences: int | None = None,
     ) -> None:
         """Fit every member. Counting takes one pass.
 
-        `restore_case` adds a truecaser for Docs in one case. Affixes and tag names from fewer than
-        `min_sentences` sentences are left out of the model, since they could spell rare words.
+        `restore_case` adds a truecaser for Docs in one case. Numbers, affixes and tag names from
+        fewer than `min_documents` are left out of the model, since they could give rare words away.
+        Configs may call that setting `min_sentences`.
         """
         lists = read_word_lists(word_lists)
         if lists and not any(member.listed for member in self.config.members.values()):
@@ -93,7 +96,7 @@ class HmmEnsemble(BatchFittedPipe):
                 batch,
                 gold,
                 lists,
-                min_sentences=min_sentences,
+                min_documents=min_documents if min_sentences is None else min_sentences,
                 restore_case=restore_case,
             )
             self._set_fit(SavedEnsemble.of(ensemble, digest(batch, gold)))

@@ -93,6 +93,11 @@ class JointTagger(Component, TrainablePipe):
         return self.training is not None and self.training.schema.resources.window != "sentences"
 
     @property
+    def upstream(self) -> list[str]:
+        """The token attributes and span groups that its features read."""
+        return (self.training.schema.config if self.training else self.config).upstream
+
+    @property
     def label_data(self) -> list[str]:
         """What `spacy init labels` writes, and `initialize` takes as `labels`."""
         return list(self.labels)
@@ -138,8 +143,8 @@ class JointTagger(Component, TrainablePipe):
             line_starts=line_starts,
             word_lists=load_word_lists(word_lists, nlp),
             analyser=load_analyser(pos_lexicon),
-            clusters=vectors and Clusters.fit(vectors, batch.words, seed),
         )
+        resources.clusters = vectors and Clusters.fit(vectors, resources.masked(batch).words, seed)
         if not self.learner.caseless_share:  # Its features for such text would stay untrained.
             resources.case_model = None
         schema = GraphSchema(config, resources, gold.labels, gold.pos_labels)

@@ -1,6 +1,7 @@
 """Annotation files of any supported format as gold Docs, and as a corpus for `spacy train`."""
 
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from spacy_nerstack.corpus.spanned_text import Offsets
 from spacy_nerstack.doc_io.gold import record_to_docs, save_docs, without_annotation
 from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, inner_ranges
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
-from spacy_nerstack.doc_io.sources import attach_sources
+from spacy_nerstack.doc_io.sources import attach_documents, attach_sources
 from spacy_nerstack.doc_io.stored_file import StoredFile
 from spacy_nerstack.outputs import atomic_output, is_unedited, printable
 
@@ -67,7 +68,18 @@ def read_documents(
     files: Sequence[Path], nlp: Language, options: ReadOptions, notify: Notify
 ) -> list[list[Doc]]:
     """For each document in the files, the Docs that it is cut into."""
+    try:
+        return _read_documents(files, nlp, options, notify)
+    except MemoryError as error:
+        traceback.clear_frames(error.__traceback__)
+        names = str(files[0]) if len(files) == 1 else f"{len(files):,} files"
+        error.add_note(f"Reading {names} may take 100 times the size of the unpacked text.")
+        raise
 
+
+def _read_documents(
+    files: Sequence[Path], nlp: Language, options: ReadOptions, notify: Notify
+) -> list[list[Doc]]:
     def tokenize(text: str) -> Offsets:
         return np.cumsum(nlp.tokenizer(text).to_array([IDX, LENGTH]), axis=1).tolist()
 
@@ -88,6 +100,7 @@ def read_documents(
         for record in records.pop(file, ()):
             own = record_to_docs(record, nlp.vocab, options.sentences_per_doc)
             attach_sources(record, (doc for docs in own for doc in docs))
+            attach_documents(record, own, options.sentences_per_doc)
             found += own
         if found and (labels := options.covered_labels(file)):
             _declare_labels([doc for docs in found for doc in docs], labels, file)

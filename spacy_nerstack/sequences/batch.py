@@ -17,7 +17,7 @@ class Batch:
     have empty ranges.
     """
 
-    words: list[str]  # Each word type once, in NFC.
+    words: list[str]  # The word types, in NFC.
     word_ids: np.ndarray  # int32, for each token.
     docs: np.ndarray
     sentences: np.ndarray  # As given or, where the Doc does not say, guessed from punctuation.
@@ -58,6 +58,8 @@ class Gold:
     # Rows as in `spans`, for the spans that lie inside those. Each comes before those it holds.
     inner: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     known_inside: np.ndarray | None = None  # For each token: all its inner spans are marked.
+    # For each Doc, a number that the Docs of one document share. None: each is a document.
+    documents: np.ndarray | None = None
 
     @property
     def all_spans(self) -> np.ndarray:

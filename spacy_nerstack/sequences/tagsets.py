@@ -10,7 +10,6 @@ import numpy as np
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch
-from spacy_nerstack.sequences.folds import count_sentences
 
 NO_ENTITY, UNTYPED = -2, -1  # In place of a label's number. An UNTYPED tag has several labels.
 _OTHER_LABEL = "XXX"
@@ -76,12 +75,12 @@ def retag(
     scheme: str = "iob",
     focus: str | None = None,
     rewrite: Callable[[list[str], list[str]], Sequence[str]] | None = None,
-    min_sentences: int = 1,
+    shown_names: Callable[[list[str], np.ndarray], set[str]] | None = None,
 ) -> MemberTags:
     """Turn BILOU tags, with -1 for unknown, into a member's. No sentence affects another.
 
-    With a `focus`, all other labels become XXX. A name that `rewrite` gives in fewer than
-    `min_sentences` is replaced by its hash.
+    With a `focus`, all other labels become XXX. `shown_names` gets the names from `rewrite` and
+    each token's place among them. Those that it does not return are replaced by their hashes.
     """
     shown = [label if focus in (None, label) else _OTHER_LABEL for label in labels]
     names = _tag_names(shown, scheme)
@@ -94,21 +93,20 @@ def retag(
         rewritten = _rewritten(batch, np.array(names, object)[tags].tolist(), rewrite)
         names = list(dict.fromkeys(rewritten))
         tags = _places(rewritten, names)
-        is_rare = count_sentences(batch, tags, len(names)) < min_sentences
-        names = hide_rare_tags(names, is_rare, labels)
+        names = hide_rare_tags(names, shown_names(names, tags), labels) if shown_names else names
     distinct = sorted(set(names), key=lambda name: (name != "O", name))
     tags = _places(names, distinct)[tags]
     tags[gold_tags < 0] = -1
     return MemberTags(tags, _learn_meanings(distinct, tags, gold_tags))
 
 
-def hide_rare_tags(names: Sequence[str], is_rare: np.ndarray, labels: Sequence[str]) -> list[str]:
+def hide_rare_tags(names: Sequence[str], common: set[str], labels: Sequence[str]) -> list[str]:
     """Replace the rare names by hashes: a user's transformation may have put words in them."""
     shown = [*labels, _OTHER_LABEL]
     standard = {*_NEIGHBOURS, *(name for scheme in _PREFIXES for name in _tag_names(shown, scheme))}
     return [
-        f"#{zlib.crc32(ascii(name).encode()):08x}" if rare and name not in standard else name
-        for name, rare in zip(names, is_rare, strict=True)
+        name if name in common or name in standard else f"#{zlib.crc32(ascii(name).encode()):08x}"
+        for name in names
     ]
 
 

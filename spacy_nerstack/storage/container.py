@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import srsly
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAGIC = b"nerstack"
 _HEADER = struct.Struct("<8sI")
 # A file may unpack to this many bytes, and this many times its own size besides.

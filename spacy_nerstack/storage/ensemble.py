@@ -1,9 +1,9 @@
-"""The saved form of a TnT ensemble, and the migration from format version 1.
+"""The saved form of a TnT ensemble, and the migrations from earlier format versions.
 
-Version 2 holds words only as hashes, and sorts every table, so that none keeps the text's order:
+Version 3 holds words only as hashes, and sorts every table, so that none keeps the text's order:
 
     settings         beam, train_share, and members: {name: its transformation's settings}
-    min_sentences    affixes and tag names from fewer sentences were left out
+    number_mask      None, or [str]: the numbers that are not masked (see features.numbers)
     labels           [str]
     word_lists       {name: [entry]}, as the user gave them
     lower_case_keys  int64: the hashes of the words that the corpus has in lower case
@@ -18,6 +18,7 @@ Version 2 holds words only as hashes, and sorts every table, so that none keeps 
     corpus_digest    see hmm.annotation.digest
     fingerprints     [int]: a checksum of all the above, then any from version 1
 
+Version 2 had no number mask.
 Version 1 had no settings, trees or truecaser. It had `words`, a list in reading order, to which
 the emission rows pointed, and one `fingerprint`.
 """
@@ -47,6 +48,7 @@ from spacy_nerstack.kernels.count_tree import ROOT_KEY, Tree
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.tagsets import NO_ENTITY, TagSet
+from spacy_nerstack.storage.number_mask import dump_number_mask, load_number_mask
 from spacy_nerstack.storage.settings import check_settings
 
 State = dict[str, Any]
@@ -78,7 +80,7 @@ def dump_ensemble(saved: SavedEnsemble) -> State:
     ]
     return {
         "settings": _settings(ensemble.config),
-        "min_sentences": ensemble.min_sentences,
+        "number_mask": dump_number_mask(ensemble.number_mask),
         "labels": list(ensemble.labels),
         "word_lists": ensemble.lookups.word_lists,
         "lower_case_keys": ensemble.lookups.lower_case_words.keys,
@@ -114,7 +116,7 @@ def load_ensemble(state: State, version: int, config: EnsembleConfig) -> SavedEn
     ensemble = Ensemble(
         config,
         tuple(labels),
-        int(state["min_sentences"]),
+        load_number_mask(state["number_mask"]) if version > 2 else None,
         WordLookups(_checked_keys(state["lower_case_keys"]), state["word_lists"]),
         trees,
         members,
@@ -134,7 +136,8 @@ def _from_version_1(old: State, config: EnsembleConfig) -> State:
     trees, leaves = [], {}
     for path_config in config.path_configs:
         paths = spelt.paths(path_config)
-        trees.append(build_tree(paths, np.ones(len(paths)), 1))
+        rows = np.arange(len(paths))
+        trees.append(build_tree(paths, rows, rows, 1))
         leaves[path_config] = trees[-1].deepest(paths)
     members = []
     for (_, transformation, _), saved in zip(config.expand(labels), old["members"], strict=True):
@@ -146,7 +149,6 @@ def _from_version_1(old: State, config: EnsembleConfig) -> State:
         members.append(saved | _dump_counts(counts))
     state = {
         "settings": _settings(config),
-        "min_sentences": 1,
         "labels": labels,
         "word_lists": old["word_lists"],
         "lower_case_keys": spelt.lookups.lower_case_words.keys,

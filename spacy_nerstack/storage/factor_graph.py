@@ -4,7 +4,7 @@
     chains: {chain: {keys (sorted, as differences), weights (int8), unit, squares}}
     factors: {weights (float16), squares}
     scale, calibration: {slope, intercept, cutoff}
-    resources: {line_starts, case_model, wide_context, window, vocabulary, docs, doc_folds,
+    resources: {line_starts, case_model, wide_context, window, vocabulary, n_docs, number_mask,
                 corpus_words, word_lists, analyser, clusters}
     inner (for nested entities only): {levels, templates, chains, factors, correction}
 
@@ -18,8 +18,7 @@ import numpy as np
 
 from spacy_nerstack.features.casing import EVIDENCE_SHAPE, CaseModel
 from spacy_nerstack.features.clusters import Clusters
-from spacy_nerstack.features.lexicon import N_FOLDS
-from spacy_nerstack.features.resources import DocFolds, Resources
+from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.features.tables import LookupTable
 from spacy_nerstack.joint.emissions import ENTITIES, POS
 from spacy_nerstack.joint.graph import FactorGraph
@@ -32,6 +31,7 @@ from spacy_nerstack.joint.training.trainer import TrainedGraph
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences.line_starts import LineStarts
 from spacy_nerstack.storage.calibration import dump_calibration, load_calibration
+from spacy_nerstack.storage.number_mask import dump_number_mask, load_number_mask
 
 State = dict[str, Any]
 
@@ -64,6 +64,8 @@ def dump(model: JointModel) -> State:
 def load(state: State, version: int) -> JointModel:
     if version == 1:
         state = _from_version_1(state)
+    if version <= 2:
+        state = _from_version_2(state)
     config = GraphConfig(state["templates"][ENTITIES], state["templates"][POS], state["coupling"])
     parts = config, _load_resources(state["resources"]), state["labels"], state["pos_labels"]
     calibration, scale = load_calibration(state["calibration"]), float(state["scale"])
@@ -113,7 +115,6 @@ def _from_version_1(state: State) -> State:
     """Version 1 knew no line breaks, and listed its Docs and all its words in reading order."""
     graph = state["graph"]
     design, resources = graph["design"], graph["resources"]
-    n_docs = len(resources["docs"])
     return {
         **{key: graph[key] for key in ("labels", "pos_labels", "factors")},
         "coupling": design["coupling"],
@@ -129,9 +130,15 @@ def _from_version_1(state: State) -> State:
             "window": "sentences",
             "vocabulary": [],
             "unsaved_words": resources["vocabulary"],
-            "doc_folds": 1 + np.arange(n_docs) * N_FOLDS // max(n_docs, 1),
         },
     }
+
+
+def _from_version_2(state: State) -> State:
+    """Version 2 masked no numbers, and kept a hash of each training Doc."""
+    resources = state["resources"]
+    changes = {"n_docs": len(resources["docs"]), "number_mask": None}
+    return {**state, "resources": resources | changes}
 
 
 def _calibration_of_version_1(old: State) -> State:
@@ -163,8 +170,8 @@ def _dump_resources(resources: Resources) -> State:
         "wide_context": resources.wide_context,
         "window": resources.window,
         "vocabulary": sorted(resources.vocabulary),
-        "docs": resources.doc_folds.index.keys,
-        "doc_folds": resources.doc_folds.folds[:-1].astype(np.uint8),
+        "n_docs": resources.n_docs,
+        "number_mask": dump_number_mask(resources.number_mask),
         "corpus_words": _dump_table(resources.corpus_words),
         "word_lists": list(map(_dump_table, resources.word_lists)),
         "analyser": resources.analyser and _dump_table(resources.analyser),
@@ -184,7 +191,8 @@ def _load_resources(state: State) -> Resources:
     return Resources(
         line_starts=LineStarts(state["line_starts"]),
         corpus_words=_load_table(state["corpus_words"]),
-        doc_folds=DocFolds(state["docs"], state["doc_folds"]),
+        n_docs=int(state["n_docs"]),
+        number_mask=load_number_mask(state["number_mask"]),
         case_model=case and CaseModel(case["evidence"], case["thresholds"], case["doc_thresholds"]),
         wide_context=bool(state["wide_context"]),
         window=state["window"],

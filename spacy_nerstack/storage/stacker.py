@@ -1,6 +1,6 @@
 """The saved form of a stacker, and the migration from format version 1.
 
-Version 2 holds no word and no member's tag name, and its rules are sorted:
+Versions 2 and 3 hold no word and no member's tag name, and its rules are sorted:
 
     settings       back_off, legal_paths, rows and folds
     labels         [str]

@@ -102,9 +102,8 @@ def test_a_suggestion_is_known_in_utf16_units(read):
     assert read(doccano((3, 6, "PER"), text="🎨 Eva", meta=meta)).shown == "?🎨 ?Eva"
 
 
-def test_suggestions_of_the_first_version_are_known_where_they_can_be(read):
+def test_gold_with_a_score_and_spaced_tokens_is_gold(read):
     tokens = [{"start": a, "end": b, "ws": True} for a, b in ((0, 3), (4, 7), (8, 12))]
-    older = {"meta": {"score": 0.1}, "tokens": tokens}
-    assert read(json.dumps({"text": TEXT, "spans": [EVA], **older})).shown == UNKNOWN
-    assert read(doccano(spans=[EVA], **older)).shown == UNKNOWN
-    assert "export only approved" in read(doccano(EVA, **older)).messages
+    record = {"text": TEXT, "spans": [EVA, LUGO], "meta": {"score": 0.1}, "tokens": tokens}
+    reading = read(json.dumps(record))
+    assert (reading.shown, reading.messages) == (BOTH, "")

@@ -9,7 +9,7 @@ from spacy_nerstack.sequences.batch import Batch, Gold
 LABELS = ("LOC", "PER")
 
 
-def corpus(sentences):
+def corpus(sentences, each_a_doc=False):
     pairs = [[token.rsplit("/", 1) for token in sentence.split()] for sentence in sentences]
     words, tags = zip(*(pair for sentence in pairs for pair in sentence), strict=True)
     types = list(dict.fromkeys(words))
@@ -21,9 +21,10 @@ def corpus(sentences):
             spans.append([token, token, LABELS.index(tag[2:])])
         if tag[0] in "BI":
             spans[-1][1] += 1
-    known, covered = np.array(tags) != "?", np.ones((1, len(LABELS)), bool)
+    docs = starts if each_a_doc else starts[[0, -1]]
+    known, covered = np.array(tags) != "?", np.ones((len(docs) - 1, len(LABELS)), bool)
     gold = Gold(LABELS, np.array(spans, np.int64).reshape(-1, 3), known, covered, (), ids * 0 - 1)
-    return Batch(types, ids, starts[[0, -1]], starts, starts), gold
+    return Batch(types, ids, docs, starts, starts), gold
 
 
 def text(*sentences):

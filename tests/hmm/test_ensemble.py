@@ -78,7 +78,7 @@ def test_word_patterns_follow_unicode():
 
 def fit_keeping_all(batch, gold, **settings):
     """Which affixes are rare is judged on all the text, whichever part of it is counted."""
-    return Ensemble.fit(EnsembleConfig(MEMBERS, **settings), batch, gold, {}, min_sentences=1)
+    return Ensemble.fit(EnsembleConfig(MEMBERS, **settings), batch, gold, {}, min_documents=1)
 
 
 @pytest.mark.parametrize("n_copies", [1, 3])

@@ -17,10 +17,9 @@ EDGE = ("edge", None)
 
 
 class NaiveTnT:
-    def __init__(self, sentences, min_sentences):
-        distinct = {tuple(word for word, _ in sentence) for sentence in sentences}
-        self.n_sentences = Counter(word for words in distinct for word in set(words))
-        self.min_sentences = min_sentences
+    def __init__(self, sentences, min_documents):
+        self.documents = {tuple(word for word, _ in sentence) for sentence in sentences}
+        self.min_documents = min_documents
         self.grams, self.emissions = Counter(), Counter()
         for sentence in sentences:
             states = [EDGE, EDGE, *((tag, word[0].isupper()) for word, tag in sentence), EDGE]
@@ -57,7 +56,10 @@ class NaiveTnT:
             for (other, its_state), count in self.emissions.items():
                 if other in matches and self.words[other] <= 10:
                     alike[its_state] += count
-            if alike and sum(map(self.n_sentences.get, matches)) >= self.min_sentences:
+            if (
+                alike
+                and sum(not matches.isdisjoint(d) for d in self.documents) >= self.min_documents
+            ):
                 seen = alike[state] / alike.total()
                 chance = seen if chance is None else (seen + self.theta * chance) / (1 + self.theta)
         return chance / self.grams[state,]
@@ -75,19 +77,21 @@ def tags_of(ensemble, *sentences):
     return [names[tag] for tag in ensemble.vote(text(*sentences))[0]]
 
 
-def fit(sentences, beam=1000.0, min_sentences=1, **settings):
+def fit(sentences, beam=1000.0, min_documents=1, **settings):
     config = EnsembleConfig({"only": Transformation(**settings)}, beam)
-    return Ensemble.fit(config, *corpus(sentences), {}, min_sentences=min_sentences)
+    return Ensemble.fit(
+        config, *corpus(sentences, each_a_doc=True), {}, min_documents=min_documents
+    )
 
 
-@pytest.mark.parametrize("min_sentences", [1, 3])
+@pytest.mark.parametrize("min_documents", [1, 3])
 @pytest.mark.parametrize("backwards", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_path_is_the_likeliest_of_all(seed, backwards, min_sentences):
+def test_the_path_is_the_likeliest_of_all(seed, backwards, min_documents):
     sentences, step = random_sentences(seed, 80), -1 if backwards else 1
-    ensemble = fit(sentences, math.inf, min_sentences, backwards=backwards)
+    ensemble = fit(sentences, math.inf, min_documents, backwards=backwards)
     naive = NaiveTnT(
-        [[token.split("/") for token in s.split()][::step] for s in sentences], min_sentences
+        [[token.split("/") for token in s.split()][::step] for s in sentences], min_documents
     )
     for sentence in random_sentences(seed + 100, 25, longest=4):
         words = [token.split("/")[0] for token in sentence.split()]

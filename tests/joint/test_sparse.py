@@ -78,7 +78,7 @@ def test_sparse_adagrad_agrees_with_dense_steps_and_a_plain_average():
         weights.rows[weights.index.find(1 + np.arange(n_keys))], dense, atol=1e-4
     )
 
-    saved, saved_squares = optimizer.averaged(30**2)
+    saved, saved_squares = optimizer.averaged(30**2, np.zeros(n_keys, bool))
     kept = np.flatnonzero(np.abs(average).max(axis=1) > adagrad.SMALLEST_SAVED)
     assert saved.index.keys.tolist() == (1 + kept).tolist()
     assert np.abs(saved.rows).max() == 127

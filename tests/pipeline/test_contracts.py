@@ -110,11 +110,9 @@ def test_the_model_file_holds_no_rare_word_and_no_order(sample):
     assert not [word for word in words[1:3] + words[4:5] if word.lower().encode() in body]
 
     resources = container.unpack(pipe.kind, pipe.to_bytes())[0]["resources"]
-    sentences = {sentence.text for doc in sample["train"] for sentence in doc.sents}
-    counts = Counter(word for sentence in sentences for word in set(sentence.split()))
+    counts = Counter(word for doc in [*sample["train"], secret] for word in set(doc.text.split()))
     assert resources["vocabulary"] == sorted(word for word, n in counts.items() if n >= 3)
-    for keys in (resources["docs"], resources["corpus_words"]["keys"]):
-        assert (keys[1:] > keys[:-1]).all()
+    assert (np.diff(resources["corpus_words"]["keys"]) > 0).all()
 
 
 def test_a_format_1_model_is_saved_again_without_its_words():

@@ -114,7 +114,7 @@ def test_the_smallest_corpora_train_and_reload(config, tags):
 
 
 def test_forty_labels():
-    nlp, labels = spacy.blank("en"), [f"kind-{k}" for k in range(40)]
+    nlp, labels = spacy.blank("en"), [f"kind-{a}{b}" for a in "abcd" for b in range(10)]
     docs = [
         Doc(nlp.vocab, ["see", f"A{label}", f"B{label}"], ents=["O", f"B-{label}", f"I-{label}"])
         for label in labels * 8

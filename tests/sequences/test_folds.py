@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from spacy_nerstack.sequences.folds import count_sentences, is_copy_from, is_later_copy, split_folds
+from spacy_nerstack.sequences.documents import common_texts, number_documents
+from spacy_nerstack.sequences.folds import is_copy_from, is_later_copy, split_folds
 from tests.hmm.corpora import text
 
 LONG = "one two three four five six seven eight nine ten eleven twelve"
@@ -38,6 +39,11 @@ def test_copies_of_a_doc_join_its_fold():
     assert np.argmax(folds, axis=0).tolist() == np.repeat(expected, 2).tolist()
 
 
-def test_a_word_counts_once_in_each_different_sentence():
-    batch = text("a a b", "a a b", "b c", "c b")
-    assert count_sentences(batch, batch.word_ids, 3).tolist() == [1, 3, 2]
+def test_a_word_counts_once_in_each_different_document():
+    batch = docs(["a b", "a"], ["a b", "a"], ["b c", "d"], ["c b"], ["d"])
+
+    def common(ids, least):
+        return common_texts(batch.words, batch.word_ids, number_documents(batch, ids), least)
+
+    assert [common(None, least) for least in (2, 3, 4)] == [{"b", "c", "d"}, {"b"}, set()]
+    assert common(np.array([5, 6, 7, 7, 8]), 2) == {"b", "d"}

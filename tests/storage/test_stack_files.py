@@ -46,7 +46,7 @@ def spelt_letters(ensemble, word):
 
 def test_a_rare_word_can_be_neither_read_nor_spelt(sample):
     tags = ["O", "B-PER", "I-PER", "O", "B-MISC", "B-PER", "B-PER"]
-    # Its copies are the same sentence, and a word counts once in a sentence.
+    # Its copies are the same document, and a word counts once in a document.
     docs = sample["train"] + [Doc(sample["train"][0].vocab, SECRET, ents=tags)] * 3
     members = ["identity", "prefixes", "caseless + smoothed", "mine"]
     mine = {"mine": {"@misc": "tests.WordsInTags.v1"}}
@@ -59,7 +59,7 @@ def test_a_rare_word_can_be_neither_read_nor_spelt(sample):
         assert word.lower().encode() not in saved.lower()
         assert spelt_letters(hmm.ensemble, word) <= 3
     assert hmm.member_tags(Doc(nlp.vocab, SECRET))["identity"] == tags
-    hmm.initialize(lambda: examples_of(docs), min_sentences=1)
+    hmm.initialize(lambda: examples_of(docs), min_documents=1)
     assert spelt_letters(hmm.ensemble, "Brandvold") == len("Brandvold")
 
 

@@ -95,6 +95,9 @@ def _read_layer(
         sources=[findings.source(lines[start]) for start in starts],
         document_starts=_run_starts(documents[keep]),
     )
+    if table.document_starts or "document" in roles.named or documents.any():
+        numbers = range(1, len(record.document_starts) + 1)
+        record.document_names = [f"{findings.path} #{number}" for number in numbers]
     if len(starts) == 1 and len(lines) > LONGEST_LIKELY_SENTENCE:
         findings.note(lines[0], "no empty rows or sentence ids, so the file is one sentence")
     if roles.pos is not None:

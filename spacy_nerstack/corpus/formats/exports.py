@@ -19,7 +19,7 @@ from spacy_nerstack.corpus.formats.json_values import (
 from spacy_nerstack.corpus.formats.unsupported import EXPECTED
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
-from spacy_nerstack.corpus.suggestions import MARK_KEY, screen_suggestion
+from spacy_nerstack.corpus.suggestions import MARK_KEY, screen_suggestion, suggested_from
 
 SPAN_KEYS = ("label", "entities", "labels", "annotations", "spans", "ents")
 _DOCCANO, _PRODIGY, _LABEL_STUDIO = "doccano", "Prodigy", "Label Studio"
@@ -58,6 +58,7 @@ def read_export(
             item = SpannedText(line, text, spans, prodigy.own_tokens(record, text))
             item.complete = tool in (_DOCCANO, _LABEL_STUDIO) or prodigy.judges_whole_text(record)
             item.may_be_unread = tool == _DOCCANO
+            item.document = suggested_from(record)
             item.keep_copy = record.get("keep_copy") is True
             # Prodigy and Label Studio export a text only with the answer of a person who saw it.
             if tool in (_DOCCANO, None) and not _is_task(record):

@@ -87,11 +87,17 @@ class SparseAdaGrad:
             array[len(kept) : len(keys)] = 0
         self.weights.index = KeyIndex(keys[kept])
 
-    def averaged(self, averaging_weight: float) -> tuple[FeatureWeights, np.ndarray]:
-        """The rows that matter in the order of their keys, a byte a weight, and their squares."""
+    def averaged(
+        self, averaging_weight: float, left_out: np.ndarray
+    ) -> tuple[FeatureWeights, np.ndarray]:
+        """The rows that matter in the order of their keys, a byte a weight, and their squares.
+
+        `left_out` has a bool for each row.
+        """
         keys = self.weights.index.keys
         every_row = self._averages(np.arange(len(keys)), averaging_weight)
         peaks = np.concatenate([np.abs(rows).max(axis=1) for rows in every_row])
+        peaks[left_out] = 0
         kept = np.flatnonzero(peaks > SMALLEST_SAVED)
         kept = kept[keys[kept].argsort()]
         unit = float(peaks.max(initial=1e-6)) / 127

@@ -22,12 +22,14 @@ class LabelledText:
     known: np.ndarray  # For each token, as in Gold.
     known_inside: np.ndarray  # Likewise. It is false throughout where the source is flat.
     folds: np.ndarray  # For each Doc: the fold of the corpus counts that it is in.
+    documents: np.ndarray  # For each Doc, as in Gold.
 
     @classmethod
     def of_gold(cls, batch: Batch, gold: Gold, folds: np.ndarray) -> LabelledText:
         spans, inside = gold.all_spans, gold.known_inside
         sure, inside = np.ones(len(spans)), np.zeros_like(gold.known) if inside is None else inside
-        return cls(batch, spans, sure, sure > 0, gold.known, inside, folds)
+        documents = np.arange(len(folds)) if gold.documents is None else gold.documents
+        return cls(batch, spans, sure, sure > 0, gold.known, inside, folds, documents)
 
     @classmethod
     def joined(cls, parts: Sequence[LabelledText]) -> LabelledText:
@@ -54,7 +56,14 @@ class LabelledText:
         spans = [part.spans + move for part, move in zip(parts, moves, strict=True)]
         others = (
             np.concatenate([getattr(part, name) for part in parts])
-            for name in ("probabilities", "is_entity", "known", "known_inside", "folds")
+            for name in (
+                "probabilities",
+                "is_entity",
+                "known",
+                "known_inside",
+                "folds",
+                "documents",
+            )
         )
         return cls(batch, np.concatenate(spans), *others)
 

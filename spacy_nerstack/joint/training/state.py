@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from spacy_nerstack.features.clusters import WordVectors
-from spacy_nerstack.features.resources import common_strings
 from spacy_nerstack.joint.emissions import HeldOut, Inputs
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphSchema
@@ -92,9 +91,9 @@ class TrainingState:
         trainer, resources = self._trainer_for(gold), self.schema.resources
         learnt = ~self.slice.tokens(batch, gold) if self.slice else None
         batch = resources.line_starts.apply(batch, bilou.allow_gold(batch, gold))
-        resources.vocabulary |= common_strings(batch)
-        folds, passes = resources.doc_folds.of(batch), self.learner.passes
-        if len(folds) >= resources.doc_folds.index.size:
+        resources.vocabulary |= resources.common_strings(batch, gold.documents)
+        folds, passes = resources.folds_of(batch), self.learner.passes
+        if len(folds) >= resources.n_docs:
             passes = min(max(passes, self.learner.min_tokens // len(batch)), 3 * passes)
         loss = trainer.learn(Inputs(batch, vectors, folds), gold, passes, learnt)
         if self.encoder:
@@ -150,7 +149,7 @@ class TrainingState:
         resources = self.schema.resources
         allowed = bilou.allow_any(len(batch), self.schema.layout.n_tags)
         batch = resources.line_starts.apply(batch, allowed)
-        folds = resources.doc_folds.of(batch) if self.slice else None
+        folds = resources.folds_of(batch) if self.slice else None
         inputs = Inputs(batch, vectors, folds).with_values(self.schema.attributes)
         return HeldOut(inputs, allowed, gold)
 

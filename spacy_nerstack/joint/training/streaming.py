@@ -1,25 +1,23 @@
 """Training a student on more teacher-labelled text than memory holds.
 
-The text waits on disk in small parts. One pass counts its words. Each later pass joins parts in
-random order into batches, adds gold Docs to each, and learns from it. The counts and the weights
-are cut back to fixed sizes on the way, so memory and the saved model stop growing.
+The text waits on disk in small parts. Two passes count its numbers and its words. Each later
+pass joins parts in random order into batches, adds gold Docs to each, and learns from it. The
+counts and the weights are cut back to fixed sizes on the way, so memory and the saved model stop
+growing.
 """
 
 import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import IO
 
 import numpy as np
 
 from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.lexicon import CorpusCounts
-from spacy_nerstack.features.resources import (
-    DocFolds,
-    common_strings,
-    fingerprint_ranges,
-    fit_case_model,
-)
+from spacy_nerstack.features.numbers import NumberMask
+from spacy_nerstack.features.resources import DocFolds, fit_case_model
 from spacy_nerstack.joint.emissions import ENTITIES, Inputs
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.joint.training.labelled_text import LabelledText
@@ -28,6 +26,7 @@ from spacy_nerstack.joint.training.state import TrainingState
 from spacy_nerstack.joint.training.trainer import Trainer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.documents import number_documents
 
 BATCH_TOKENS = 200_000  # Of the teacher's text.
 PASSES = (2, 20)  # The fewest and the most. Between them, as many as make up so many tokens:
@@ -95,32 +94,38 @@ class StudentTraining(TrainingState):
 
     def _count(self) -> None:
         """Replace what was counted in the sample by the counts of all the text."""
-        resources, labels, counts = self.schema.resources, self.schema.labels, CorpusCounts()
+        resources = replace(self.schema.resources, number_mask=self._fit_number_mask(), n_docs=0)
+        labels, counts = self.schema.labels, CorpusCounts()
         vocabulary, n_levels = set[str](), self.schema.n_inner_levels
         for text in self._text.batches(self._random):
-            taught = self._as_gold(text)
+            taught, masked = self._as_gold(text), resources.masked(text.batch)
             n_levels = max(n_levels, count_inner_levels(taught))
-            counts.merge(CorpusCounts.of(text.batch, taught, text.folds))
+            counts.merge(CorpusCounts.of(masked, taught, text.folds))
             counts.keep_commonest(2 * MAX_WORDS)
             if len(vocabulary) < MAX_WORDS:
-                vocabulary |= common_strings(text.batch)
+                vocabulary |= resources.common_strings(text.batch, text.documents)
         counts.keep_commonest(MAX_WORDS)
-        doc_folds = DocFolds(np.zeros(0, np.int64), np.zeros(0, np.int64))
         if self._gold:
             batch, gold = self._gold
-            doc_folds = DocFolds.in_order(fingerprint_ranges(batch, batch.docs))
-            counts.merge(CorpusCounts.of(batch, gold, doc_folds.of(batch)))
-            vocabulary |= common_strings(batch)
+            resources.doc_folds = doc_folds = DocFolds(batch)
+            resources.n_docs = doc_folds.index.size
+            counts.merge(CorpusCounts.of(resources.masked(batch), gold, doc_folds.of(batch)))
+            vocabulary |= resources.common_strings(batch, gold.documents)
             n_levels = max(n_levels, count_inner_levels(gold))
         table = counts.table(labels, ())
-        resources = replace(
-            resources,
-            corpus_words=table,
-            doc_folds=doc_folds,
-            vocabulary=vocabulary,
-            case_model=resources.case_model and fit_case_model(text.batch, table, text.folds),
-        )
+        resources.corpus_words, resources.vocabulary = table, vocabulary
+        resources.case_model = resources.case_model and fit_case_model(masked, table, text.folds)
         self.schema = GraphSchema(self.schema.config, resources, labels, (), n_levels)
+
+    def _fit_number_mask(self) -> NumberMask:
+        """Shows the numbers that are common in the gold or in some batch of the text."""
+        common: set[str] = set()
+        gold = [(self._gold[0], self._gold[1].documents)] if self._gold else []
+        raw = ((text.batch, text.documents) for text in self._text.batches(self._random))
+        for batch, ids in chain(gold, raw):
+            if len(common) < MAX_WORDS:
+                common |= NumberMask.fit(batch, number_documents(batch, ids)).common
+        return NumberMask(common)
 
     def _as_gold(self, text: LabelledText) -> Gold:
         return text.as_gold(self.schema.labels, np.tile(self._taught, (len(text.folds), 1)))
@@ -133,7 +138,7 @@ class StudentTraining(TrainingState):
         batch = resources.line_starts.apply(batch, bilou.allow_gold(batch, gold))
         share = len(text.batch) * max(GOLD_SHARE / len(batch), 1 / self._text.n_tokens)
         drawn = batch.spread(self._random.random(len(gold.covered)) < share)
-        annotated = LabelledText.of_gold(batch, gold, resources.doc_folds.of(batch)).only(drawn)
+        annotated = LabelledText.of_gold(batch, gold, resources.folds_of(batch)).only(drawn)
         mixed, n_docs = LabelledText.joined([text, annotated]), len(text.folds)
         covered = np.concatenate([np.tile(self._taught, (n_docs, 1)), gold.covered])
         own_weights = np.ones(len(gold.covered)) if gold.weights is None else gold.weights

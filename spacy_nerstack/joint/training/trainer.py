@@ -18,7 +18,8 @@ import numpy as np
 
 from spacy_nerstack.features.attributes import AttributeValues
 from spacy_nerstack.features.context import OF_LAYOUT
-from spacy_nerstack.features.templates import parse
+from spacy_nerstack.features.numbers import shown_digits
+from spacy_nerstack.features.templates import joins_words, parse
 from spacy_nerstack.joint.emissions import ENTITIES, POS, Inputs, row_width
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphSchema
@@ -82,6 +83,7 @@ class Trainer:
         self.schema, self.learner = schema, learner
         self.random = np.random.default_rng(seed)
         self.n_tokens = 0
+        self._numbers: set[str] = set()  # The words with digits that features have seen.
         self.optimizers = {chain: self._start_chain(chain, start) for chain in schema.chains}
         self.skippers = {chain: EasyTokenSkipper() for chain in schema.chains}
         self.factors = self._start_factors(start)
@@ -93,6 +95,7 @@ class Trainer:
         if self.learner.dropout and inputs.values is None:
             inputs = inputs._replace(batch=hide_some_context(inputs.batch, gold, self.random))
         batch = inputs.batch
+        self._numbers.update(shown_digits(self.schema.resources.masked(batch)))
         weights = token_weights(batch, gold)
         tasks = self._tasks(inputs.attribute_values(self.schema.attributes), inputs, gold)
         learnt = weights > 0 if learnt is None else learnt & (weights > 0)
@@ -103,10 +106,13 @@ class Trainer:
         return loss / passes
 
     def freeze(self) -> TrainedGraph:
+        """Features of two numbers are left out, since they would spell "912 34 56 78" in pairs."""
         total = self._averaging_weight or 1.0
         weights, squares = {}, {}
         for chain, optimizer in self.optimizers.items():
-            weights[chain], squares[chain] = optimizer.averaged(total)
+            keys, templates = optimizer.weights.index.keys, self.schema.chains[chain].templates
+            left_out = joins_words(keys, templates, list(self._numbers))
+            weights[chain], squares[chain] = optimizer.averaged(total, left_out)
         factors, factor_squares = self.factors.averaged(total)
         graph = FactorGraph(self.schema, weights, factors)
         return TrainedGraph(graph, Accumulators(squares, factor_squares))

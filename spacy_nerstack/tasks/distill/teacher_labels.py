@@ -17,6 +17,7 @@ from spacy_nerstack.corpus.overlaps import choose_overlap, crossing, split_outer
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold_spans import NESTED_KEY, UNPLACED_KEY
 from spacy_nerstack.doc_io.retokenizing import retokenize
+from spacy_nerstack.doc_io.sources import DOCUMENT_KEY
 from spacy_nerstack.features.lexicon import N_FOLDS
 from spacy_nerstack.joint.training.labelled_text import LabelledText
 from spacy_nerstack.tasks.distill.raw_parts import MAX_BAD_SHARE
@@ -38,6 +39,7 @@ class TeacherSpan(NamedTuple):
 class TeacherRecord(NamedTuple):
     text: str
     spans: list[TeacherSpan]
+    document: str
 
     @property
     def entities(self) -> list[TeacherSpan]:
@@ -114,7 +116,9 @@ class TeacherLabels:
                 if "error" in fields:
                     failures[path] += 1
                 elif fields["text"].strip():
-                    record = TeacherRecord(fields["text"], list(self._spans(fields)))
+                    # A long text file counts once in each part, and a letter is in at most two.
+                    document = f"{fields['file']} {fields.get('record', path.stem)}"
+                    record = TeacherRecord(fields["text"], list(self._spans(fields)), document)
                     if not self.is_nested and (inner := split_outermost(record.entities)[1]):
                         record.spans[:] = [span for span in record.spans if span not in inner]
                     yield record
@@ -133,6 +137,7 @@ class TeacherLabels:
         """The text starts as one token with unplaced spans, which the tokenizer then places."""
         whole = Doc(nlp.vocab, words=[record.text], spaces=[False], ents=["O"])
         whole.user_data[UNPLACED_KEY] = [span[:3] for span in record.entities]
+        whole.user_data[DOCUMENT_KEY] = record.document
         if self.is_nested:
             whole.spans[NESTED_KEY] = []
         return retokenize(whole, nlp)
@@ -163,5 +168,8 @@ def _on_tokens(
     if crossed := crossing(map(tuple, table[is_entity, :2].tolist())):
         fits &= [span not in crossed for span in zip(starts, ends, strict=True)]
     spans, known = np.stack([firsts, stops, labels], axis=1), np.ones(len(token_starts), np.bool_)
-    text = LabelledText(reading.batch, spans, table[:, 3], is_entity, known, known, folds)
+    documents = np.array([hash(record.document) for record in records])
+    text = LabelledText(
+        reading.batch, spans, table[:, 3], is_entity, known, known, folds, documents
+    )
     return text.without_spans(~fits)

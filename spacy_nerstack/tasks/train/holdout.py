@@ -1,5 +1,6 @@
 """Setting a dev set aside: whole documents where there are enough, else parts of them."""
 
+import hashlib
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from spacy_nerstack.doc_io.gold_spans import (
     unknown_inside,
     unplaced_spans,
 )
+from spacy_nerstack.doc_io.sources import DOCUMENT_KEY, SOURCE_KEY, slice_sources
 from spacy_nerstack.tasks.summary import count_entities
 
 Unit = list[Doc]  # Docs that stay on one side
@@ -105,15 +107,18 @@ def _cut(doc: Doc, length: float) -> Iterator[Doc]:
         return
     nested, inner = is_nested(doc), sorted(inner_ranges(doc))
     unknown = [LabelledRange(i, i + 1, "") for i in np.flatnonzero(unknown_inside(doc)).tolist()]
+    # Values of span and token extensions are keyed by offsets, and `as_doc` would share them all.
+    shared = {key: value for key, value in doc.user_data.items() if isinstance(key, str)}
+    shared.setdefault(DOCUMENT_KEY, hashlib.sha256(_text([doc])).hexdigest())
     for start, end in pairwise([*cuts, len(doc)]):
-        part = doc[start:end].as_doc()
+        part, first, last = doc[start:end].as_doc(), bounds.starts[start], bounds.ends[end - 1]
         part.has_unknown_spaces = doc.has_unknown_spaces
+        part.user_data.update(shared)
         if nested:
             set_nested(part, ranges_within(inner, start, end), ranges_within(unknown, start, end))
-        if COVERAGE_KEY in doc.user_data:
-            part.user_data[COVERAGE_KEY] = list(doc.user_data[COVERAGE_KEY])
+        if SOURCE_KEY in shared:
+            part.user_data[SOURCE_KEY] = slice_sources(doc, first, last)
         if is_raw_text(doc):
-            first, last = bounds.starts[start], bounds.ends[end - 1]
             part.user_data[UNPLACED_KEY] = [
                 (a - first, b - first, label) for a, b, label in unplaced if first <= a < last
             ]
