@@ -72,6 +72,12 @@ def unplaced_spans(gold: Doc) -> list[CharSpan]:
     return [CharSpan(*span) for span in gold.user_data.get(UNPLACED_KEY, ())]
 
 
+def count_cut_spans(gold: Doc) -> int:
+    """How many of its spans start or end inside a token."""
+    unplaced = unplaced_spans(gold)
+    return len(unplaced) - sum(map(TokenBounds(gold).fits, unplaced)) if unplaced else 0
+
+
 def token_range(span: Span) -> LabelledRange:
     return LabelledRange(span.start, span.end, span.label_)
 

@@ -1,9 +1,10 @@
 """Gold Docs on the tokens that a pipeline's own tokenizer makes of their text.
 
 A pipeline must learn from, and be scored on, the tokens that it will get in use. Gold tokens
-stand in for those only where the two are alike.
+stand in for those where the two are alike, or where the pipeline's would lose the annotation.
 """
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,9 +16,9 @@ from spacy_nerstack.corpus.overlaps import crossing, split_outermost
 from spacy_nerstack.doc_io import gold_spans as spans
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING, IOB_OUTSIDE, NOT_A_START
 from spacy_nerstack.doc_io.gold_spans import CharSpan, TokenBounds
-from spacy_nerstack.doc_io.tokenizers import FineTokenizer, is_unspaced
+from spacy_nerstack.doc_io.tokenizers import TOKENIZER_ADVICE, FineTokenizer, is_unspaced
 
-_MIN_SHARED_TOKENS = 0.75
+_MIN_SHARE = 0.75  # Of the gold tokens, or of the gold spans, that a tokenizer must make.
 _SAMPLE_DOCS = 20
 
 
@@ -33,8 +34,27 @@ def need_tokenizing(docs: Sequence[Doc], nlp: Language) -> list[bool]:
             own = {(token.idx, len(token)) for token in nlp.tokenizer(doc.text)}
             shared += sum((token.idx, len(token)) in own for token in doc)
             total += len(doc)
-    unlike = shared < _MIN_SHARED_TOKENS * total
+    unlike = shared < _MIN_SHARE * total and _reaches_annotation(tokenized, nlp)
     return [spans.is_raw_text(doc) or (unlike and not doc.has_unknown_spaces) for doc in docs]
+
+
+def _reaches_annotation(docs: Sequence[Doc], nlp: Language) -> bool:
+    """Whether the pipeline's tokens keep enough spans to take the gold tokens' place."""
+    n_spans = n_lost = 0
+    for doc in docs:
+        bounds = TokenBounds(own := nlp.tokenizer(doc.text))
+        annotated = spans.move_spans(spans.gold_spans(doc), doc, own)
+        n_spans += len(annotated)
+        n_lost += len(annotated) - sum(map(bounds.fits, annotated))
+    if n_spans - n_lost >= _MIN_SHARE * n_spans:
+        return True
+    warnings.warn(
+        f"The tokenizer of {nlp.lang!r} cuts {n_lost:,} of {n_spans:,} gold spans, so the gold "
+        f"tokens are used, and the results hold only for Docs that come with such tokens. "
+        f"For raw text, {TOKENIZER_ADVICE}",
+        stacklevel=1,
+    )
+    return False
 
 
 def on_own_tokens(docs: Sequence[Doc], nlp: Language) -> list[Doc]:

@@ -18,6 +18,10 @@ from spacy.util import DummyTokenizer, registry
 from spacy.vocab import Vocab
 
 FINE_TOKENIZER = "spacy-nerstack.FineTokenizer.v1"
+TOKENIZER_ADVICE = (
+    "name the text's language, or use the fine tokenizer: --tokenizer fine, or in a config "
+    f'[nlp.tokenizer] @tokenizers = "{FINE_TOKENIZER}".'
+)
 
 # Thai and Lao, Tibetan, Myanmar, Khmer, Tai, Balinese, Javanese, kana, Han and Yi; and the
 # punctuation and full-width forms that go with them.

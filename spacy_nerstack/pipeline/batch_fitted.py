@@ -1,13 +1,15 @@
 """spaCy's training methods for the components that are fitted by counting a whole corpus.
 
-`initialize` fits. `update` only collects examples that are new, since counting again after every
-minibatch would take quadratic time. `refit` counts them, when the pipeline next runs or is saved.
+`initialize` fits. `update` only collects examples that are new or corrected, since counting again
+after every minibatch would take quadratic time. `refit` counts them, when the pipeline next runs,
+is saved or is pickled.
 """
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self, SupportsIndex
 
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH
 from spacy.language import Language
@@ -15,6 +17,7 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.doc_io.doc_reader import read_examples
+from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.bilou import allow_gold
@@ -25,10 +28,31 @@ FitFunction = Callable[[list[Example], Batch, Gold], None]
 
 @dataclass
 class _TrainingCorpus:
-    examples: list[Example]
-    keys: set[int]  # One for each example, to tell the new from those seen in an earlier epoch.
     fit: FitFunction
     is_stale: bool = False
+    # In the corpus's order, by the hashes of their text and their annotation, and a copy's number.
+    examples: dict[tuple[int, int, int], Example] = field(default_factory=dict)
+    _keys_by_text: dict[int, list[tuple[int, int, int]]] = field(default_factory=dict)
+
+    def append(self, example: Example) -> None:
+        text, annotation = _key(example)
+        keys = self._keys_by_text.setdefault(text, [])
+        keys.append((text, annotation, len(keys)))
+        self.examples[keys[-1]] = example
+
+    def update(self, examples: Iterable[Example]) -> None:
+        """An annotation that is new for its text replaces that text's earlier ones."""
+        given: dict[int, dict[int, Example]] = defaultdict(dict)
+        for example in examples:
+            text, annotation = _key(example)
+            given[text][annotation] = example
+        for text, annotations in given.items():
+            if annotations.keys() - {key[1] for key in self._keys_by_text.get(text, ())}:
+                for key in self._keys_by_text.pop(text, ()):
+                    del self.examples[key]
+                for example in annotations.values():
+                    self.append(example)
+                self.is_stale = True
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle, like a saved model, holds no corpus."""
@@ -68,7 +92,9 @@ class BatchFittedPipe(Component):
             return
         self._added_labels = list(dict.fromkeys([*self._added_labels, *labels]))
         self._fit_with_added_labels(fit, examples, *corpus)
-        self._corpus = _TrainingCorpus(examples, set(map(_key, examples)), fit)
+        self._corpus = _TrainingCorpus(fit)
+        for example in examples:
+            self._corpus.append(example)
 
     def _fit_with_added_labels(
         self, fit: FitFunction, examples: list[Example], batch: Batch, gold: Gold
@@ -99,19 +125,14 @@ class BatchFittedPipe(Component):
                 stacklevel=2,
             )
             return losses
-        for example in examples:
-            if (key := _key(example)) not in self._corpus.keys:
-                self._corpus.keys.add(key)
-                self._corpus.examples.append(example)
-                self._corpus.is_stale = True
+        self._corpus.update(examples)
         return losses
 
     def refit(self) -> None:
         """Fit again if `update` or `add_label` brought anything new. `predict` never calls this."""
         if (corpus := self._corpus) is not None and corpus.is_stale:
-            self._fit_with_added_labels(
-                corpus.fit, corpus.examples, *read_examples(corpus.examples)
-            )
+            examples = list(corpus.examples.values())
+            self._fit_with_added_labels(corpus.fit, examples, *read_examples(examples))
             corpus.is_stale = False
 
     def __call__(self, doc: Doc) -> Doc:
@@ -126,6 +147,10 @@ class BatchFittedPipe(Component):
         self.refit()
         return super().to_bytes(exclude=exclude)
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        self.refit()  # Other processes get a pickle, which has no corpus to refit on.
+        return super().__reduce_ex__(protocol)
+
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         super().from_bytes(data, exclude=exclude)
         # The corpus of an earlier fit must not be counted over the loaded model.
@@ -137,5 +162,9 @@ def _is_label(label: object) -> bool:
     return isinstance(label, str) and bool(label)
 
 
-def _key(example: Example) -> int:
-    return hash(example.reference.to_array([ORTH, ENT_IOB, ENT_TYPE]).tobytes())
+def _key(example: Example) -> tuple[int, int]:
+    """Hashes of the text and of its annotation. One for other labels, or none, corrects nothing."""
+    gold = example.reference
+    tags, covered = gold.to_array([ENT_IOB, ENT_TYPE]), gold.user_data.get(COVERAGE_KEY, ())
+    text = gold.to_array(ORTH).tobytes(), frozenset(covered), bool(tags.any())
+    return hash(text), hash(tags.tobytes())

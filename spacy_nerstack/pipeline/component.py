@@ -14,7 +14,8 @@ from spacy.training import Example
 from spacy_nerstack.doc_io import confidence
 from spacy_nerstack.doc_io.doc_reader import Reading, read_docs, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
-from spacy_nerstack.doc_io.gold_spans import NESTED_KEY
+from spacy_nerstack.doc_io.gold_spans import NESTED_KEY, count_cut_spans
+from spacy_nerstack.doc_io.tokenizers import TOKENIZER_ADVICE
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
@@ -145,7 +146,7 @@ class Component(Pipe):
 
     def read_corpus(
         self,
-        examples: Iterable[Example],
+        examples: Sequence[Example],
         nlp: Language | None,
         upstream: Sequence[str] = (),
         labels: Sequence[str] = (),
@@ -159,6 +160,13 @@ class Component(Pipe):
         batch, gold = read_examples(examples, labels=labels, upstream=upstream)
         if len(batch.docs) == 2 and batch.words == ["x", "y", "z"] and not gold.known.any():
             return None
+        n_cut = sum(count_cut_spans(example.reference) for example in examples)
+        if n_cut > len(gold.all_spans):
+            raise ValueError(
+                f"The component '{self.name}' cannot learn {n_cut:,} of the "
+                f"{n_cut + len(gold.all_spans):,} spans in its training data, since they start or "
+                f"end inside a token. To reach them, {TOKENIZER_ADVICE}"
+            )
         if not len(gold.spans):
             raise ValueError(
                 f"The component '{self.name}' found no entities in its training data. Check that "

@@ -2,13 +2,14 @@
 
 import json
 import os
+import random
 from pathlib import Path
 
 import pytest
 import spacy
 from spacy.cli.evaluate import evaluate as spacy_evaluate
 from spacy.cli.train import train as spacy_train
-from spacy.tokens import Doc
+from spacy.tokens import Doc, DocBin
 from typer.testing import CliRunner
 
 from spacy_nerstack import ReadOptions, evaluate, read_gold, train
@@ -16,6 +17,7 @@ from spacy_nerstack.cli import app
 from spacy_nerstack.doc_io.gold_spans import gold_spans, unplaced_spans
 from spacy_nerstack.doc_io.retokenizing import retokenize
 from spacy_nerstack.doc_io.scoring import UnreachableSpansWarning
+from spacy_nerstack.doc_io.sources import source_of
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.tasks.train.holdout import hold_out
@@ -210,3 +212,51 @@ def test_the_fine_tokenizer_is_chosen_where_the_languages_spells_out_numbers():
     digits, characters = texts("a.jsonl", lambda i: 1990 + i), texts("b.jsonl", lambda i: "今" * i)
     assert isinstance(train(digits, lang="zh", model="hmm").tokenizer, FineTokenizer)
     assert not isinstance(train(characters, lang="zh", model="hmm").tokenizer, FineTokenizer)
+
+
+def test_a_part_of_a_document_keeps_its_weight_and_its_lines():
+    Path("a.conll").write_text(
+        "".join(f"{name} B-PER\nran O\n{n} O\n\n" for n, name in enumerate(NAMES * 8))
+    )
+    (doc,) = read_gold("a.conll", spacy.blank("en"), ReadOptions(sentences_per_doc=40))
+    doc.user_data.update({"nerstack_weight": 2.5, "mine": "kept"})
+    kept, held, _ = hold_out([[doc]], 0.25, 0)
+    assert kept and held
+    for part in kept + held:
+        assert (part.user_data["nerstack_weight"], part.user_data["mine"]) == (2.5, "kept")
+        for token in list(part)[2::3]:
+            assert source_of(part, token.idx).number == 1 + 4 * int(token.text)
+
+
+def chinese_words(name, seed, *, as_raw_text=False):
+    choice, vocab, docs = random.Random(seed), spacy.blank("xx").vocab, []
+    for _ in range(60):
+        words = [
+            choice.choice(["我们", "他们"]),
+            "去",
+            choice.choice(["北京", "上海", "广州"]),
+            "开会",
+        ]
+        docs.append(Doc(vocab, words, [False] * 4, ents=["O", "O", "B-LOC", "O"]))
+        docs[-1].user_data.update({"nerstack_unplaced": []} if as_raw_text else {})
+    DocBin(docs=docs, store_user_data=True).to_disk(name)
+    return name
+
+
+@pytest.mark.parametrize("config", ["joint", "ner", "stack"])
+def test_gold_tokens_stay_where_the_pipelines_would_lose_the_annotation(config):
+    paths = {"paths.train": chinese_words("a.spacy", 0), "paths.dev": chinese_words("b.spacy", 1)}
+    with pytest.warns(UserWarning, match="cuts 60 of 60 gold spans, so the gold tokens are used"):
+        spacy_train(ROOT / f"configs/{config}.cfg", "out", overrides={"nlp.lang": "xx", **paths})
+        nlp = spacy.load("out/model-best")
+        assert phrase_scores(evaluate(nlp, read_gold("b.spacy", nlp))).f1 == 1
+    assert nlp.meta["performance"]["ents_f"] == 1
+    assert [ent.text for ent in nlp(Doc(nlp.vocab, ["我们", "去", "上海", "开会"])).ents] == [
+        "上海"
+    ]
+
+
+def test_raw_text_that_the_tokenizer_cannot_cut_is_refused_for_that_cause():
+    path = chinese_words("a.spacy", 0, as_raw_text=True)
+    with pytest.raises(ValueError, match=r"60 of the 60 spans.*inside a token.*FineTokenizer"):
+        spacy_train(ROOT / "configs/joint.cfg", overrides={"paths.train": path, "paths.dev": path})

@@ -13,6 +13,7 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from spacy_nerstack.storage import container
+from tests.pipeline.stacks import examples_of
 
 TEXT = "Zoë Müller met José Núñez in São Paulo. They flew to New York on Monday."
 
@@ -112,12 +113,12 @@ def test_pickle_and_bytes(nlp):
     )
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [None, "fork", "spawn"])
 @pytest.mark.parametrize("config", ["joint", "stack"])
 def test_processes_in_a_program_that_never_imports_us(trained, config, method):
     program = f"""
 import multiprocessing, spacy
-multiprocessing.set_start_method({method!r})
+multiprocessing.set_start_method({method!r}, force=True)  # None is the default.
 nlp = spacy.load({str(trained(config))!r})
 for n_process in (1, 2):
     docs = nlp.pipe([{TEXT!r}] * 4, n_process=n_process, batch_size=1)
@@ -126,6 +127,20 @@ for n_process in (1, 2):
     one, two = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
     assert one == two
     assert "('New York', 'LOC', 0." in one
+
+
+@pytest.mark.parametrize("names", [["nerstack_joint"], ["nerstack_hmm", "nerstack_stacker"]])
+def test_processes_tag_with_what_the_last_update_taught(sample, texts, names):
+    nlp = spacy.blank("en")
+    for name in names:
+        nlp.add_pipe(name)
+    first, more = (examples_of(sample[split]) for split in ("dev", "train"))
+    nlp.initialize(lambda: first)
+    nlp.update(first)
+    before = list(map(result, nlp.pipe(texts)))
+    nlp.update(more)
+    after = list(map(result, nlp.pipe(texts, n_process=2, batch_size=2)))
+    assert before != after == list(map(result, nlp.pipe(texts)))
 
 
 def test_it_runs_with_nowhere_to_cache(trained):

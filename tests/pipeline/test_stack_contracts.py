@@ -3,6 +3,7 @@
 import pytest
 import spacy
 from spacy.cli._util import app
+from spacy.tokens import Doc
 from typer.testing import CliRunner
 
 from spacy_nerstack.hmm.ensemble import Ensemble
@@ -121,3 +122,31 @@ def test_an_ensemble_with_other_counts_is_refused(sample):
 def test_a_config_that_contradicts_the_table_is_refused(trained, name, value):
     with pytest.raises(ValueError, match=f"trained with {name} = "):
         spacy.load(trained("stack"), config={f"components.nerstack_stacker.{name}": value})
+
+
+def annotated(nlp, label, **user_data):
+    words, tags = ["We", "saw", "Zorblat", "."], ["O", "O", f"B-{label}", "O"]
+    return Doc(nlp.vocab, words, ents=tags, user_data=user_data)
+
+
+def models(nlp):
+    return [pipe.to_bytes() for _, pipe in nlp.pipeline]
+
+
+def test_a_corrected_annotation_replaces_the_old_one(sample):
+    blank = spacy.blank("en")
+    wrong, right = annotated(blank, "PER"), annotated(blank, "LOC")
+    nlp = fit([*sample["dev"], wrong, wrong])
+    for doc in (right, wrong, right):
+        nlp.update(examples_of([doc]))
+        assert models(nlp) == models(fit([*sample["dev"], doc]))
+
+
+def test_annotations_that_belong_together_all_stay(sample):
+    blank = spacy.blank("en")
+    docs = [*sample["dev"], annotated(blank, "PER"), annotated(blank, "LOC")]
+    nlp = fit(docs)
+    for doc in docs:  # As in an epoch of minibatches.
+        nlp.update(examples_of([doc]))
+    nlp.update(examples_of([other := annotated(blank, "ORG", nerstack_labels=["ORG"])]))
+    assert models(nlp) == models(fit([*docs, other]))
