@@ -1,7 +1,8 @@
 """The one rule by which every command writes files, and prints its users' words.
 
 An output appears whole or not at all. It never replaces an input, a read-only file, or anything
-that the command does not recognise as its own work. What it replaces keeps its mode and owner.
+that the command does not recognise as its own work. What it replaces keeps its mode and owner, and
+a new output is closed to those who cannot read its inputs.
 Streams such as /dev/stdout are added to, and a URL is never taken for a local path.
 """
 
@@ -11,14 +12,14 @@ import re
 import shutil
 import stat
 import sys
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from spacy_nerstack.drafts import draft_folder, remove_dead_drafts, scratch_folder
+
 STDOUT = Path("-")
-DRAFT_PREFIX = ".partial-"
 
 IsOurs = Callable[[Path], bool]
 
@@ -52,7 +53,7 @@ def is_unedited(path: Path) -> bool:
     With it, `atomic_output` keeps the file's checksum in a hidden file beside it.
     """
     try:
-        return _checksum(path) in _checksum_file(path).read_bytes().split()
+        return file_checksum(path) in _checksum_file(path).read_bytes().split()
     except OSError:
         return False
 
@@ -93,33 +94,47 @@ def check_output(path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None
 
 @contextmanager
 def atomic_output(
-    path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None = None
+    path: Path,
+    inputs: Collection[Path] = (),
+    is_ours: IsOurs | None = None,
+    *,
+    private: bool = False,
+    tidy: bool = True,
 ) -> Iterator[Path]:
     """Yield a path at which to make a file or a folder. It becomes `path` if no error is raised.
 
-    See `check_output` for what may be replaced.
+    See `check_output` for what may be replaced. A `private` output is its owner's alone. `tidy`
+    removes dead runs' drafts beside it, which a writer of many files should do once instead.
     """
     path = Path(path)
     check_output(path, inputs, is_ours)
     if _is_stream(path):
-        with tempfile.TemporaryDirectory() as scratch:
-            yield (draft := Path(scratch, path.name))
+        with scratch_folder() as scratch:
+            yield (draft := scratch / path.name)
             with draft.open("rb") as data, _open_stream(path) as stream:
                 shutil.copyfileobj(data, stream)
         return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT_PREFIX) as scratch:
-        yield (draft := Path(scratch, target.name))
+    if tidy:
+        remove_dead_drafts(target.parent)
+    with draft_folder(target.parent) as scratch:
+        yield (draft := scratch / target.name)
         check_output(path, (), is_ours)  # It may have been made or edited during a long run.
         if is_ours is is_unedited:
             _keep_checksum(target, draft)
+        if target.exists():
+            _take_over_access(target, draft)
+        else:
+            _close_like_inputs(target, draft, inputs)
+        if private:
+            draft.chmod(draft.stat().st_mode & stat.S_IRWXU)
         _replace(target, draft)
 
 
 @contextmanager
 def open_output(
-    path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None = None
+    path: Path, inputs: Collection[Path] = (), is_ours: IsOurs | None = None
 ) -> Iterator[IO[bytes]]:
     """Like `atomic_output`, but yield an open file. Streams, and `-`, get bytes as they come."""
     if path == STDOUT:
@@ -143,7 +158,7 @@ def write_words(file: IO[bytes], lines: bytes) -> None:
     file.flush()
 
 
-def _checksum(path: Path) -> bytes:
+def file_checksum(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
@@ -157,14 +172,11 @@ def _keep_checksum(target: Path, draft: Path) -> None:
     """The earlier output's is kept too, since a crash may leave that output in place."""
     files = [draft, target] if target.is_file() else [draft]
     with suppress(OSError):  # As with a name that is too long. A rerun then keeps the output.
-        _checksum_file(draft).write_bytes(b"".join(_checksum(file) + b"\n" for file in files))
+        _checksum_file(draft).write_bytes(b"".join(file_checksum(file) + b"\n" for file in files))
         _checksum_file(draft).replace(_checksum_file(target))
 
 
-def _replace(target: Path, draft: Path) -> None:
-    if not target.exists():
-        draft.replace(target)
-        return
+def _take_over_access(target: Path, draft: Path) -> None:
     if target.is_dir() != draft.is_dir():
         found, wanted = ("folder", "file") if target.is_dir() else ("file", "folder")
         raise ValueError(f"{target} is a {found}. Name a {wanted} for the output.")
@@ -174,7 +186,25 @@ def _replace(target: Path, draft: Path) -> None:
             with suppress(OSError):  # Only root may give a file away.
                 os.chown(draft, owner, group)
     draft.chmod(stat.S_IMODE(old.st_mode))
-    if target.is_file():
+
+
+def _close_like_inputs(target: Path, draft: Path, inputs: Iterable[Path]) -> None:
+    """Shut out the group and others where an input does, or a folder that is around it alone."""
+    files = {source.resolve() for source in map(Path, inputs) if source.is_file()}
+    folders = {folder for file in files for folder in file.parents}.difference(target.parents)
+    own = draft.stat()
+    mode = stat.S_IMODE(own.st_mode)
+    for path in files | folders:
+        status, needed = path.stat(), stat.S_IXOTH if path in folders else stat.S_IROTH
+        if not status.st_mode & needed:
+            is_for_group = status.st_gid == own.st_gid and status.st_mode & needed << 3
+            mode &= ~(stat.S_IRWXO if is_for_group else stat.S_IRWXO | stat.S_IRWXG)
+    if mode != stat.S_IMODE(own.st_mode):
+        draft.chmod(mode)
+
+
+def _replace(target: Path, draft: Path) -> None:
+    if not target.is_dir():
         draft.replace(target)
         return
     # No system call replaces a full folder. The old one moves aside, and back on any failure.

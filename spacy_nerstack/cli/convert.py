@@ -23,8 +23,8 @@ def convert(
 
     Reads column files, CSV, Excel, Parquet, CoNLL-U, brat, WebAnno TSV, PubTator, exports from
     doccano, Prodigy, Label Studio and Dataturks, token lists, token spans, spaCy's training tuples
-    and .spacy files, and .zip and .gz archives. A faulty annotation is reported with its line, and
-    its tokens become unknown.
+    and .spacy files, and .zip, .gz and .zst archives. A faulty annotation is reported with its
+    line, and its tokens become unknown.
     """
     from spacy_nerstack.outputs import printable
     from spacy_nerstack.pipeline.reader import convert_files

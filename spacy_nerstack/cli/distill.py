@@ -17,7 +17,7 @@ from spacy_nerstack.tasks.raw_text import RecordReader
 def distill(
     teacher: shared.Model,
     raw: Annotated[
-        list[str], typer.Argument(help="Text or JSONL files (also .gz), folders, or - for stdin.")
+        list[str], typer.Argument(help="Text or JSONL files (.gz, .zst), folders, or - for stdin.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the result.")],
     gold: Annotated[

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NoReturn
@@ -23,6 +24,13 @@ def user_errors() -> Iterator[None]:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
         typer.echo("Error: " + printable(message, keep="\n\t"), err=True)
+        raise typer.Exit(1) from None
+    except MemoryError as error:
+        traceback.clear_frames(error.__traceback__)  # Printing needs some memory too.
+        cause = " ".join(["Memory ran out.", *getattr(error, "__notes__", ())])
+        typer.echo(
+            f"Error: {printable(cause)} Give it less input at a time, or more memory.", err=True
+        )
         raise typer.Exit(1) from None
 
 

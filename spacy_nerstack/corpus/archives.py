@@ -1,4 +1,4 @@
-"""Files as bytes, with .zip and .gz archives unpacked in memory, within fixed limits."""
+"""Files as bytes, with .zip, .gz and .zst archives unpacked in memory, within fixed limits."""
 
 import gzip
 import io
@@ -6,12 +6,19 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MOST_UNPACKED_BYTES = 256 * 2**20  # for an archive, with the archives inside it
+MOST_LINES = 10_000_000  # Reading takes about 500 bytes of memory for each.
 MOST_MEMBERS = 100_000
 MOST_LEVELS = 3
+# By ending: a compressed file's first bytes, and what opens it.
+COMPRESSED: dict[str, tuple[bytes, Any]] = {
+    ".gz": (b"\x1f\x8b", gzip.open),
+    ".zst": (b"\x28\xb5\x2f\xfd", zstd.open),
+}
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying)(\.\w+)?|.*\.(md|conf)|thumbs\.db|desktop\.ini|~\$.*"
@@ -20,7 +27,7 @@ _NOT_DATA = re.compile(
     re.I,
 )
 _OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}  # zips that are one document
-_DAMAGED = (zipfile.BadZipFile, zlib.error, gzip.BadGzipFile, EOFError, NotImplementedError)
+DAMAGED = zlib.error, gzip.BadGzipFile, zstd.ZstdError, EOFError
 
 
 class LoadedFile(NamedTuple):
@@ -29,8 +36,13 @@ class LoadedFile(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        """The ending in lower case, without .gz."""
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+        """The ending in lower case, without .gz or .zst."""
+        return Path(unpacked_name(self.path.name.lower())).suffix
+
+
+def unpacked_name(name: str) -> str:
+    suffix = Path(name).suffix
+    return name.removesuffix(suffix) if suffix.lower() in COMPRESSED else name
 
 
 def is_data(relative_path: Path | PurePosixPath) -> bool:
@@ -51,7 +63,7 @@ def open_inputs(path: Path) -> list[LoadedFile]:
     """The file itself or, if it is an archive, its data files in sorted order."""
     try:
         inputs = list(_Unpacker(path).unpack(LoadedFile(path, path.read_bytes()), 0))
-    except _DAMAGED as error:
+    except (*DAMAGED, zipfile.BadZipFile, NotImplementedError) as error:
         raise ValueError(f"{path}: the archive is damaged or cut short ({error}).") from None
     if not inputs:
         raise ValueError(f"{path}: the archive has no annotation files.")
@@ -63,19 +75,27 @@ class _Unpacker:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.n_bytes = self.n_members = 0
+        self.n_bytes = self.n_members = self.n_lines = 0
 
     def unpack(self, file: LoadedFile, level: int) -> Iterator[LoadedFile]:
         if level > MOST_LEVELS:
             raise ValueError(f"{self.path}: archives are nested more than {MOST_LEVELS} deep.")
-        if file.data.startswith(b"\x1f\x8b"):
-            with gzip.open(io.BytesIO(file.data)) as stream:
+        if opener := next(
+            (o for sign, o in COMPRESSED.values() if file.data.startswith(sign)), None
+        ):
+            with opener(io.BytesIO(file.data)) as stream:
                 data = stream.read(MOST_UNPACKED_BYTES - self.n_bytes + 1)
             self._count(len(data), 1)
             yield from self.unpack(file._replace(data=data), level + 1)
         elif file.data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             yield from self._unzip(file, level)
         else:
+            self.n_lines += max(map(file.data.count, (b"\n", b"\r"))) if level else 0
+            if self.n_lines > MOST_LINES:
+                raise ValueError(
+                    f"{self.path} unpacks to more than {MOST_LINES:,} lines, which is the limit. "
+                    "Unpack it yourself, or save it as several files."
+                )
             yield file
 
     def _unzip(self, file: LoadedFile, level: int) -> Iterator[LoadedFile]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from spacy_nerstack.corpus.archives import unpacked_name
 from spacy_nerstack.folders import files_under
 from spacy_nerstack.outputs import refuse_url
 
@@ -18,8 +19,8 @@ class InputFile(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        """In lower case, and from before any `.gz`."""
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+        """In lower case, and from before any `.gz` or `.zst`."""
+        return Path(unpacked_name(self.path.name.lower())).suffix
 
     @property
     def is_annotation(self) -> bool:
@@ -72,7 +73,7 @@ def _in_folder(folder: Path, patterns: Sequence[str], output: Path | None) -> li
     beside = (".ann", ".conf") if any(name.suffix.lower() == ".ann" for name in names) else ()
     names = [n for n in names if n.suffix.lower() not in beside and not n.name.startswith("~$")]
     if patterns:
-        names = [name for name in names if any(name.match(p.removeprefix("**/")) for p in patterns)]
+        names = [name for name in names if any(name.full_match(Path("**", p)) for p in patterns)]
     if not names:
         matching = f" that match {' or '.join(patterns)}" if patterns else ""
         raise ValueError(f"The folder {folder} holds no files{matching}.")

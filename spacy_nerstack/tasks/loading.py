@@ -6,7 +6,8 @@ from pathlib import Path
 
 import spacy
 from spacy.language import Language
-from spacy.util import get_package_path, import_file, is_package
+from spacy.util import get_package_path, import_file, is_package, load_config
+from thinc.api import Config
 
 from spacy_nerstack.folders import files_under
 
@@ -21,6 +22,10 @@ class SavedPipeline:
         if self.code is not None:
             import_file("python_code", self.code)
         return spacy.load(self.name if is_package(self.name) else folder)
+
+    def config(self) -> Config:
+        # A package has its config in a subfolder.
+        return load_config(min(self.folder().rglob("config.cfg"), key=lambda path: len(path.parts)))
 
     def absolute(self) -> SavedPipeline:
         """For processes that start in another folder."""

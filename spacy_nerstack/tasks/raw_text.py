@@ -5,12 +5,10 @@ also parses it.
 """
 
 import csv
-import gzip
 import io
 import json
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -18,6 +16,7 @@ from enum import StrEnum
 from itertools import accumulate, chain, dropwhile, filterfalse, groupby
 from typing import IO, Any, NamedTuple
 
+from spacy_nerstack.corpus.archives import COMPRESSED, DAMAGED
 from spacy_nerstack.corpus.formats.unsupported import binary_kind
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 
@@ -99,10 +98,11 @@ class RecordReader:
                 file: Any = sys.stdin.buffer
                 if source.path != STDIN:
                     file = stack.enter_context(source.path.open("rb"))
-                is_packed = source.path.suffix.lower() == ".gz"
-                if is_packed and not file.peek(1):
-                    raise EOFError("it is empty, which no whole .gz file is")
-                data: Any = gzip.GzipFile(fileobj=file) if is_packed else file
+                data, ending = file, source.path.suffix.lower()
+                if ending in COMPRESSED:
+                    if not file.peek(1):
+                        raise EOFError(f"it is empty, which no whole {ending} file is")
+                    data = COMPRESSED[ending][1](file)
                 if kind := _not_text(data.peek(1024)[:1024] if source.path != STDIN else b""):
                     yield Chunk(source.name, False, [(1, "")], source.size(), kind)
                     return
@@ -116,7 +116,7 @@ class RecordReader:
                     yield Chunk(source.name, is_json, batch, end - start)
         except UnreadableFile:
             raise
-        except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
+        except (OSError, ValueError, csv.Error, *DAMAGED) as error:
             cause = str(getattr(error, "strerror", None) or error).removesuffix(".")
             raise UnreadableFile(f"Cannot read {source.path}: {cause}.") from error
 

@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+import tempfile
 from collections.abc import Iterable, Sequence
 from typing import IO
 
+from spacy_nerstack.drafts import scratch_folder
 from spacy_nerstack.outputs import write_words
 
 MOST_ROWS = 1_048_576  # Excel's limit.
@@ -44,13 +46,24 @@ def write_workbook(file: IO[bytes], rows: Iterable[Cells], widths: Sequence[int]
         cell.data_type = "s"
         return cell
 
-    try:
-        for number, row in enumerate(rows, 1):
-            if number > MOST_ROWS:
-                raise ValueError(f"A sheet holds {MOST_ROWS:,} rows at most. Write a .csv file.")
-            sheet.append([text_cell(cell) if isinstance(cell, str) else cell for cell in row])
-    finally:
-        book.save(file)  # Also on failure, since this removes its scratch file of the user's text.
+    cells = ([text_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    header = next(cells)
+    with scratch_folder() as scratch:
+        # With its first row openpyxl starts a temporary file, and it takes no folder for that.
+        usual, tempfile.tempdir = tempfile.tempdir, str(scratch)
+        try:
+            sheet.append(header)
+        finally:
+            tempfile.tempdir = usual
+        try:
+            for number, row in enumerate(cells, 2):
+                if number > MOST_ROWS:
+                    raise ValueError(
+                        f"A sheet holds {MOST_ROWS:,} rows at most. Write a .csv file."
+                    )
+                sheet.append(row)
+        finally:
+            book.save(file)  # Also on failure, since only this closes that file.
 
 
 def _is_formula(cell: object) -> bool:

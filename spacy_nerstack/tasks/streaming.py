@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import batched, chain
-from typing import Any, ClassVar
 
-from spacy import attrs
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
-from spacy.tokens import Doc
 
 from spacy_nerstack.pipeline.reader import without_lexical_attributes
 from spacy_nerstack.tasks.raw_text import MAX_RECORD, BadRecord, Chunk, RawRecord, RecordReader
@@ -23,8 +20,8 @@ MAX_AFFIXES = 100
 MAX_COLONS = 1000
 _LONG_STRETCHES = re.compile(rf"(?<!\S)\S{{{LONG_STRETCH + 1},}}")
 # What the tokenizer and our components set, as opposed to what the Vocab's getters compute.
-_NOT_LEXICAL = {attrs.ORTH, attrs.IDX, attrs.LENGTH, attrs.SPACY, attrs.SENT_START, attrs.TAG}
-_NOT_LEXICAL |= {attrs.POS, attrs.ENT_IOB, attrs.ENT_TYPE, attrs.ENT_ID, attrs.ENT_KB_ID}
+_NOT_LEXICAL = {"ORTH", "IDX", "LENGTH", "SPACY", "SENT_START", "TAG", "POS"}
+_NOT_LEXICAL |= {"ENT_IOB", "ENT_TYPE", "ENT_ID", "ENT_KB_ID"}
 
 
 class StreamingPipeline:
@@ -42,7 +39,8 @@ class StreamingPipeline:
         self._cached: set[str] = set()
         if isinstance(nlp.tokenizer, Tokenizer):
             nlp.tokenizer.max_cache_size = 2 * WARM_WORDS
-        if all(_is_ours(component) for _, component in nlp.pipeline):
+        # Disabled components count, since a stacker runs those that are its fixed members.
+        if all(_is_ours(component) for _, component in nlp.components):
             nlp.max_length = MAX_RECORD  # spaCy's limit guards against its own models' memory.
             if not _needs_lexical_attributes(nlp):
                 without_lexical_attributes(nlp)
@@ -119,21 +117,8 @@ def _is_ours(part: object) -> bool:
 
 
 def _needs_lexical_attributes(nlp: Language) -> bool:
-    """Whether a pipeline of our components reads what the Vocab computes, such as SHAPE or NORM.
-
-    A model's `upstream` features can name any attribute. Our components read Docs only through
-    `to_array`, and ask for the same attributes whatever the text, so one Doc shows them all.
-    """
+    """Whether a pipeline of our components reads what the Vocab computes, such as SHAPE or NORM."""
     if type(nlp.tokenizer) is not Tokenizer and not _is_ours(nlp.tokenizer):
         return True
-
-    class WatchedDoc(Doc):
-        asked: ClassVar[set[int]] = set()
-
-        def to_array(self, py_attr_ids: Any) -> Any:
-            wanted = [py_attr_ids] if isinstance(py_attr_ids, int | str) else py_attr_ids
-            self.asked.update(attrs.IDS[a.upper()] if isinstance(a, str) else a for a in wanted)
-            return super().to_array(py_attr_ids)
-
-    nlp(WatchedDoc(nlp.vocab, words=["a"]))
-    return not WatchedDoc.asked <= _NOT_LEXICAL
+    names = {name for _, pipe in nlp.components for name in getattr(pipe, "upstream", ())}
+    return any(name.upper() not in _NOT_LEXICAL and not name.startswith("spans:") for name in names)

@@ -14,6 +14,7 @@ from spacy_nerstack.doc_io.scoring import describe_unreachable
 from spacy_nerstack.evaluation.bootstrap import score_intervals
 from spacy_nerstack.evaluation.metrics import inner_recall, label_scores, phrase_scores, tag_scores
 from spacy_nerstack.evaluation.outcome import Outcome
+from spacy_nerstack.tasks.training_data import LearntText
 
 FEW_ENTITIES = 100
 
@@ -62,6 +63,18 @@ def describe_scores(outcome: Outcome) -> str:
         accuracy = tag_scores(outcome.gold_pos, outcome.predicted_pos).accuracy
         lines.append(f"POS accuracy: {100 * accuracy:.1f}")
     return "\n".join(lines)
+
+
+def describe_unseen(outcome: Outcome, learnt: LearntText, whose: str = "") -> str:
+    """The model's F1 on the dev sentences that it has not learnt, or that there are none."""
+    if not (unseen := learnt.left_out(outcome)).gold:
+        return "These scores are of the training data, and say nothing of new text."
+    if unseen is outcome:
+        return whose + describe_certainty(outcome)
+    return (
+        f"The scores above are too high: {learnt.count(outcome):,} of the dev entities are in "
+        f"sentences that the model has learnt. Without those:\n{whose}{describe_certainty(unseen)}"
+    )
 
 
 def describe_certainty(outcome: Outcome) -> str:

@@ -8,7 +8,7 @@ import pytest
 import spacy
 from typer.testing import CliRunner
 
-from spacy_nerstack import distill, evaluate, read_gold
+from spacy_nerstack import distill, evaluate, read_gold, train
 from spacy_nerstack.cli import app
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.joint.training import streaming
@@ -290,3 +290,24 @@ def test_a_dask_cluster_gives_the_same_student(monkeypatch):
     assert len(list(Path("there/labelling/labels").glob("*.jsonl"))) > 2
     here, there = (Path(name, "model-best/nerstack_joint/model") for name in ("here", "there"))
     assert here.read_bytes() == there.read_bytes()
+
+
+def test_a_teacher_is_not_scored_on_text_that_it_may_have_learnt():
+    def output(*more):
+        return command("teacher", "raw.txt", "--gold", "gold.jsonl", "-o", "out", *more)
+
+    def is_scored(text):
+        return bool(re.search(r"(?m)^Teacher +[\d.]+ +[\d.]+", text))
+
+    write_gold("gold.jsonl", 60, 1)
+    train("gold.jsonl", "teacher", lang="en", model="ner", dev="dev.jsonl")
+    assert not is_scored(text := output()) and "it has learnt" in text
+    assert "The student's F1 is" in text
+    assert is_scored(text := output("--dev", "dev.jsonl")) and "not scored" not in text
+    Path("teacher/train.spacy").unlink()
+    assert not is_scored(text := output()) and "not at hand" in text
+
+
+def test_a_student_is_not_scored_on_its_own_gold():
+    output = command("ruler", "raw.txt", "--gold", "dev.jsonl", "--dev", "dev.jsonl", "-o", "out")
+    assert "F1 is" not in output and "say nothing of new text" in output

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from compression import zstd
 from pathlib import Path
 
 import psutil
@@ -513,3 +514,28 @@ def test_dask_repeats_no_finished_file_and_checks_its_inputs_and_folder(tripwire
         result = tag(*arguments, "unshared")
     assert result.exit_code == 1 and "cannot see the output folder" in result.stderr
     assert not list(Path("unshared").glob("*.jsonl"))
+
+
+@pytest.mark.parametrize(
+    "pattern, wanted",
+    [
+        ("2024/**/*.txt", ["2024/a.txt", "2024/may/1/c.txt", "2024/may/b.txt"]),
+        ("**/may/*.txt", ["2024/may/b.txt", "2025/may/e.txt"]),
+        ("may/**", ["2024/may/1/c.txt", "2024/may/b.txt", "2024/may/d.log", "2025/may/e.txt"]),
+        ("*.log", ["2024/may/d.log"]),
+    ],
+)
+def test_two_stars_match_folders_of_any_depth(ruler, pattern, wanted):
+    for name in ("a.txt", "may/b.txt", "may/1/c.txt", "may/d.log", "../2025/may/e.txt"):
+        write(os.path.normpath(f"in/2024/{name}"), "São Paulo")
+    assert [record["file"] for record in records(tag(ruler, "in", "--glob", pattern))] == wanted
+
+
+def test_zstandard_is_read_as_gzip_is(ruler):
+    data = zstd.compress(b'{"text": "x"}\n') + zstd.compress('{"text": "São Paulo"}'.encode())
+    write("in/a.jsonl.zst", data), write("in/cut.txt.ZST", data[:-3]), write("in/no.txt.zst", "x")
+    result = tag(ruler, "in", "--output-dir", "out")
+    assert "cut.txt.ZST" in result.stderr and "no.txt.zst" in result.stderr
+    assert [path.name for path in Path("out").glob("*.jsonl")] == ["a.jsonl"]
+    lines = Path("out/a.jsonl").read_text().splitlines()
+    assert [len(json.loads(line)["ents"]) for line in lines] == [0, 1]

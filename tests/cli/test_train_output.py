@@ -1,6 +1,7 @@
 """What training leaves on disk: no lost model, and no word of the data in a pipeline."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import spacy
 from spacy.cli.train import train as spacy_train
+from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
 import spacy_nerstack
@@ -128,3 +130,50 @@ def test_the_public_names_are_imported_lazily():
     assert all(getattr(spacy_nerstack, name).__name__ == name for name in spacy_nerstack.__all__)
     program = "import sys, spacy_nerstack; assert not {'spacy', 'numba'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("name", ["train.spacy", "dev.spacy"])
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_edited_data_is_never_replaced(name, when):
+    def edit():
+        DocBin(docs=[spacy.blank("en")("My own edit")]).to_disk(f"out/{name}")
+        edited.update({p: data for p, data in contents("out").items() if "partial" not in str(p)})
+
+    train(DEV, "out", model="hmm")
+    edited = {}
+    if when == "before":
+        edit()
+    with pytest.raises(ValueError, match=name):
+        train(DEV, "out", model="hmm", show=lambda line: line == "Training..." and edit())
+    assert contents("out") == edited
+
+
+def closing_lines(files, **settings):
+    lines = []
+    train(files, lang="en", show=lines.append, **settings)
+    return "\n".join(lines).rpartition("\nAll ")[2]
+
+
+def test_a_score_on_learnt_text_is_not_given_as_one_on_new_text():
+    assert "F1 is" not in closing_lines(DEV, dev=DEV, model="hmm")
+    mixed = closing_lines(DEV, dev=[DEV, SPLITS["test"]], model="hmm")
+    unseen = closing_lines(DEV, dev=SPLITS["test"], model="hmm")
+    assert "too high" in mixed and "too high" not in unseen
+    assert re.findall("F1 is .*", mixed) == re.findall("F1 is .*", unseen) != []
+
+
+def test_nor_if_a_sourced_tagger_has_learnt_what_is_held_out(capsys):
+    train(DEV, "first", lang="en", model="ner", dev=SPLITS["test"])
+    Path("first").rename("moved")
+    config = spacy.util.load_config(ROOT / "configs/ner.cfg")
+    config["components"]["nerstack_joint"] = {"source": "moved/model-best"}
+    config.to_disk("more.cfg", interpolate=False)
+    assert "say nothing of new text" in closing_lines(DEV, model="more.cfg", dev_share=0.3)
+    Path("moved/train.spacy").unlink()
+    closing_lines(DEV, model="more.cfg", dev_share=0.3)
+    assert "not at hand" in capsys.readouterr().err
+
+
+def test_a_report_says_when_it_cannot_tell_what_was_learnt():
+    train(DEV, lang="en", model="hmm").to_disk("model")
+    assert "may have learnt" in CliRunner().invoke(app, ["report", "model", str(DEV)]).stderr

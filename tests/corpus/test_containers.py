@@ -4,8 +4,12 @@ import csv
 import gzip
 import io
 import json
+import os
+import resource
+import subprocess
 import sys
 import zipfile
+from compression import zstd
 
 import numpy as np
 import openpyxl
@@ -52,6 +56,7 @@ def parquet(columns, features=None):
 
 def test_archives_are_read_as_folders(read):
     assert read(gzip.compress(COLUMNS.encode())).shown == BOTH
+    assert read(zstd.compress(COLUMNS.encode())).shown == BOTH
     files = {"b/x.txt": "Ana ran", "b/x.ann": "T1\tPER 0 3\tAna", "b/y.txt": "Not opened yet."}
     files |= {"a.conll.gz": gzip.compress(COLUMNS.encode()), "README": "Hi", "__MACOSX/a": "\0"}
     reading = read(zipped(files))
@@ -63,7 +68,12 @@ def test_archives_have_limits(read, monkeypatch):
     monkeypatch.setattr(archives, "MOST_UNPACKED_BYTES", 2**20)
     monkeypatch.setattr(archives, "MOST_MEMBERS", 5)
     half = gzip.compress(b"a" * 600_000)
-    for content in (half + half, zipped({"a": half, "b": half}), zipped({"a": "a" * 2**21})):
+    for content in (
+        half + half,
+        zstd.compress(b"a" * 2**21),
+        zipped({"a": half, "b": half}),
+        zipped({"a": "a" * 2**21}),
+    ):
         with pytest.raises(ValueError, match="more than 1 MB"):
             read(content)
     with pytest.raises(ValueError, match="more than 1 MB"):
@@ -76,8 +86,14 @@ def test_archives_have_limits(read, monkeypatch):
 
 @pytest.mark.parametrize(
     "content",
-    [zipped({"a": COLUMNS}), gzip.compress(COLUMNS.encode()), workbook(), parquet({"a": [1]})],
-    ids=["zip", "gz", "xlsx", "parquet"],
+    [
+        zipped({"a": COLUMNS}),
+        gzip.compress(COLUMNS.encode()),
+        zstd.compress(COLUMNS.encode()),
+        workbook(),
+        parquet({"a": [1]}),
+    ],
+    ids=["zip", "gz", "zst", "xlsx", "parquet"],
 )
 def test_a_file_that_was_cut_short_is_called_so(read, content):
     with pytest.raises(ValueError, match="damaged or cut short"):
@@ -202,3 +218,27 @@ def test_neither_of_two_members_with_one_name_is_dropped_in_silence(read):
             archive.writestr("a.conll", "Eva B-PER\nleft O\n")
     with pytest.raises(ValueError, match="two different files of one name"):
         read(data.getvalue())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
+@pytest.mark.parametrize(
+    "unit, megabytes, message",
+    [
+        (COLUMNS, 200, "10,000,000 lines"),
+        ("a ", 200, "a line has over 20,000,000 characters"),
+        ("a ", 1, "16,384 columns"),
+        (COLUMNS.replace(" ", "longer" * 4 + " "), 200, "Memory ran out. Reading"),
+    ],
+    ids=["many lines", "one line", "many columns", "within the limits"],
+)
+def test_a_huge_archive_ends_in_a_message(tmp_path, unit, megabytes, message):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_AS, (2 * 2**30, 2 * 2**30))
+
+    (tmp_path / "a.gz").write_bytes(gzip.compress(unit.encode() * (10**6 // len(unit))) * megabytes)
+    command = [sys.executable, "-m", "spacy", "nerstack", "convert", "a.gz", "a.spacy"]
+    env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # Each thread reserves memory.
+    done = subprocess.run(
+        command, cwd=tmp_path, env=env, preexec_fn=limit_memory, capture_output=True, text=True
+    )
+    assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr

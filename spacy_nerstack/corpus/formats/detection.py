@@ -28,6 +28,7 @@ from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.spanned_text import SpannedText
 from spacy_nerstack.corpus.suggestions import screen_by_name
 
+LONGEST_LINE = 20_000_000  # In characters. JSON has no such limit.
 Parsed = Record | list[SpannedText]
 
 
@@ -73,6 +74,8 @@ def _parse(
         return [item]
     if json_values.starts_like_json(text) or file.suffix in (".json", ".jsonl", ".ndjson"):
         return _parse_values(json_values.read_values(text, findings), options, findings)
+    if len(text) > LONGEST_LINE and max(map(len, text.splitlines())) > LONGEST_LINE:
+        raise findings.not_annotation(0, f"a line has over {LONGEST_LINE:,} characters, the limit.")
     if webanno.is_webanno(text):
         return [webanno.read_webanno(text, options, findings)]
     if pubtator.is_pubtator(text):

@@ -16,6 +16,7 @@ from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.tags import NOT_ANNOTATED, has_scheme, is_entity_tag
 
 SAMPLE_LINES = 200
+MOST_COLUMNS = 16_384  # As in Excel.
 DOCUMENT_MARK = "-DOCSTART-"
 _DECLARED_COLUMNS = re.compile(r"^#\s*global\.columns\s*=(.*)", re.MULTILINE)
 _KEY_VALUE_COMMENT = re.compile(r"#\s*\w[\w. ]* = ")
@@ -65,6 +66,9 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTabl
 def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> TokenTable:
     """Set the header, comments, empty rows and document marks apart from the token rows."""
     rows, numbers, delimiter, names = split
+    if max(map(len, rows), default=0) > MOST_COLUMNS:
+        first = next(i for i, row in enumerate(rows) if len(row) > MOST_COLUMNS)
+        raise findings.error(numbers[first], f"over {MOST_COLUMNS:,} columns, which is the limit.")
     table = TokenTable(names=names)
     first = 0
     header = None if names else find_header(rows, options, spreadsheet=delimiter in ",;")

@@ -15,8 +15,9 @@ _BINARY = {
     rb"%PDF-": "a PDF document.",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save a workbook as .xlsx or CSV.",
     rb"PK\x03\x04": "a Word or OpenDocument file. Save a spreadsheet as .xlsx or CSV.",
-    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar": (
-        "an archive of a kind other than .zip and .gz. Unpack it first."
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd": "a compressed file. Its name must end in .gz or .zst.",
+    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|.{257}ustar": (
+        "an archive of a kind other than .zip, .gz and .zst. Unpack it first."
     ),
     rb"SQLite format 3\0": "an SQLite database. Export the annotation from its tool.",
     rb"ARROW1|\xff\xff\xff\xff": "an Arrow file. Save it as Parquet or JSON Lines.",

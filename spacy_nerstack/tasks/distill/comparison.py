@@ -18,7 +18,7 @@ _TIMED_SECONDS, _TIMED_RUNS = 0.5, 5
 
 
 class Result(NamedTuple):
-    outcome: Outcome | None  # None for a teacher whose own labels are the dev set.
+    outcome: Outcome | None  # None for a teacher that made the dev set, or may have learnt it.
     words_per_second: float
 
 

@@ -14,7 +14,8 @@ from itertools import groupby
 from pathlib import Path
 
 from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.outputs import open_output
+from spacy_nerstack.drafts import remove_dead_drafts
+from spacy_nerstack.outputs import atomic_output
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.raw_text import BadRecord, RawRecord, RecordReader
 from spacy_nerstack.tasks.wrapped_lines import is_wrapped
@@ -31,13 +32,17 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 def write_parts(
     sources: Sequence[InputFile], reader: RecordReader, folder: Path, warn: Notify
 ) -> list[Path]:
-    """The parts in order. Each record has its `text`, and the `file` and `line` that it is from."""
+    """The parts in order. Each record has its `text`, and the `file` and `line` that it is from.
+
+    One from JSONL also has the number of its `record`, which is a document of its own.
+    """
     paths: dict[Path, None] = {}
+    remove_dead_drafts(folder)
     for lines in _in_parts(_json_lines(sources, reader, warn)):
         data = "".join(lines).encode(errors="backslashreplace")
         path = folder / f"{hashlib.sha256(data).hexdigest()[:20]}.jsonl"
-        with open_output(path, is_ours=Path.is_file) as file:
-            file.write(data)
+        with atomic_output(path, is_ours=Path.is_file, private=True, tidy=False) as draft:
+            draft.write_bytes(data)
         paths[path] = None
     if not paths:
         raise ValueError("The raw files hold no text.")
@@ -72,8 +77,10 @@ def _json_lines(sources: Sequence[InputFile], reader: RecordReader, warn: Notify
         if may_be_wrapped and not chunk.is_json and is_wrapped([r[:2] for r in records]):
             records = list(_unwrapped(records))
         for record in records:
+            source = f'"file": {name}, "line": {record.line}'
+            source += f', "record": {record.line}' if chunk.is_json else ""
             for text in _cut(record.text):
-                yield f'{{"file": {name}, "line": {record.line}, "text": {_to_json(text)}}}\n'
+                yield f'{{{source}, "text": {_to_json(text)}}}\n'
     # With a wrong encoding, the rest would be just the text that has no accents.
     if n_bad > MAX_BAD_SHARE * n_records:
         raise ValueError(f"{n_bad:,} of {n_records:,} raw records are bad. The first: {first_bad}")

@@ -5,13 +5,12 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.util import load_config, load_meta
+from spacy.util import load_meta
 from thinc.api import Config
 
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
@@ -20,8 +19,11 @@ from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.gold_spans import is_nested
 from spacy_nerstack.doc_io.saved_strings import omit_words
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
+from spacy_nerstack.drafts import scratch_folder
 from spacy_nerstack.evaluation.bootstrap import f1_difference
+from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.outputs import printable
+from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, print_warning
 from spacy_nerstack.tasks.distill import comparison, label_names
 from spacy_nerstack.tasks.distill.comparison import Result
@@ -32,7 +34,8 @@ from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import evaluate
 from spacy_nerstack.tasks.raw_text import RecordReader
-from spacy_nerstack.tasks.summary import describe_certainty
+from spacy_nerstack.tasks.summary import describe_certainty, describe_unseen
+from spacy_nerstack.tasks.tag.archive import RECEIPTS
 from spacy_nerstack.tasks.tag.job import TagJob
 from spacy_nerstack.tasks.tag.run import find_text, tag_to_folder
 from spacy_nerstack.tasks.tag.workers import load_pipeline
@@ -42,6 +45,12 @@ from spacy_nerstack.tasks.train.config import files_read_by, make_config, readin
 from spacy_nerstack.tasks.train.data import Sources, flatten, read_data, split_data
 from spacy_nerstack.tasks.train.run import PathName, as_paths
 from spacy_nerstack.tasks.train.tokenizer_choice import CHOICES, find_shortfall, has_stock_tokenizer
+from spacy_nerstack.tasks.training_data import (
+    LearntText,
+    read_training_data,
+    trained_taggers,
+    with_tokens,
+)
 
 TEXT_FOLDER, LABELS_FOLDER = "labelling/text", "labelling/labels"
 DEV_SHARE = 0.1
@@ -56,7 +65,7 @@ def distill(
 
     Without `output`, nothing is kept on disk, so the labelling cannot be resumed.
     """
-    with TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         if isinstance(teacher, Language):
             teacher.to_disk(Path(scratch, "teacher"))
             teacher = Path(scratch, "teacher")
@@ -116,9 +125,7 @@ def distill_into(
 
 def _has_fine_tokenizer(teacher: SavedPipeline) -> bool:
     """Its training data called for those tokens, which a small sample may not show."""
-    configs = sorted(teacher.folder().rglob("config.cfg"), key=lambda path: len(path.parts))
-    # A package has its config in a subfolder.
-    return load_config(configs[0])["nlp"]["tokenizer"]["@tokenizers"] == FINE_TOKENIZER
+    return teacher.config()["nlp"]["tokenizer"]["@tokenizers"] == FINE_TOKENIZER
 
 
 @dataclass
@@ -140,10 +147,12 @@ class _Run:
         self.gold: list[Doc] = []
         self.dev: list[Doc] = []
         self.results: dict[str, Result] = {}
+        self.teacher_caveat = ""
 
     def read_annotation(self, gold: list[Path], dev: list[Path], options: ReadOptions) -> None:
         """Gold without dev gives up a part of itself."""
         self.overlap = options.overlap
+        self.is_annotated, self.is_dev_from_gold = bool(gold or dev), bool(gold and not dev)
         if not gold and not dev:
             return
         files = Sources(list_files(gold or dev), list_files(dev) if gold and dev else [], options)
@@ -168,6 +177,7 @@ class _Run:
         self, sources: list[InputFile], reader: RecordReader, rename: Mapping[str, str], **how: Any
     ) -> TeacherLabels:
         """The teacher meets the dev set first, so that a mismatch shows before the slow part."""
+        self._make_private(TEXT_FOLDER)
         parts = write_parts(sources, reader, self.output / TEXT_FOLDER, print_warning)
         if not self.dev:
             labelled = self._label(parts, rename, **how)
@@ -179,6 +189,8 @@ class _Run:
         found = comparison.find_entities(teacher, self.dev, nested=self.overlap == "auto")
         annotated = label_names.labels_in(docs)
         speed = comparison.measure_speed(teacher, self.dev)
+        _, learnt = read_training_data(teacher, (), DEFAULT_OPTIONS)
+        kinds = list(map(type, trained_taggers(teacher).values()))
         del teacher
         outcome = comparison.judge(found, self.dev, {})
         rename = label_names.match_labels(outcome, annotated, rename, self.show)
@@ -186,8 +198,33 @@ class _Run:
         label_names.check_shared(taught - {""}, annotated, docs)
         labelled = self._label(parts, rename, **how)
         label_names.declare_coverage(docs, labelled.entities, self.show)
-        self.results["Teacher"] = Result(comparison.judge(found, self.dev, rename), speed)
+        outcome = comparison.judge(found, self.dev, rename)
+        is_scored, self.teacher_caveat = self._check_teacher(outcome, learnt, kinds)
+        self.results["Teacher"] = Result(outcome if is_scored else None, speed)
         return labelled
+
+    def _check_teacher(
+        self, outcome: Outcome, learnt: list[Doc], kinds: list[type]
+    ) -> tuple[bool, str]:
+        """Whether the teacher's score on dev may be shown, and what to say of it.
+
+        `learnt` is its training data, if that is at hand. `kinds` are its trained components.
+        """
+        advice = "Pass a --dev that it has not learnt."
+        if learnt:
+            text = LearntText(self.dev, with_tokens(learnt, self.reader.tokenizer))
+            if not (count := text.count(outcome)):
+                return True, ""
+            cause = f"it has learnt {count:,} of the {len(outcome.gold):,} dev entities' sentences."
+            if (unseen := text.left_out(outcome)).gold:
+                advice = f"On the others, its {describe_certainty(unseen)}"
+            return False, f"The teacher is not scored: {cause} {advice}"
+        if not kinds or not self.is_dev_from_gold:
+            return True, ""
+        cause = "its training data is not at hand, so it may have learnt the held-out gold."
+        if any(issubclass(kind, Component) for kind in kinds):  # Ours come from users' own gold.
+            return False, f"The teacher is not scored: {cause} {advice}"
+        return True, f"The teacher's score may be too high: {cause} {advice}"
 
     def train(self, labelled: TeacherLabels) -> dict[str, Result]:
         with folder.draft_folder(self.output, self.config, _CONFIG_NOTE) as draft:
@@ -202,10 +239,12 @@ class _Run:
             if not (is_worse := self._student_is_worse()):
                 shutil.rmtree(best, ignore_errors=True)
                 shutil.copytree(last, best)
-        is_gold = self.results["Teacher"].outcome is not None
-        self.show(comparison.describe_results(self.results, is_gold=is_gold))
-        if is_gold and (outcome := self.results["Student"].outcome):
-            self.show(f"\nThe student's {describe_certainty(outcome)}")
+        self.show(comparison.describe_results(self.results, is_gold=self.is_annotated))
+        if self.teacher_caveat:
+            self.show(f"\n{self.teacher_caveat}")
+        if self.is_annotated and (outcome := self.results["Student"].outcome):
+            verdict = describe_unseen(outcome, LearntText(self.dev, self.gold), "The student's ")
+            self.show(f"\n{verdict}")
         if is_worse:
             self.show(
                 "This teacher does harm. model-best is the gold-only model, model-last the student."
@@ -214,9 +253,16 @@ class _Run:
         self.show(f"\nLoad the pipeline with:\n\n    nlp = spacy.load({path})")
         return self.results
 
+    def _make_private(self, name: str) -> None:
+        """Make a folder of the output, and close it and those around it to all but the owner."""
+        (self.output / name).mkdir(parents=True, exist_ok=True)
+        for part in (Path(name), *Path(name).parents[:-1]):
+            (self.output / part).chmod(0o700)
+
     def _label(self, parts: list[Path], rename: Mapping[str, str], **how: Any) -> TeacherLabels:
         size = sum(part.stat().st_size for part in parts) / 1e6
         self.show(f"Labelling {size:,.1f} MB of text. If stopped, a new run resumes this...")
+        self._make_private(f"{LABELS_FOLDER}/{RECEIPTS}")
         try:
             summary = tag_to_folder(self.job, parts, self.output / LABELS_FOLDER, **how)
         finally:

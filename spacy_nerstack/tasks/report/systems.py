@@ -11,23 +11,25 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
-from spacy_nerstack.doc_io.doc_reader import read_docs
-from spacy_nerstack.doc_io.gold_spans import is_raw_text
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.stacker import TableStacker
-from spacy_nerstack.sequences.folds import is_copy_from
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.cutoffs import CutoffCurve, cutoff_curve
 from spacy_nerstack.tasks.report.gold import GoldText, fine_reader
 from spacy_nerstack.tasks.report.models import Model
-from spacy_nerstack.tasks.training_data import read_training_data
+from spacy_nerstack.tasks.training_data import (
+    LearntText,
+    read_training_data,
+    trained_taggers,
+    with_tokens,
+)
 
 
 class TrainingData(NamedTuple):
     paths: list[Path]
     seen: Collection[Entity]  # Those, gold or predicted, whose text is an entity there.
-    n_copied: int  # Gold entities in sentences that are there too.
+    n_copied: int  # Gold entities in sentences that are there too, unless they are very few.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class System:
     n_unjudged: int  # Predictions that the annotation calls neither right nor wrong.
     curve: CutoffCurve | None
     training: TrainingData | None  # None if the data is not at hand.
+    is_trained: bool  # False for rules.
     dev_paths: list[Path]
     members: Mapping[str, Outcome]
 
@@ -95,6 +98,7 @@ def measure_system(model: Model, nlp: Language, docs: list[Doc], options: ReadOp
         n_unjudged,
         curve,
         _compare_training(nlp, corpus, outcome, *read_training_data(nlp, model.train, options)),
+        bool(trained_taggers(nlp)),
         list(map(Path, dev if isinstance(dev, list) else [dev])),
         _members(nlp, corpus),
     )
@@ -109,11 +113,8 @@ def _compare_training(
     known = set(_texts(training, training.entities))
     entities = [*outcome.gold, *outcome.predicted]
     seen = {e for e, text in zip(entities, _texts(corpus, entities), strict=True) if text in known}
-    # Copies are found by their tokens, so raw text is cut as the gold was.
-    tokenize = fine_reader(nlp).tokenizer
-    alike = [tokenize(doc.text) if is_raw_text(doc) else doc for doc in training.docs]
-    copied = is_copy_from(corpus.reading.batch, read_docs(alike).batch)
-    return TrainingData(paths, seen, int(copied[[entity.start for entity in outcome.gold]].sum()))
+    learnt = LearntText(corpus.docs, with_tokens(training.docs, fine_reader(nlp).tokenizer))
+    return TrainingData(paths, seen, learnt.count(outcome))
 
 
 def _texts(corpus: GoldCorpus, entities: Sequence[Entity]) -> list[str]:

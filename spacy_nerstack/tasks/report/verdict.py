@@ -10,8 +10,6 @@ from spacy_nerstack.evaluation import bootstrap
 from spacy_nerstack.evaluation.metrics import inner_entities, phrase_scores
 from spacy_nerstack.tasks.report.systems import System
 
-# Form letters repeat a few sentences in any two samples, and will in use too.
-_MIN_COPIED_SHARE = 0.05
 _MAX_LISTED = 8  # Labels in one message.
 
 
@@ -88,7 +86,12 @@ def _about_data(system: System, gold_files: Collection[Path]) -> Iterator[str]:
             f"{system.n_unjudged:,} of its entities count as neither right nor wrong, because "
             "the gold was not annotated for their words or their label."
         )
-    if system.training and system.training.n_copied >= _MIN_COPIED_SHARE * n_gold:
+    if system.is_trained and not system.training:
+        yield (
+            "its training data is not at hand, so it may have learnt these texts. Name that data "
+            "with --train to check."
+        )
+    if system.training and system.training.n_copied:
         yield (
             f"{system.training.n_copied:,} of {n_gold:,} gold entities are in sentences of its "
             "training data, so it will score lower on new text."

@@ -1,12 +1,13 @@
 """One output file for each input file, so that a run can be resumed, or shared out by Dask."""
 
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from spacy_nerstack.outputs import DRAFT_PREFIX, atomic_output, check_output, refuse_url
+from spacy_nerstack.corpus.archives import unpacked_name
+from spacy_nerstack.drafts import remove_dead_drafts
+from spacy_nerstack.outputs import atomic_output, check_output, refuse_url
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 from spacy_nerstack.tasks.raw_text import Chunk, UnreadableFile
 from spacy_nerstack.tasks.tag.job import TagJob
@@ -71,7 +72,7 @@ class FileTask:
         n_records, n_problems = 0, 0
         problems: list[str] = []
         try:
-            with atomic_output(self.output, is_ours=self._is_ours) as draft:
+            with atomic_output(self.output, [self.source.path], self._is_ours, tidy=False) as draft:
                 with draft.open("wb") as file:
                     while isinstance(item := next(items), TaggedChunk):
                         file.write(item.output)
@@ -115,7 +116,7 @@ def plan_tasks(job: TagJob, sources: Sequence[InputFile], folder: Path) -> list[
     for path, name in sources:
         if path == STDIN or (path.exists() and not path.is_file()):
             raise ValueError(f"--output-dir needs files, and {path} is none. Use --output.")
-        target = Path(name.removesuffix(".gz")).with_suffix(f".{job.output_format}")
+        target = Path(unpacked_name(name)).with_suffix(f".{job.output_format}")
         output = folder / target
         if output.resolve() in inputs:
             raise ValueError(f"The output {output} is an input. Use a folder apart from the input.")
@@ -143,9 +144,6 @@ def run_tasks(
 
 
 def remove_drafts(tasks: Iterable[FileTask]) -> None:
-    """Remove what killed processes left of these outputs. Other runs may share the folder."""
-    paths = {path for task in tasks for path in (task.output, task.receipt_path)}
-    for folder in {path.parent for path in paths}:
-        for draft in list(folder.glob(f"{DRAFT_PREFIX}*/*")):
-            if folder / draft.name in paths:
-                shutil.rmtree(draft.parent, ignore_errors=True)
+    """Remove what killed processes left beside these outputs."""
+    for folder in {path.parent for task in tasks for path in (task.output, task.receipt_path)}:
+        remove_dead_drafts(folder)

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from spacy_nerstack.outputs import open_output
+from spacy_nerstack.outputs import atomic_output
 
 
 class Fingerprint(NamedTuple):
@@ -61,8 +61,9 @@ class Receipt:
     result: FileResult
 
     def save(self, path: Path) -> None:
-        with open_output(path, is_ours=Path.is_file) as file:
-            file.write(json.dumps(asdict(self)).encode())
+        # Its problems may quote the input.
+        with atomic_output(path, [Path(self.input_path)], Path.is_file, tidy=False) as draft:
+            draft.write_text(json.dumps(asdict(self)))
 
     @classmethod
     def load(cls, path: Path) -> Self | None:

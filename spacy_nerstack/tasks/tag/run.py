@@ -14,6 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from spacy_nerstack.corpus.archives import COMPRESSED
 from spacy_nerstack.outputs import STDOUT, is_unedited, open_output, write_words
 from spacy_nerstack.tasks.input_files import InputFile, find_input_files, with_distinct_names
 from spacy_nerstack.tasks.progress import Progress, show_progress
@@ -43,7 +44,7 @@ def tag_to_file(
     n_process: int = 1,
 ) -> TagSummary:
     """Write all records in order. A file that cannot be read is an error, and nothing is kept."""
-    if output.is_dir() or output.suffix == ".gz":
+    if output.is_dir() or output.suffix in COMPRESSED:
         raise ValueError(
             f"--output {output}: name a plain file. Use --output-dir, or pipe to gzip."
         )

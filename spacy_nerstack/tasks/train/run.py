@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import spacy
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train as run_training_loop
 from spacy.util import get_sourced_components
@@ -27,15 +27,23 @@ from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.saved_strings import save_needed_strings
 from spacy_nerstack.doc_io.scoring import UnreachableSpansWarning
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.drafts import scratch_folder
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.outputs import printable
-from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS
+from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, print_warning
+from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import evaluate
-from spacy_nerstack.tasks.summary import describe_certainty, describe_scores
+from spacy_nerstack.tasks.summary import describe_scores, describe_unseen
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import files_read_by, make_config, reading_pipeline
 from spacy_nerstack.tasks.train.data import Sources, read_data, split_data
 from spacy_nerstack.tasks.train.tokenizer_choice import CHOICES
+from spacy_nerstack.tasks.training_data import (
+    LearntText,
+    read_configured_data,
+    trained_taggers,
+    with_tokens,
+)
 
 PathName = str | PathLike[str]
 
@@ -46,8 +54,8 @@ def train(files: Paths, output: PathName | None = None, **settings: Any) -> Lang
     The pipeline is loaded afresh, so its Vocab has no word of the data. Without `output`, nothing
     is kept on disk.
     """
-    with TemporaryDirectory() as scratch:
-        place = Path(scratch if output is None else output)
+    with scratch_folder() as scratch:
+        place = scratch / "trained" if output is None else Path(output)
         train_into(place, files, **settings)
         nlp = spacy.load(place / "model-best")
     if output is None:
@@ -110,7 +118,7 @@ def train_into(
         config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
     seed = reader.config.interpolate()["training"]["seed"] or 0
     train_docs, dev_docs = split_data(*documents, dev_share, seed, tell)
-    is_held_out = dev_docs is not train_docs
+    learnt = LearntText(dev_docs, [*train_docs, *_learnt_by_sources(config, reader)])
     with folder.draft_folder(output, config) as draft:
         save_docs(train_docs, draft / "train.spacy")
         save_docs(dev_docs, draft / "dev.spacy")
@@ -126,7 +134,23 @@ def train_into(
     saved: Any = spacy.load(output / "model-best")
     for name, cache in caches.items():
         saved.get_pipe(name).feature_cache = cache
-    _show_result(output, evaluate(saved, dev_docs), is_held_out, tell)
+    _show_result(output, evaluate(saved, dev_docs), learnt, tell)
+
+
+def _learnt_by_sources(config: Config, reader: Language) -> list[Doc]:
+    """The training data of the config's sourced taggers, which a held-out part may repeat."""
+    blocks, docs = get_sourced_components(config.interpolate()), []
+    names = blocks.keys() & trained_taggers(reader).keys()
+    for source in sorted({blocks[name]["source"] for name in names}):
+        saved = SavedPipeline(source)
+        _, own = read_configured_data(saved.config(), saved.folder(), reader, ["train"])
+        if not own:
+            print_warning(
+                f"the training data of {source} is not at hand. If it holds texts of the dev set, "
+                "the scores below are too high."
+            )
+        docs += with_tokens(own, reader.tokenizer)
+    return docs
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -175,13 +199,10 @@ class _ProgressRows(io.StringIO):
         return len(text)
 
 
-def _show_result(output: Path, outcome: Outcome, is_held_out: bool, show: Notify) -> None:
+def _show_result(output: Path, outcome: Outcome, learnt: LearntText, show: Notify) -> None:
     best = output / "model-best"
     show(describe_scores(outcome))
-    if is_held_out:
-        show(f"\n{describe_certainty(outcome)}")
-    else:
-        show("\nThese scores are of the training data, and say nothing of new text.")
+    show(f"\n{describe_unseen(outcome, learnt)}")
     model, data = shlex.quote(str(output)), shlex.quote(str(output / "dev.spacy"))
     show(f"\nSee its errors:  spacy nerstack report {model} {data}")
     show(f"Tag new text:    spacy nerstack tag {model} FILES --output entities.xlsx")
