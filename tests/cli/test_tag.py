@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from compression import zstd
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -17,8 +18,11 @@ from spacy_nerstack.cli import app
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
 from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks import raw_text, streaming
+from spacy_nerstack.tasks.input_files import find_input_files
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.tag import workers
+from spacy_nerstack.tasks.tag.archive import plan_tasks
+from spacy_nerstack.tasks.tag.cluster import run_on_dask
 from spacy_nerstack.tasks.tag.job import TagJob
 from spacy_nerstack.tasks.tag.run import tag_to_folder
 
@@ -300,6 +304,18 @@ def test_dask_starts_a_local_cluster(ruler, tmp_path):
     path = write("a.txt", many_lines(3))
     assert tag(ruler, path, "--output-dir", "out", "--dask", "--n-process", 1).exit_code == 0
     assert (tmp_path / "out/a.jsonl").read_bytes() == tag(ruler, path).stdout_bytes
+
+
+def test_the_local_cluster_admits_only_the_run_that_started_it(ruler):
+    distributed = pytest.importorskip("distributed")
+    sources = find_input_files([Path(write("a.txt", many_lines(3)))], (), output=None)
+    tasks = plan_tasks(TagJob(SavedPipeline(str(ruler))), sources, Path("out"))
+    with closing(run_on_dask(tasks, Path("out"), None, 1)) as running:
+        assert next(running)[1].n_records == 3
+        place = distributed.get_client().scheduler.address.partition("://")[2]
+        for protocol, security in ("tcp", None), ("tls", distributed.Security.temporary()):
+            with pytest.raises(OSError):
+                distributed.Client(f"{protocol}://{place}", security=security, timeout=1)
 
 
 def entities_in(path):

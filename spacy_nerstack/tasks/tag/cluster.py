@@ -4,9 +4,15 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from spacy_nerstack.tasks.tag.archive import RECEIPTS, FileTask, run_tasks
 from spacy_nerstack.tasks.tag.receipts import FileResult
+
+# A cluster runs code for whoever can connect, and other users of this machine can reach loopback.
+# So ours admits only those who have its temporary certificate.
+_PRIVATE: dict[str, Any] = {"host": "127.0.0.1", "security": True, "dashboard_address": None}
+_NO_WEB_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
 
 
 def run_on_dask(
@@ -18,16 +24,17 @@ def run_on_dask(
     share the folder, or is working for a run that has ended, and so writes nothing.
     """
     try:
+        import dask
         from distributed import Client, KilledWorker, LocalCluster, as_completed
     except ImportError:
         raise ValueError("Dask is missing. Install spacy-nerstack with its [dask] extra.") from None
     if not tasks:
         return
     with ExitStack() as stack:
+        if not scheduler:
+            stack.enter_context(dask.config.set(_NO_WEB_PAGES))
         cluster = scheduler or stack.enter_context(
-            LocalCluster(
-                n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-            )
+            LocalCluster(n_workers=n_workers, threads_per_worker=1, **_PRIVATE)
         )
         client = stack.enter_context(Client(cluster))
         (receipts := folder.resolve() / RECEIPTS).mkdir(parents=True, exist_ok=True)
