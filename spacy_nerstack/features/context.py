@@ -13,6 +13,7 @@ from spacy_nerstack.features.spelling import (
     LOWER_FORM,
     MIXED,
     NO_VALUE,
+    NUMBER,
     OTHER,
     STEM,
     WordRows,
@@ -41,14 +42,16 @@ ATTRIBUTES: dict[str, tuple[str, ...] | str] = {
     "stems_after": "stem",
     "gap": ("no space", "tab", "line break"),  # What stands before the token, unless a space does.
     "quotation": ("opens", "inside", "closes"),  # Of any length, within a segment.
+    # Masking hides which number a token is, but not that its Doc repeats it.
+    "repeated": ("first time", "again", "last time"),
 }
 N_NEARBY = 7
 # The stems three to seven tokens away in the segment, in no order. They are laid out apart.
 WIDE_ATTRIBUTES, WIDE_DISTANCES = ("far_before", "far_after"), range(3, 8)
 WIDTHS = {name: N_NEARBY if name.startswith("stems_") else 1 for name in ATTRIBUTES}
 _COLUMNS = dict(zip(WIDTHS, accumulate(WIDTHS.values(), initial=0), strict=False))
-POSITION, ENCLOSED, GAP, QUOTATION = map(
-    _COLUMNS.__getitem__, ("position", "enclosed", "gap", "quotation")
+POSITION, ENCLOSED, GAP, QUOTATION, REPEATED = map(
+    _COLUMNS.__getitem__, ("position", "enclosed", "gap", "quotation", "repeated")
 )
 # The four run_* words and the four mention_* ones lie side by side, in the same order.
 RUN_PLACE, RUN_FIRST, MENTION_FIRST = map(
@@ -66,6 +69,7 @@ OF_LAYOUT = ("gap", "quotation")
 _FIRST, _AFTER_PUNCTUATION, _INNER = range(FIRST_VALUE, FIRST_VALUE + 3)
 _QUOTES, _OPENERS, _CLOSERS = '"«»“”„', "([", ")]"
 _FIRST_OPENER, _FIRST_CLOSER = len(_QUOTES), len(_QUOTES + _OPENERS)
+_FIRST_TIME, _AGAIN, _LAST_TIME = range(FIRST_VALUE, FIRST_VALUE + 3)
 _MAX_ENCLOSED = 12
 _NEAREST, _N_DISTANCES = WIDE_DISTANCES.start, len(WIDE_DISTANCES)
 _SHORT = FIRST_VALUE + 3
@@ -86,6 +90,7 @@ def describe_context(
     _in_runs(batch.sentences, words, common, caseless, run_lengths, values)
     lower_ids = KeyIndex(capacity=len(common)).add(words.rows[:, LOWER_FORM].astype(np.int64))
     _in_doc(batch.docs, words, lower_ids, caseless, run_lengths, values)
+    _mark_repeated_numbers(batch.docs, words, values)
 
 
 @kernel
@@ -240,6 +245,23 @@ def _in_doc(
             other = memory[word, _SECOND_RUN if memory[word, _LONGEST_RUN] == t else _LONGEST_RUN]
             for i in range(4 if other >= 0 else 0):
                 values[t, MENTION_FIRST + i] = values[other, RUN_FIRST + i]
+
+
+@kernel
+def _mark_repeated_numbers(docs: np.ndarray, word_rows: WordRows, values: np.ndarray) -> None:
+    """Different numbers have different rows, even where they are masked alike."""
+    word_ids, words = word_rows
+    latest = np.full(len(words), -1)
+    for doc in range(len(docs) - 1):
+        for t in range(docs[doc], docs[doc + 1]):
+            word = word_ids[t]
+            if words[word, KIND] != NUMBER or words[word, LENGTH] < FIRST_VALUE + 2:
+                continue
+            before = latest[word]
+            if before >= docs[doc]:
+                values[before, REPEATED] = _AGAIN if values[before, REPEATED] else _FIRST_TIME
+                values[t, REPEATED] = _LAST_TIME
+            latest[word] = t
 
 
 _MARKS = hash_texts(_QUOTES + _OPENERS + _CLOSERS)

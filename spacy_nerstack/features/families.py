@@ -35,7 +35,7 @@ ENTITY_FAMILIES = {
     ],
     "mentions": [
         *("mention_first", "mention_last", "mention_before", "mention_after"),
-        "doc_case+position",
+        *("doc_case+position", "repeated"),
     ],
     "frequency": ["usual_case+kind+position", *_at("usual_case", -1, 0, 1)],
     "dictionary": [

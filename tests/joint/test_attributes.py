@@ -65,6 +65,12 @@ def test_attribute_values(template, text, expected):
     assert fired(template, text) == expected
 
 
+def test_a_masked_number_is_still_known_to_be_repeated_in_its_doc():
+    texts = "9.50 1 7.25 9.50 1 9.50", "7.25 due due"
+    assert len(set(fired("lower", *texts)[2:4])) == 1
+    assert fired("repeated", *texts) == ["first time", "", "", "again", "", "last time", "", "", ""]
+
+
 def test_a_doc_is_never_described_by_its_own_annotation():
     corpus = {"ents": ["O", "B-LOC"]}
     texts = "in Oslo", "to Oslo", "in Bergen"
