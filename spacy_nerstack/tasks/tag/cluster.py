@@ -12,7 +12,9 @@ from spacy_nerstack.tasks.tag.receipts import FileResult
 # A cluster runs code for whoever can connect, and other users of this machine can reach loopback.
 # So ours admits only those who have its temporary certificate.
 _PRIVATE: dict[str, Any] = {"host": "127.0.0.1", "security": True, "dashboard_address": None}
-_NO_WEB_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+_NO_WEB_PAGES: dict[str, list[str]] = {
+    f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
+}
 
 
 def run_on_dask(
