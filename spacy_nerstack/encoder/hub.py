@@ -19,8 +19,12 @@ CONFIG, WEIGHTS, TOKENIZER, PIECES = (
 )
 SAVE_AGAIN = "Load it with transformers, call `save_pretrained(FOLDER)`, and name that folder."
 _LFS_POINTER = b"version https://git-lfs"
+_LONGEST_WAIT = 24 * 3600  # In seconds.
 
 constants.HF_HUB_DISABLE_TELEMETRY |= os.environ.get("HF_HUB_DISABLE_TELEMETRY") == "1"
+# Users of slow mirrors set these to years, on which the client's wait for a connection overflows.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_WAIT)
 
 
 class UnavailableError(ValueError):

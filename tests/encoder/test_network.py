@@ -83,6 +83,11 @@ def test_a_model_with_only_its_list_of_pieces_is_downloaded_once(python, hub, re
     assert len(hub.requests) == n_requests > 0
 
 
+def test_a_mirror_may_be_given_endless_time(python):
+    timeouts = dict.fromkeys(["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"], "1500000000")
+    assert python(READ.format(name="some/bert"), **timeouts) == ""
+
+
 @pytest.mark.parametrize("start", ["", "import huggingface_hub.file_download"])
 def test_a_download_asks_for_the_models_files_and_tells_nothing(python, hub, start):
     python(start + READ.format(name="some/bert"), AI_AGENT="someone")
