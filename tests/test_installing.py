@@ -42,6 +42,7 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("publish", "model"), [(as_wheel, "ner"), (as_git_url, "hmm")])
 def test_an_installed_copy_trains_and_tags(tmp_path, publish, model):
     target = publish(copy_of_the_project(tmp_path / "source"))

@@ -143,6 +143,7 @@ def test_processes_tag_with_what_the_last_update_taught(sample, texts, names):
     assert before != after == list(map(result, nlp.pipe(texts)))
 
 
+@pytest.mark.slow
 def test_it_runs_with_nowhere_to_cache(trained):
     program = (
         f"import spacy; print(spacy.load({str(trained('ner'))!r})('She flew to London.').ents)"
