@@ -70,7 +70,7 @@ def test_a_second_run_replaces_only_what_the_first_wrote():
 
 def test_a_foreign_model_is_never_replaced():
     Path("out").mkdir()
-    spacy.blank("xx").to_disk("out/model-last")
+    spacy.blank("en").to_disk("out/model-last")
     with pytest.raises(ValueError, match="model-last is not from this command"):
         train(DEV, "out", model="hmm")
 
@@ -94,7 +94,7 @@ def test_a_users_config_and_saving_again_keep_no_words():
 
 
 def test_vectors_rulers_and_sourced_components_work_without_the_words(sample):
-    source = spacy.blank("xx")
+    source = spacy.blank("en")
     source.vocab.set_vector("zebra", np.ones(4, "f"))
     source.add_pipe("morphologizer")
     source.add_pipe("tagger")
@@ -107,7 +107,7 @@ def test_vectors_rulers_and_sourced_components_work_without_the_words(sample):
     config["training"]["frozen_components"] = source.pipe_names
     config.to_disk("own.cfg")
     settings = {"paths.train": str(DEV), "paths.dev": str(DEV), "initialize.vectors": "source"}
-    spacy_train("own.cfg", "out", overrides={"nlp.lang": "xx", **settings})
+    spacy_train("own.cfg", "out", overrides={"nlp.lang": "en", **settings})
     assert "zebra" in saved_strings("out/model-best")
     nlp = spacy.load("out/model-best")
     doc, wanted = nlp("Rex saw a zebra"), source("Rex saw a zebra")
@@ -136,7 +136,7 @@ def test_the_public_names_are_imported_lazily():
 @pytest.mark.parametrize("when", ["before", "during"])
 def test_edited_data_is_never_replaced(name, when):
     def edit():
-        DocBin(docs=[spacy.blank("xx")("My own edit")]).to_disk(f"out/{name}")
+        DocBin(docs=[spacy.blank("en")("My own edit")]).to_disk(f"out/{name}")
         edited.update({p: data for p, data in contents("out").items() if "partial" not in str(p)})
 
     train(DEV, "out", model="hmm")
@@ -150,7 +150,7 @@ def test_edited_data_is_never_replaced(name, when):
 
 def closing_lines(files, **settings):
     lines = []
-    train(files, lang="xx", show=lines.append, **settings)
+    train(files, lang="en", show=lines.append, **settings)
     return "\n".join(lines).rpartition("\nAll ")[2]
 
 
@@ -163,7 +163,7 @@ def test_a_score_on_learnt_text_is_not_given_as_one_on_new_text():
 
 
 def test_nor_if_a_sourced_tagger_has_learnt_what_is_held_out(capsys):
-    train(DEV, "first", lang="xx", model="ner", dev=SPLITS["test"])
+    train(DEV, "first", lang="en", model="ner", dev=SPLITS["test"])
     Path("first").rename("moved")
     config = spacy.util.load_config(ROOT / "configs/ner.cfg")
     config["components"]["nerstack_joint"] = {"source": "moved/model-best"}
@@ -175,5 +175,5 @@ def test_nor_if_a_sourced_tagger_has_learnt_what_is_held_out(capsys):
 
 
 def test_a_report_says_when_it_cannot_tell_what_was_learnt():
-    train(DEV, lang="xx", model="hmm").to_disk("model")
+    train(DEV, lang="en", model="hmm").to_disk("model")
     assert "may have learnt" in CliRunner().invoke(app, ["report", "model", str(DEV)]).stderr

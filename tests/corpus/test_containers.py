@@ -223,18 +223,18 @@ def test_neither_of_two_members_with_one_name_is_dropped_in_silence(read):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
 @pytest.mark.parametrize(
-    "unit, megabytes, memory, message",
+    "unit, megabytes, message",
     [
-        (COLUMNS, 200, 2**31, "10,000,000 lines"),
-        ("a ", 200, 2**31, "a line has over 20,000,000 characters"),
-        ("a ", 1, 2**31, "16,384 columns"),
-        (COLUMNS.replace(" ", "longer" * 4 + " "), 200, 2**30, "Memory ran out. Reading"),
+        (COLUMNS, 200, "10,000,000 lines"),
+        ("a ", 200, "a line has over 20,000,000 characters"),
+        ("a ", 1, "16,384 columns"),
+        (COLUMNS.replace(" ", "longer" * 4 + " "), 200, "Memory ran out. Reading"),
     ],
     ids=["many lines", "one line", "many columns", "within the limits"],
 )
-def test_a_huge_archive_ends_in_a_message(tmp_path, unit, megabytes, memory, message):
+def test_a_huge_archive_ends_in_a_message(tmp_path, unit, megabytes, message):
     def limit_memory():
-        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+        resource.setrlimit(resource.RLIMIT_AS, (2 * 2**30, 2 * 2**30))
 
     (tmp_path / "a.gz").write_bytes(gzip.compress(unit.encode() * (10**6 // len(unit))) * megabytes)
     command = [sys.executable, "-m", "spacy", "nerstack", "convert", "a.gz", "a.spacy"]

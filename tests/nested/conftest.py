@@ -16,7 +16,7 @@ def nested_run(tmp_path_factory):
         choice = random.Random(split)
         lines = (json.dumps(made_up_text(choice)) + "\n" for _ in range(count))
         (folder / f"{split}.jsonl").write_text("".join(lines))
-    train_into(folder / "run", folder / "train.jsonl", lang="xx", show=printed.append)
+    train_into(folder / "run", folder / "train.jsonl", lang="en", show=printed.append)
     return folder, "\n".join(printed)
 
 

@@ -130,7 +130,7 @@ def test_a_label_that_a_file_does_not_cover_is_not_taken_for_absent(nested_run, 
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, own)))
     options = ReadOptions(labels={str(tmp_path / "partial.jsonl"): ["PER", "LOC", "ORG", "TEAM"]})
     files = sorted(tmp_path.glob("*.jsonl"))
-    nlp = train(files, dev=nested_run[0] / "test.jsonl", lang="xx", options=options, show=[].append)
+    nlp = train(files, dev=nested_run[0] / "test.jsonl", lang="en", options=options, show=[].append)
     assert all_found(nlp(TEXT)) == SPANS
 
 
@@ -154,7 +154,7 @@ def test_nested_columns_train_beside_parts_of_speech(sample, tmp_path):
 
     (tmp_path / "a.conll").write_text("".join(row(t) for doc in sample["train"] for t in doc))
     options = ReadOptions(ner_column="3,4")
-    nlp = train(tmp_path / "a.conll", lang="xx", options=options, show=[].append)
+    nlp = train(tmp_path / "a.conll", lang="en", options=options, show=[].append)
     doc = nlp("Tomas Berg flew to Lisbon.")
     assert all_found(doc) == {("Tomas Berg", "PER"), ("Tomas", "GIVEN"), ("Lisbon", "LOC")}
     assert doc[0].pos_ == "PROPN"

@@ -35,13 +35,13 @@ def read(tmp_path):
             DocBin(docs=content, store_user_data=True).to_disk(path := tmp_path / "data.spacy")
         read_content.messages = []
         notify = read_content.messages.append
-        return read_gold(path, spacy.blank("xx"), ReadOptions(**options), notify=notify)
+        return read_gold(path, spacy.blank("en"), ReadOptions(**options), notify=notify)
 
     return read_content
 
 
 def with_group(key="sc", spans=((0, 3, "ORG"), (2, 3, "LOC"))):
-    doc = spacy.blank("xx")(BANK["text"])
+    doc = spacy.blank("en")(BANK["text"])
     doc.spans[key] = [Span(doc, *span) for span in spans]
     return doc
 
@@ -133,7 +133,7 @@ def test_examples_may_have_a_span_group_alone():
 
 def test_nesting_survives_saving_other_tokens_and_cutting(read, tmp_path):
     (doc,) = read([parse(" ".join(f"[Bank of [Spain]LOC.x{i}]ORG left." for i in range(20)))])
-    fine = spacy.blank("xx")
+    fine = spacy.blank("en")
     fine.tokenizer = FineTokenizer(fine.vocab)
     assert len(retokenize(doc, fine).spans["sc"]) == 40
 
