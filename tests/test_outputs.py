@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from spacy_nerstack.folders import files_under
-from spacy_nerstack.outputs import atomic_output, open_output, printable, write_words
+from spacy_nerstack.files.folders import files_under
+from spacy_nerstack.files.outputs import atomic_output, open_output, printable, write_words
 
 
 @pytest.fixture(autouse=True)
@@ -103,7 +103,7 @@ def test_sigterm_leaves_the_old_output_and_no_draft():
     program = """
 import os, pathlib, signal
 from spacy_nerstack.cli.errors import user_errors
-from spacy_nerstack.outputs import open_output
+from spacy_nerstack.files.outputs import open_output
 with user_errors(), open_output(pathlib.Path("out"), is_ours=os.path.exists):
     signal.raise_signal(signal.SIGTERM)
 """

@@ -26,7 +26,7 @@ def convert(
     and .spacy files, and .zip, .gz and .zst archives. A faulty annotation is reported with its
     line, and its tokens become unknown.
     """
-    from spacy_nerstack.outputs import printable
+    from spacy_nerstack.files.outputs import printable
     from spacy_nerstack.pipeline.reader import convert_files
     from spacy_nerstack.tasks.preview import first_sentence
     from spacy_nerstack.tasks.summary import describe

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from spacy_nerstack.outputs import printable
+from spacy_nerstack.files.outputs import printable
 
 
 @contextmanager

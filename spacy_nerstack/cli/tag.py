@@ -7,7 +7,7 @@ import typer
 
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
-from spacy_nerstack.outputs import STDOUT
+from spacy_nerstack.files.outputs import STDOUT
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.raw_text import RecordReader
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob

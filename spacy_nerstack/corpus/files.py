@@ -8,7 +8,7 @@ from spacy_nerstack.corpus.archives import LoadedFile, is_data
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats import brat
 from spacy_nerstack.corpus.formats.unsupported import describe_binary
-from spacy_nerstack.folders import files_under
+from spacy_nerstack.files.folders import files_under
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 Notify = Callable[[str], None]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spacy_nerstack.corpus.record import SourceLine
-from spacy_nerstack.outputs import printable
+from spacy_nerstack.files.outputs import printable
 
 LINES_SHOWN = 10
 CUTS_SHOWN = 3

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spacy_nerstack.outputs import atomic_output, starts_like
+from spacy_nerstack.files.outputs import atomic_output, starts_like
 from spacy_nerstack.stacking.rows import Column, Voter, gather, name_columns
 
 _ESCAPES = str.maketrans(

@@ -7,7 +7,7 @@ from pathlib import Path
 from spacy.tokens import Span
 
 from spacy_nerstack.corpus.files import read_text
-from spacy_nerstack.outputs import printable
+from spacy_nerstack.files.outputs import printable
 from spacy_nerstack.pipeline.explanation import Explanation, explain, find_explainer
 from spacy_nerstack.pipeline.missed_entities import MissedEntity, why_not
 from spacy_nerstack.tasks.loading import SavedPipeline

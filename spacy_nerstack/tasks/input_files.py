@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spacy_nerstack.corpus.archives import unpacked_name
-from spacy_nerstack.folders import files_under
-from spacy_nerstack.outputs import refuse_url
+from spacy_nerstack.files.folders import files_under
+from spacy_nerstack.files.outputs import refuse_url
 
 STDIN = Path("-")
 _ANNOTATION_SUFFIXES = (".spacy", ".conll", ".conllu", ".conllup", ".iob", ".bio")

@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.util import get_package_path, import_file, is_package, load_config
 from thinc.api import Config
 
-from spacy_nerstack.folders import files_under
+from spacy_nerstack.files.folders import files_under
 
 
 @dataclass(frozen=True)

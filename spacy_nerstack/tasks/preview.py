@@ -6,7 +6,7 @@ from spacy.tokens import Doc
 
 from spacy_nerstack.doc_io.gold_spans import inner_ranges, token_range
 from spacy_nerstack.doc_io.sources import source_of
-from spacy_nerstack.outputs import printable
+from spacy_nerstack.files.outputs import printable
 
 MOST_TOKENS = 40
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tqdm import tqdm
 
-from spacy_nerstack.outputs import printable
+from spacy_nerstack.files.outputs import printable
 from spacy_nerstack.tasks.input_files import InputFile
 
 

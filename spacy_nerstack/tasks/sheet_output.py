@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from typing import IO
 
-from spacy_nerstack.drafts import scratch_folder
-from spacy_nerstack.outputs import write_words
+from spacy_nerstack.files.drafts import scratch_folder
+from spacy_nerstack.files.outputs import write_words
 
 MOST_ROWS = 1_048_576  # Excel's limit.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from spacy_nerstack.cli import app
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.files.outputs import atomic_output
 from tests.conftest import ROOT
 from tests.privacy.letters import secrets, write_spans
 
@@ -81,7 +81,7 @@ train("gold.jsonl", {output!r}, model="hmm", show=lambda line: line == "Training
 """
 WRITE = """
 from pathlib import Path
-from spacy_nerstack.outputs import open_output
+from spacy_nerstack.files.outputs import open_output
 with open_output(Path("out/notes.txt")) as file:
     file.write(b"text"), file.flush(), {ending}
 """

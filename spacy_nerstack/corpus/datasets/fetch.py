@@ -12,7 +12,7 @@ import pooch
 
 from spacy_nerstack.corpus.datasets.catalogue import CORPORA, Download, PublicCorpus
 from spacy_nerstack.corpus.datasets.unpack import Files
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.files.outputs import atomic_output
 
 RECEIPT = "fetched.json"
 

@@ -14,8 +14,8 @@ from itertools import groupby
 from pathlib import Path
 
 from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.drafts import remove_dead_drafts
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.files.drafts import remove_dead_drafts
+from spacy_nerstack.files.outputs import atomic_output
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.raw_text import BadRecord, RawRecord, RecordReader
 from spacy_nerstack.tasks.wrapped_lines import is_wrapped

@@ -19,10 +19,10 @@ from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.gold_spans import is_nested
 from spacy_nerstack.doc_io.saved_strings import omit_words
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
-from spacy_nerstack.drafts import scratch_folder
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.evaluation.outcome import Outcome
-from spacy_nerstack.outputs import printable
+from spacy_nerstack.files.drafts import scratch_folder
+from spacy_nerstack.files.outputs import printable
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, print_warning
 from spacy_nerstack.tasks.distill import comparison, label_names

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from spacy_nerstack.corpus.files import Notify, list_files
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.evaluation.metrics import phrase_scores
-from spacy_nerstack.outputs import atomic_output, check_output, is_unedited, printable
+from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedited, printable
 from spacy_nerstack.pipeline.reader import print_warning
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.gold import GoldText, read_with_sources

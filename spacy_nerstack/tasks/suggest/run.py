@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.outputs import STDOUT, atomic_output, check_output, open_output, write_words
+from spacy_nerstack.files.outputs import (
+    STDOUT,
+    atomic_output,
+    check_output,
+    open_output,
+    write_words,
+)
 from spacy_nerstack.tasks.input_files import find_input_files, with_distinct_names
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.progress import show_progress

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spacy_nerstack.corpus.archives import unpacked_name
-from spacy_nerstack.drafts import remove_dead_drafts
-from spacy_nerstack.outputs import atomic_output, check_output, refuse_url
+from spacy_nerstack.files.drafts import remove_dead_drafts
+from spacy_nerstack.files.outputs import atomic_output, check_output, refuse_url
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 from spacy_nerstack.tasks.raw_text import Chunk, UnreadableFile
 from spacy_nerstack.tasks.tag.job import TagJob

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from spacy_nerstack.outputs import atomic_output
+from spacy_nerstack.files.outputs import atomic_output
 
 
 class Fingerprint(NamedTuple):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from spacy_nerstack.corpus.archives import COMPRESSED
-from spacy_nerstack.outputs import STDOUT, is_unedited, open_output, write_words
+from spacy_nerstack.files.outputs import STDOUT, is_unedited, open_output, write_words
 from spacy_nerstack.tasks.input_files import InputFile, find_input_files, with_distinct_names
 from spacy_nerstack.tasks.progress import Progress, show_progress
 from spacy_nerstack.tasks.raw_text import RecordReader

@@ -9,8 +9,8 @@ from pathlib import Path
 from spacy.util import load_config
 from thinc.api import Config
 
-from spacy_nerstack import drafts
-from spacy_nerstack.outputs import atomic_output, check_output, file_checksum
+from spacy_nerstack.files import drafts
+from spacy_nerstack.files.outputs import atomic_output, check_output, file_checksum
 
 MODELS = ("model-best", "model-last")
 _CONFIG, _DATA = "config.cfg", ("train.spacy", "dev.spacy")

@@ -27,9 +27,9 @@ from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.saved_strings import save_needed_strings
 from spacy_nerstack.doc_io.scoring import UnreachableSpansWarning
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
-from spacy_nerstack.drafts import scratch_folder
 from spacy_nerstack.evaluation.outcome import Outcome
-from spacy_nerstack.outputs import printable
+from spacy_nerstack.files.drafts import scratch_folder
+from spacy_nerstack.files.outputs import printable
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, print_warning
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import evaluate

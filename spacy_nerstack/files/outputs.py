@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from spacy_nerstack.drafts import draft_folder, remove_dead_drafts, scratch_folder
+from spacy_nerstack.files.drafts import draft_folder, remove_dead_drafts, scratch_folder
 
 STDOUT = Path("-")
 

@@ -1,0 +1,1 @@
+"""Walking folders, and writing files safely."""
