@@ -101,7 +101,7 @@ def simulate(
 def sentences_of(doc: Doc) -> list[Doc]:
     """Cut where `suggest` would, but never inside an entity."""
     reading = read_docs([doc])
-    starts = reading.places[sentence_cuts(reading.batch, keep_lines=True)[:-1]].tolist()
+    starts = reading.token_indices[sentence_cuts(reading.batch, keep_lines=True)[:-1]].tolist()
     cuts = [*(start for start in starts if doc[start].ent_iob_ != "I"), len(doc)]
     return [doc[start:end].as_doc() for start, end in pairwise(cuts)]
 

@@ -13,7 +13,7 @@ from spacy_nerstack.corpus.record import LabelledRange
 MIN_NESTED_SHARE = 0.01
 
 
-class Settled(NamedTuple):
+class ResolvedSpans(NamedTuple):
     outermost: list[LabelledRange]
     inner: list[LabelledRange]
     left_over: list[LabelledRange]
@@ -56,7 +56,9 @@ def crossing[AnySpan: tuple[Any, ...]](spans: Iterable[AnySpan]) -> dict[AnySpan
     return found
 
 
-def settle(lines: Mapping[LabelledRange, int], overlap: str, findings: Findings) -> Settled:
+def resolve_overlaps(
+    lines: Mapping[LabelledRange, int], overlap: str, findings: Findings
+) -> ResolvedSpans:
     """Apply `--overlap` to spans, each given with its line, and report those that are given up."""
     kept: list[LabelledRange] = []
     for group in _overlapping_groups(lines):
@@ -74,7 +76,7 @@ def settle(lines: Mapping[LabelledRange, int], overlap: str, findings: Findings)
             kept += _longest_first(group)
         else:
             findings.fault(line, f"spans {_names(group[:2])} overlap (see --overlap)")
-    return Settled(*split_outermost(kept), sorted(lines.keys() - kept))
+    return ResolvedSpans(*split_outermost(kept), sorted(lines.keys() - kept))
 
 
 def _outer_first[AnySpan: tuple[Any, ...]](spans: Iterable[AnySpan]) -> list[AnySpan]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.offsets import CheckedText, TextTokens
-from spacy_nerstack.corpus.overlaps import Settled, settle
+from spacy_nerstack.corpus.overlaps import ResolvedSpans, resolve_overlaps
 from spacy_nerstack.corpus.record import LabelledRange, Record, Unplaced
 
 
@@ -58,7 +58,7 @@ def _unplaced(span: LabelledRange, tokens: TextTokens, base: int) -> Unplaced:
 def settle_columns(record: Record, overlap: str, findings: Findings) -> None:
     """Make a record's entities of the spans in its several entity columns."""
     assert record.unsettled is not None
-    record.entities, inner, left_over = settle(record.unsettled, overlap, findings)
+    record.entities, inner, left_over = resolve_overlaps(record.unsettled, overlap, findings)
     record.unsettled = None
     record.unknown = _outside(record.entities, {*record.unknown, *_tokens_of(left_over)})
     record.unplaced = [Unplaced(*span, (0, 0)) for span in left_over] or None
@@ -68,7 +68,7 @@ def settle_columns(record: Record, overlap: str, findings: Findings) -> None:
         record.unknown_inside += left_over
 
 
-def _place(text: CheckedText, overlap: str) -> tuple[Settled, list[LabelledRange]]:
+def _place(text: CheckedText, overlap: str) -> tuple[ResolvedSpans, list[LabelledRange]]:
     """A text's spans in tokens, but those left over in characters; and its doubtful tokens."""
     tokens, findings = text.tokens, text.findings
     on_tokens, misfits = {}, []
@@ -84,12 +84,12 @@ def _place(text: CheckedText, overlap: str) -> tuple[Settled, list[LabelledRange
         covered = ((tokens.touching(start, end), label) for start, end, label in spans)
         return [LabelledRange(own.start, own.stop, label) for own, label in covered]
 
-    outermost, inner, left_over = settle(on_tokens, overlap, findings)
+    outermost, inner, left_over = resolve_overlaps(on_tokens, overlap, findings)
     unplaced = sorted(misfits + left_over)
     doubtful = in_tokens([*sorted(text.doubtful), *unplaced])
     if not text.complete:
         doubtful = [LabelledRange(0, len(tokens.starts), "")]
-    return Settled(in_tokens(outermost), in_tokens(inner), unplaced), doubtful
+    return ResolvedSpans(in_tokens(outermost), in_tokens(inner), unplaced), doubtful
 
 
 def _shifted(spans: Iterable[LabelledRange], base: int) -> list[LabelledRange]:

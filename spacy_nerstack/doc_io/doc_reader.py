@@ -31,7 +31,7 @@ class Reading:
     docs: Sequence[Doc]
     batch: Batch
     offsets: np.ndarray  # Where each Doc starts among all tokens, whitespace tokens too.
-    places: np.ndarray  # Where each of the batch's tokens is among all tokens.
+    token_indices: np.ndarray  # Where each of the batch's tokens is among all tokens.
     iob: np.ndarray  # Of all tokens.
     preset: np.ndarray  # Which of all tokens are in an entity or blocked: B and I, the odd codes.
 
@@ -41,7 +41,7 @@ class Reading:
 
     def column(self, attribute: int) -> np.ndarray:
         """One attribute of the batch's tokens."""
-        return self.read(attribute)[self.places]
+        return self.read(attribute)[self.token_indices]
 
     def has_tokens_of(self, other: Reading) -> bool:
         same_words = np.array_equal(self.read(ORTH), other.read(ORTH))
@@ -54,7 +54,7 @@ class Reading:
         stops = np.append(np.flatnonzero(iob != IOB_INSIDE), len(iob))
         ends = stops[stops.searchsorted(firsts, side="right")]
         numbers = _number(types[firsts], labels)
-        spans = np.stack([*self.places.searchsorted([firsts, ends]), numbers], axis=1)
+        spans = np.stack([*self.token_indices.searchsorted([firsts, ends]), numbers], axis=1)
         return spans[spans[:, 0] < spans[:, 1]]
 
     def presets(self, labels: Sequence[str]) -> bilou.Allowed:
@@ -64,7 +64,7 @@ class Reading:
             return bilou.allow_any(len(self.batch), n_tags)
         spans = self.entities(labels)
         tags = bilou.encode(spans[spans[:, 2] >= 0], len(self.batch))
-        return bilou.allow_only(np.where(self.preset[self.places], tags, -1), n_tags)
+        return bilou.allow_only(np.where(self.preset[self.token_indices], tags, -1), n_tags)
 
 
 def read_docs(
@@ -96,8 +96,10 @@ def read_examples(
         raise ValueError("There are no examples to learn from. Check the path of the corpus.")
     references = as_settled([example.reference for example in examples])
     reading = read_docs(list(map(_gold_on_predicted_tokens, examples, references, strict=True)))
-    batch, iob, types = reading.batch, reading.iob[reading.places], reading.column(ENT_TYPE)
-    _read_upstream(batch, [example.predicted for example in examples], reading.places, upstream)
+    batch, iob, types = reading.batch, reading.iob[reading.token_indices], reading.column(ENT_TYPE)
+    _read_upstream(
+        batch, [example.predicted for example in examples], reading.token_indices, upstream
+    )
 
     inner, inner_types, known_inside = _read_inner(reading)
     labels = _extend(labels, np.concatenate([types, inner_types]), reading.docs)
@@ -137,9 +139,9 @@ def _read_inner(reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray | 
             for start, end, label in gold_spans.inner_ranges(doc):
                 bounds.append((shift + start, shift + end))
                 types.append(doc.vocab.strings[label])
-    inner = reading.places.searchsorted(bounds).reshape(-1, 2)
+    inner = reading.token_indices.searchsorted(bounds).reshape(-1, 2)
     kept = (inner[:, 0] < inner[:, 1]) & (np.array(types, np.uint64) != 0)
-    known = None if known is None else known[reading.places]
+    known = None if known is None else known[reading.token_indices]
     return inner[kept], np.array(types, np.uint64)[kept], known
 
 

@@ -74,7 +74,7 @@ class DocWriter:
         """For each of the prediction's spans, that it is not an entity which the Doc came with."""
         assert prediction.spans is not None
         reading, starts = prediction.reading, prediction.spans.bounds[:, 0]
-        is_preset = reading.preset[reading.places[starts]] & self.keeps_entities
+        is_preset = reading.preset[reading.token_indices[starts]] & self.keeps_entities
         if prediction.nesting is not None:
             is_preset &= prediction.nesting[:, SHALLOWEST] == 0
         return ~is_preset
@@ -126,7 +126,7 @@ class DocWriter:
             ]
         is_entity = nesting.depths(spans.bounds) == 0
         if has_presets:
-            is_entity &= ~reading.preset[reading.places[spans.bounds[:, 0]]]
+            is_entity &= ~reading.preset[reading.token_indices[spans.bounds[:, 0]]]
         self._write_entities(reading, spans.only(is_entity), labels)
         located = zip(_located(reading, spans, labels), is_entity.tolist(), strict=True)
         for (doc, start, end, label, value), is_outermost in located:
@@ -147,7 +147,7 @@ class DocWriter:
                 confidence.forget_entities(doc, () if self.overwrite else doc.ents)
         values = np.zeros((len(reading.iob), len(_ENTITY_ATTRIBUTES)), np.uint64)
         hashes = _hashes(reading.docs, labels, spans.bounds[:, 2])
-        _mark_entities(spans.bounds, reading.places, hashes, values)
+        _mark_entities(spans.bounds, reading.token_indices, hashes, values)
         if self.keeps_entities and np.count_nonzero(reading.preset):
             values[reading.preset] = reading.read(_ENTITY_ATTRIBUTES)[reading.preset]
         _write_array(reading, _ENTITY_ATTRIBUTES, values)
@@ -155,7 +155,7 @@ class DocWriter:
     def _write_tags(self, reading: Reading, labels: Sequence[str], pos: np.ndarray) -> None:
         names, universal = _tag_set(tuple(labels))
         numbers = np.empty(len(reading.iob), np.int64)
-        numbers[:], numbers[reading.places] = len(labels), pos
+        numbers[:], numbers[reading.token_indices] = len(labels), pos
         values = reading.read([TAG, POS])
         hashes = _hashes(reading.docs, names, numbers)
         _mark_tags(numbers, hashes, universal, self.overwrite, values)
@@ -192,7 +192,7 @@ def _located(
 ) -> Iterator[tuple[Doc, int, int, str, float]]:
     """Each span's Doc, its start and end there, its label and its probability."""
     located = np.empty((4, len(spans.bounds)), np.int64)
-    _locate(spans.bounds, reading.places, reading.offsets, located)
+    _locate(spans.bounds, reading.token_indices, reading.offsets, located)
     owners, starts, ends, numbers = located.tolist()
     docs, names = map(reading.docs.__getitem__, owners), map(labels.__getitem__, numbers)
     return zip(docs, starts, ends, names, spans.probabilities.tolist(), strict=True)

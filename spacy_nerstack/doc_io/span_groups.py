@@ -11,7 +11,7 @@ from spacy.attrs import ENT_IOB, ENT_TYPE
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.corpus.findings import Findings
-from spacy_nerstack.corpus.overlaps import crossing, settle, split_outermost
+from spacy_nerstack.corpus.overlaps import crossing, resolve_overlaps, split_outermost
 from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.doc_io import gold_spans
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING, IOB_OUTSIDE
@@ -50,7 +50,7 @@ def group_ranges(doc: Doc, key: str) -> list[LabelledRange]:
     return sorted(spans, key=lambda span: (span not in entities, span))
 
 
-def know_all_tokens(docs: Sequence[Doc], key: str) -> None:
+def mark_unannotated_as_outside(docs: Sequence[Doc], key: str) -> None:
     """Where groups are all the annotation, as for `spancat`, any other token is outside."""
     if not _have_entity_tags(docs):
         for doc in docs:
@@ -67,7 +67,7 @@ def settle_group(doc: Doc, key: str, overlap: str, findings: Findings, number: i
         else:
             findings.fault(number, f"span {span.start}-{span.end} is empty or has no label")
             unusable.append(span)
-    outermost, inner, left_over = settle(lines, overlap, findings)
+    outermost, inner, left_over = resolve_overlaps(lines, overlap, findings)
 
     values = np.zeros((len(doc), 2), np.uint64)
     iob, types = values.T
@@ -98,7 +98,7 @@ def as_settled(docs: Sequence[Doc]) -> Sequence[Doc]:
     for i, doc in enumerate(docs):
         if NESTED_KEY in doc.spans and (only_groups or crossing(gold_spans.inner_ranges(doc))):
             settled[i] = doc.copy()
-            know_all_tokens(settled[i : i + 1], NESTED_KEY)
+            mark_unannotated_as_outside(settled[i : i + 1], NESTED_KEY)
             settle_group(settled[i], NESTED_KEY, "nested", findings, i + 1)
     for message in findings.messages():
         warnings.warn(message, stacklevel=1)

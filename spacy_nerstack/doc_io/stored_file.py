@@ -17,7 +17,7 @@ from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, UNPLACED_KEY
 from spacy_nerstack.doc_io.span_groups import (
     entity_group,
     group_ranges,
-    know_all_tokens,
+    mark_unannotated_as_outside,
     settle_group,
 )
 
@@ -39,7 +39,7 @@ class StoredFile:
                 doc.user_data[COVERAGE_KEY] = list(doc.user_data[COVERAGE_KEY])
         self._key = entity_group(self._docs, options.ner_column, self._findings)
         if self._key is not None and any(doc.spans.get(self._key) for doc in self._docs):
-            know_all_tokens(self._docs, self._key)
+            mark_unannotated_as_outside(self._docs, self._key)
 
     @property
     def has_group(self) -> bool:

@@ -13,7 +13,7 @@ from spacy_nerstack.encoder.head import Head
 from spacy_nerstack.encoder.head_training import LabelledWindow, train_head
 from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.encoder.skipping import Skipper, doubts, for_tokens
-from spacy_nerstack.encoder.weighting import USUAL_WEIGHTS, Trials, Weights
+from spacy_nerstack.encoder.weighting import USUAL_WEIGHTS, Weights, WeightSearch
 from spacy_nerstack.joint.emissions import ENTITIES, HeldOut
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.sequences.batch import Batch
@@ -39,7 +39,7 @@ class EncoderModel:
         self.head, self.weights, self.min_doubt = head, weights, min_doubt
         self._start = head  # What a saved model knew, whose corpus is gone.
         self._windows: dict[tuple[bytes, int], LabelledWindow] = {}
-        self._has_news = False
+        self._needs_refit = False
         self.cache: FeatureCache | None = None
 
     def learn(self, batch: Batch, right: Mapping[str, Allowed], weights: np.ndarray) -> None:
@@ -51,19 +51,19 @@ class EncoderModel:
             tags = {chain: allowed.between(start, end) for chain, allowed in right.items()}
             labelled = LabelledWindow(key, tags, weights[start:end].astype(np.float32))
             copies[key] += 1
-            self._has_news |= _differ(self._windows.get((key, copies[key])), labelled)
+            self._needs_refit |= _differ(self._windows.get((key, copies[key])), labelled)
             self._windows[key, copies[key]] = labelled
 
     def added_to(self, graph: FactorGraph, held_out: HeldOut | None) -> FactorGraph:
         """The graph that tags. Without held-out data, the weights stay as they were."""
         columns = graph.schema.columns
         widths = {name: own.max() + 1 for name, own in columns.items()}
-        if self._windows and (self._has_news or self.head is None or self.head.widths != widths):
+        if self._windows and (self._needs_refit or self.head is None or self.head.widths != widths):
             windows, features = list(self._windows.values()), self._features.get
             self.head = train_head(
                 windows, features, columns, self.settings, self.seed, self._start
             )
-            self._has_news = False
+            self._needs_refit = False
         if self.head is None:
             raise ValueError("The encoder has nothing to learn from: every Doc has a weight of 0.")
         if held_out is not None and len(held_out.gold.spans) >= _SPANS_FOR_WEIGHTS:
@@ -81,11 +81,11 @@ class EncoderModel:
         self._features.add(self.encoder, windows := self.encoder.windows(inputs.batch))
         ones = dict.fromkeys(chains, 1.0)
         unweighted = EncoderEmissions(self.encoder, self.head, ones, None, self.cache)
-        trials = Trials(graph, unweighted.for_batch(inputs), held_out)
-        self.weights, self.min_doubt = trials.best_weights(), 0.0
+        search = WeightSearch(graph, unweighted.for_batch(inputs), held_out)
+        self.weights, self.min_doubt = search.best_weights(), 0.0
         if self._may_skip(graph) and len(held_out.gold.spans) >= _SPANS_FOR_SKIPPING:
             by_token = for_tokens(doubts(graph, inputs, windows), windows)
-            self.min_doubt = trials.min_doubt(self.weights, by_token, self.settings.skip_cost)
+            self.min_doubt = search.min_doubt(self.weights, by_token, self.settings.skip_cost)
 
     def _may_skip(self, graph: FactorGraph) -> bool:
         """Being sure of a window's entities says nothing of its POS tags or inner entities."""

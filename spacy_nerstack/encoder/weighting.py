@@ -29,7 +29,7 @@ _SPARSE_ALONE = Weights(1.0, 0.0, 0.0)
 _SKIPPED_SHARES = np.arange(1, 10) / 10
 
 
-class Trials:
+class WeightSearch:
     """Tags held-out data in many ways, from scores that are computed once.
 
     Ways are compared by the Brier score of their calibrated spans. It is smooth where F1 is not,
@@ -46,7 +46,7 @@ class Trials:
 
     def best_weights(self) -> Weights:
         """The sparse model alone is one of the choices. The POS weight is chosen by accuracy."""
-        best, pos = _descend(self._brier_score), self.held_out.gold.pos
+        best, pos = _hill_climb(self._brier_score), self.held_out.gold.pos
         if POS not in self._head or not (pos >= 0).any():
             return best
         choices = (best._replace(pos=weight) for weight in _HEAD_WEIGHTS)
@@ -77,7 +77,7 @@ class Trials:
         return calibrated_brier_score(self._tag(weights, skipped).spans, inputs.batch, gold)
 
 
-def _descend(loss: Callable[[Weights], float]) -> Weights:
+def _hill_climb(loss: Callable[[Weights], float]) -> Weights:
     """Walk the grid from the usual weights to the best neighbour, until none is better."""
     losses: dict[tuple[int, int], float] = {}
 

@@ -84,7 +84,7 @@ class Component(Pipe):
         """Tag the Docs without changing them."""
         raise NotImplementedError
 
-    def remembering(self) -> AbstractContextManager[None]:
+    def cache_features(self) -> AbstractContextManager[None]:
         """Inside this context, slow work on a text is kept for when that text comes again."""
         return nullcontext()
 

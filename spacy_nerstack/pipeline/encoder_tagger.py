@@ -58,7 +58,7 @@ class EncoderTagger(JointTagger):
         return self._encoder_as_it_is()
 
     @contextmanager
-    def remembering(self) -> Iterator[None]:
+    def cache_features(self) -> Iterator[None]:
         (part,) = (part for part in self.graph.parts if isinstance(part, EncoderEmissions))
         part.remembered = {}
         try:

@@ -59,42 +59,45 @@ def find_explainer(nlp: Language, name: str | None) -> Any:
     return explainers[name or list(explainers)[-1]]
 
 
-class Contest(NamedTuple):
+class SpanComparison(NamedTuple):
     winner: np.ndarray  # (start, end, label) in the batch.
     rival: np.ndarray | None
     explanation: Explanation  # Still without evidence.
 
 
-# Gives the contests to find evidence for, in place of those of the component's own entities.
-Question = Callable[[Prediction], list[Contest]]
+# Gives the comparisons to find evidence for, in place of those of the component's own entities.
+ComparisonSelector = Callable[[Prediction], list[SpanComparison]]
 
 
 def as_span(prediction: Prediction, bounds: np.ndarray) -> Span:
     """From (start, end, label) in a batch of one Doc."""
     start, end, label = bounds.tolist()
-    first, last = prediction.reading.places[[start, end - 1]].tolist()
+    first, last = prediction.reading.token_indices[[start, end - 1]].tolist()
     return Span(prediction.reading.docs[0], first, last + 1, prediction.labels[label])
 
 
-def contests(prediction: Prediction, writer: DocWriter) -> Iterator[Contest]:
+def comparisons(prediction: Prediction, writer: DocWriter) -> Iterator[SpanComparison]:
     """Each entity that would be written to one Doc, with its likeliest other reading.
 
-    Nested spans come by start, the outer first, and contest only with those of their own level.
+    Nested spans come by start, the outer first, and are compared only with those of their own level.
     """
     assert prediction.spans is not None
     spans, confidences, won = writer.decide(prediction, prediction.spans)
     if prediction.nesting is None:
-        return _contests(prediction, spans, confidences, won)
-    levels, found = prediction.nesting[writer.is_open(prediction), LIKELIEST], list[Contest]()
+        return _comparisons(prediction, spans, confidences, won)
+    levels, found = (
+        prediction.nesting[writer.is_open(prediction), LIKELIEST],
+        list[SpanComparison](),
+    )
     for level in np.unique(levels):
         own = levels == level
-        found += _contests(prediction, spans.only(own), confidences[own], won[own])
-    return iter(sorted(found, key=lambda contest: (contest.winner[0], -contest.winner[1])))
+        found += _comparisons(prediction, spans.only(own), confidences[own], won[own])
+    return iter(sorted(found, key=lambda comparison: (comparison.winner[0], -comparison.winner[1])))
 
 
-def _contests(
+def _comparisons(
     prediction: Prediction, spans: Spans, confidences: np.ndarray, won: np.ndarray
-) -> Iterator[Contest]:
+) -> Iterator[SpanComparison]:
     assert prediction.calibration is not None
     bounds, probabilities = spans
     tokens, owners = span_tokens(bounds[:, 0], bounds[:, 1])
@@ -112,8 +115,8 @@ def _contests(
             as_span(prediction, bounds[winner]), float(confidences[winner]), None, chance
         )
         if rival is None or confidences[rival] < chance:
-            yield Contest(bounds[winner], None, explanation)
+            yield SpanComparison(bounds[winner], None, explanation)
         else:
             explanation.runner_up = as_span(prediction, bounds[rival])
             explanation.runner_up_confidence = float(confidences[rival])
-            yield Contest(bounds[winner], bounds[rival], explanation)
+            yield SpanComparison(bounds[winner], bounds[rival], explanation)

@@ -131,7 +131,7 @@ class HmmEnsemble(BatchFittedPipe):
         wanted = bounds[:, 2] >= 0
         if keep:
             tokens, owners = bilou.span_tokens(bounds[:, 0], bounds[:, 1])
-            wanted[owners[reading.preset[reading.places[tokens]]]] = False
+            wanted[owners[reading.preset[reading.token_indices[tokens]]]] = False
         return Prediction(
             reading, self.fitted_labels, Spans(bounds, np.ones(len(bounds))).only(wanted), None
         )
@@ -147,7 +147,7 @@ class HmmEnsemble(BatchFittedPipe):
         self.refit()
         reading, _ = self.read([doc], self.fitted_labels)
         places = np.full((len(self.ensemble.members), len(doc)), -1)
-        places[:, reading.places] = self.ensemble.vote(reading.batch)
+        places[:, reading.token_indices] = self.ensemble.vote(reading.batch)
         return {
             member.name: np.array([*member.tagset.names, ""], object)[own].tolist()
             for member, own in zip(self.ensemble.members, places, strict=True)

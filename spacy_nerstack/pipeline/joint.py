@@ -32,11 +32,11 @@ from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.explanation import (
     EXPLAINED_FLOOR,
-    Contest,
+    ComparisonSelector,
     Evidence,
     Explanation,
-    Question,
-    contests,
+    SpanComparison,
+    comparisons,
 )
 from spacy_nerstack.pipeline.word_resources import load_analyser, load_word_lists, vectors_of
 from spacy_nerstack.sequences import bilou
@@ -179,25 +179,25 @@ class JointTagger(Component, TrainablePipe):
             reading, schema.labels, spans, calibration, schema.pos_labels, pos, levels
         )
 
-    def explain(self, doc: Doc, question: Question | None = None) -> list[Explanation]:
+    def explain(self, doc: Doc, select: ComparisonSelector | None = None) -> list[Explanation]:
         """Weigh each entity that `self(doc)` would add against its runner-up."""
         prediction = self.predict([doc], EXPLAINED_FLOOR)
-        found = list(contests(prediction, self.writer))
-        answer = np.array([contest.winner for contest in found], np.int64).reshape(-1, 3)
+        found = list(comparisons(prediction, self.writer))
+        answer = np.array([comparison.winner for comparison in found], np.int64).reshape(-1, 3)
         if self.writer.keeps_entities:
             presets = prediction.reading.entities(prediction.labels)
             answer = np.concatenate([presets[presets[:, 2] >= 0], answer])
-        found = question(prediction) if question else found
-        for contest, terms in zip(found, self._terms(prediction, answer, found), strict=True):
-            contest.explanation.evidence = [Evidence(*term) for term in terms]
-            contest.explanation.score_difference = sum(weight for _, weight in terms)
-        return [contest.explanation for contest in found]
+        found = select(prediction) if select else found
+        for comparison, terms in zip(found, self._terms(prediction, answer, found), strict=True):
+            comparison.explanation.evidence = [Evidence(*term) for term in terms]
+            comparison.explanation.score_difference = sum(weight for _, weight in terms)
+        return [comparison.explanation for comparison in found]
 
     def _terms(
-        self, prediction: Prediction, answer: np.ndarray, found: Sequence[Contest]
+        self, prediction: Prediction, answer: np.ndarray, found: Sequence[SpanComparison]
     ) -> list[list[Term]]:
         graph, inputs = self.graph, Inputs(prediction.reading.batch, vectors_of(self.vocab))
-        pairs = [(contest.winner, contest.rival) for contest in found]
+        pairs = [(comparison.winner, comparison.rival) for comparison in found]
         if isinstance(graph, NestedGraph):
             assert prediction.spans is not None
             tagging = Tagging(prediction.spans, prediction.pos, prediction.nesting)

@@ -13,11 +13,11 @@ from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.nested_spans import nested_winners
 from spacy_nerstack.lattice.spans import Spans
 from spacy_nerstack.pipeline.explanation import (
-    Contest,
     Evidence,
     Explanation,
+    SpanComparison,
     as_span,
-    contests,
+    comparisons,
     doc_before,
     find_explainer,
 )
@@ -72,24 +72,26 @@ def _find_spans(doc: Doc, span: str | tuple[int, int], label: str) -> list[Span]
 def _weigh(explainer: Any, doc: Doc, asked: list[Span]) -> list[Explanation]:
     answers: list[Explanation] = []
 
-    def question(prediction: Prediction) -> list[Contest]:
-        given = {tuple(own.winner): own for own in contests(prediction, explainer.writer)}
+    def select(prediction: Prediction) -> list[SpanComparison]:
+        given = {tuple(own.winner): own for own in comparisons(prediction, explainer.writer)}
         weighed = []
         for entity in asked:
-            start, end = prediction.reading.places.searchsorted([entity.start, entity.end])
+            start, end = prediction.reading.token_indices.searchsorted([entity.start, entity.end])
             bounds = np.array([start, end, prediction.labels.index(entity.label_)])
             if tuple(bounds) in given:
-                contest = given[tuple(bounds)]
+                comparison = given[tuple(bounds)]
             elif obstacle := _obstacle(prediction, explainer.writer, entity, bounds):
                 answers.append(MissedEntity(entity, 0.0, None, 0.0, reason=obstacle))
                 continue
             else:
-                contest = Contest(bounds, bounds, _missed(prediction, explainer.writer, bounds))
-            weighed.append(contest)
-            answers.append(contest.explanation)
+                comparison = SpanComparison(
+                    bounds, bounds, _missed(prediction, explainer.writer, bounds)
+                )
+            weighed.append(comparison)
+            answers.append(comparison.explanation)
         return weighed
 
-    explainer.explain(doc, question)
+    explainer.explain(doc, select)
     for answer in answers:
         # The component weighs its own answer against the rival, and here the rival is the subject.
         if isinstance(answer, MissedEntity) and answer.score_difference is not None:

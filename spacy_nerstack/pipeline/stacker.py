@@ -14,7 +14,12 @@ from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
-from spacy_nerstack.pipeline.explanation import EXPLAINED_FLOOR, Explanation, Question, contests
+from spacy_nerstack.pipeline.explanation import (
+    EXPLAINED_FLOOR,
+    ComparisonSelector,
+    Explanation,
+    comparisons,
+)
 from spacy_nerstack.pipeline.stacker_explanation import explain_entities
 from spacy_nerstack.pipeline.stacker_members import MemberPipes
 from spacy_nerstack.sequences import bilou
@@ -127,12 +132,12 @@ class TableStacker(BatchFittedPipe):
         spans = stacker.spans(votes, reading.batch, allowed, floor or self.writer.floor)
         return Prediction(reading, stacker.labels, spans, calibration), votes
 
-    def explain(self, doc: Doc, question: Question | None = None) -> list[Explanation]:
+    def explain(self, doc: Doc, select: ComparisonSelector | None = None) -> list[Explanation]:
         """The reasons for each entity that this component would set on the Doc."""
         self.refit()
         voters = self.members.voters(self.fit.members)
         prediction, votes = self._predict([doc], EXPLAINED_FLOOR)
-        found = question(prediction) if question else contests(prediction, self.writer)
+        found = select(prediction) if select else comparisons(prediction, self.writer)
         return explain_entities(self.fit.stacker, voters, found, prediction.reading.batch, votes)
 
     def describe(self, n_rules: int = 30) -> str:
@@ -166,7 +171,7 @@ class TableStacker(BatchFittedPipe):
             breaks = reading.batch.docs if is_fixed else reading.batch.sentences
             starts, ends, numbers = tagset.entities(tags, breaks).T
             owners = reading.batch.docs.searchsorted(starts, side="right") - 1
-            firsts, lasts = reading.places[[starts, ends - 1]] - reading.offsets[owners]
+            firsts, lasts = reading.token_indices[[starts, ends - 1]] - reading.offsets[owners]
             for owner, first, last, k in np.stack([owners, firsts, lasts, numbers], 1).tolist():
                 found[name][owner].append(
                     MemberEntity(first, last + 1, labels[k] if k >= 0 else None)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from spacy_nerstack.pipeline.explanation import Contest, Evidence, Explanation
+from spacy_nerstack.pipeline.explanation import Evidence, Explanation, SpanComparison
 from spacy_nerstack.sequences.batch import Batch
 from spacy_nerstack.stacking.description import describe_rule
 from spacy_nerstack.stacking.rows import Voter, gather
@@ -14,14 +14,14 @@ from spacy_nerstack.stacking.stacker import Stacker
 def explain_entities(
     stacker: Stacker,
     voters: Sequence[Voter],
-    contests: Iterable[Contest],
+    comparisons: Iterable[SpanComparison],
     batch: Batch,
     votes: np.ndarray,
 ) -> list[Explanation]:
     """`batch` is one Doc."""
     explanations = []
     rows = gather(votes, batch.sentences, stacker.columns)
-    for (start, end, _), _, explanation in contests:
+    for (start, end, _), _, explanation in comparisons:
         explanation.evidence = [
             Evidence(f"{name} votes {' '.join(tags[vote] for vote in own[start:end])}")
             for (name, tags), own in zip(voters, votes, strict=True)

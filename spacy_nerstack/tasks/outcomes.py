@@ -28,7 +28,7 @@ class GoldCorpus:
         confidence.register()
         self.reading = reading = doc_reader.read_docs(self.docs)
         self._shifts = np.cumsum([0, *(doc[-1].idx + len(doc[-1]) + 1 for doc in self.docs)])
-        self._starts = _token_starts(self.docs, self._shifts)[reading.places]
+        self._starts = _token_starts(self.docs, self._shifts)[reading.token_indices]
         self._ends = self._starts + reading.column(attrs.LENGTH).astype(np.int64)
         annotated = self._locate(list(map(gold_spans.gold_spans, self.docs)))
         self.entities = sorted(filter(None, annotated))

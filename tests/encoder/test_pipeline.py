@@ -22,7 +22,7 @@ from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.encoder import model as encoder_model
 from spacy_nerstack.encoder.frozen import FrozenEncoder
-from spacy_nerstack.encoder.weighting import Trials, Weights
+from spacy_nerstack.encoder.weighting import Weights, WeightSearch
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.joint.emissions import ENTITIES, HeldOut, Inputs
 from spacy_nerstack.sequences import bilou
@@ -161,7 +161,7 @@ def test_the_head_counts_as_far_as_it_is_right(nlp, sample, is_right):
     head = np.zeros_like(graph.emissions(Inputs(batch))(ENTITIES, 0, len(batch)))
     head[np.arange(len(batch)), tags if is_right else np.roll(tags, 7)] = 30
     held_out = HeldOut(Inputs(batch), bilou.allow_any(len(batch), graph.schema.layout.n_tags), gold)
-    trials = Trials(
+    trials = WeightSearch(
         graph, lambda chain, start, end: head[start:end] - head[start:end, :1], held_out
     )
     weights = trials.best_weights()
@@ -177,8 +177,10 @@ def test_sure_windows_are_skipped_unless_that_is_turned_off(
     tiny, sample, texts, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(encoder_model, "_SPANS_FOR_SKIPPING", 1)
-    monkeypatch.setattr(Trials, "best_weights", lambda self: Weights(0.6, 0.3, 0.3))
-    monkeypatch.setattr(Trials, "min_doubt", lambda self, _, doubts, cost: float(np.median(doubts)))
+    monkeypatch.setattr(WeightSearch, "best_weights", lambda self: Weights(0.6, 0.3, 0.3))
+    monkeypatch.setattr(
+        WeightSearch, "min_doubt", lambda self, _, doubts, cost: float(np.median(doubts))
+    )
     fitted(tiny, sample["train"][:8], sample["dev"]).to_disk(tmp_path)
     encoded, features = [], FrozenEncoder.features
     monkeypatch.setattr(FrozenEncoder, "features", lambda *a: encoded.append(1) or features(*a))
@@ -273,7 +275,7 @@ def test_while_remembering_a_text_is_encoded_once(saved, texts, monkeypatch):
     nlp, encoded, features = spacy.load(saved), [], FrozenEncoder.features
     wanted = found(nlp.pipe(texts))
     monkeypatch.setattr(FrozenEncoder, "features", lambda *a: encoded.append(1) or features(*a))
-    with nlp.get_pipe(NAME).remembering():
+    with nlp.get_pipe(NAME).cache_features():
         assert found(nlp.pipe(texts)) == wanted
         n_windows = len(encoded)
         assert found(nlp.pipe(texts[::-1])) == wanted[::-1]
@@ -290,7 +292,7 @@ def test_train_encodes_nothing_twice_and_scores_the_saved_pipeline(tiny, sample,
         return features(self, window)
 
     monkeypatch.setattr(FrozenEncoder, "features", noting)
-    monkeypatch.setattr(Trials, "best_weights", lambda self: Weights(0.25, 0.45, 0.45))
+    monkeypatch.setattr(WeightSearch, "best_weights", lambda self: Weights(0.25, 0.45, 0.45))
     settings = {**QUIETLY, "show": lines.append, "model": "ner"}
     nlp = train(SPLITS["train"], encoder=tiny, overrides={f"{SETTING}.width": 16}, **settings)
     assert len(encoded) == len(set(encoded)) > 0

@@ -10,7 +10,7 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
 from spacy_nerstack.features.lexicon import CorpusCounts
 from spacy_nerstack.joint.training.labelled_text import ODDS_POWER, LabelledText
-from spacy_nerstack.tasks.distill.copies import AnnotatedText
+from spacy_nerstack.tasks.distill.copies import KnownText
 
 LABELS = ("LOC", "MISC", "ORG", "PER")
 
@@ -65,7 +65,7 @@ def test_copies_are_found_across_tokens_case_and_scripts():
     nlp = spacy.blank("en")
     long = "The ferry from Porto , it seems , did n't reach Aveiro before the storm ."
     chinese = "浙商银行企业信贷部叶老桂博士则从另一个角度进行了解读。"
-    annotated = AnnotatedText([nlp(f"{long} Country : Spain ."), nlp("play jazz"), nlp(chinese)])
+    annotated = KnownText([nlp(f"{long} Country : Spain ."), nlp("play jazz"), nlp(chinese)])
     texts = {
         "Rain fell. The ferry from Porto, it seems, DIDN'T reach Aveiro before the storm. Go.": [
             False,

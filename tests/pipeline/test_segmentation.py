@@ -47,5 +47,5 @@ def test_entities_that_will_be_overwritten_move_no_start():
 def test_docs_without_words_keep_their_place():
     reading = read_docs([make_doc(text) for text in ("", "a _ .", "_ ¶", "b", "")])
     assert reading.batch.docs.tolist() == [0, 0, 2, 2, 3, 3]
-    assert reading.places.tolist() == [0, 2, 5]
+    assert reading.token_indices.tolist() == [0, 2, 5]
     assert shown(reading.batch) == "‖a . ‖b"

@@ -48,7 +48,7 @@ class _Letters:
         return ((self._sums[ends] - self._sums[starts]) * self._inverses[starts]).view(np.int64)
 
 
-class AnnotatedText:
+class KnownText:
     def __init__(self, docs: Sequence[Doc]) -> None:
         letters = _Letters(read_docs(docs).batch)
         self._windows = KeyIndex(letters.windows())

@@ -21,7 +21,7 @@ from spacy_nerstack.joint.training.streaming import StudentTraining, TextOnDisk
 from spacy_nerstack.pipeline.joint import JointTagger
 from spacy_nerstack.pipeline.word_resources import vectors_of
 from spacy_nerstack.sequences import bilou
-from spacy_nerstack.tasks.distill.copies import AnnotatedText
+from spacy_nerstack.tasks.distill.copies import KnownText
 from spacy_nerstack.tasks.distill.teacher_labels import TeacherLabels
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import reading_pipeline
@@ -49,7 +49,7 @@ def train_student(
         examples = [Example(doc, doc) for doc in on_own_tokens(gold, reader)]
         batch, own = read_examples(examples, labels=labels)
         annotation = batch, replace(own, pos_labels=(), pos=np.full_like(own.pos, -1))
-    annotated, n_copied = AnnotatedText([*gold, *dev]), 0
+    annotated, n_copied = KnownText([*gold, *dev]), 0
     with TemporaryFile(dir=draft) as scratch:
         text = TextOnDisk(scratch)
         for part in labelled.on_tokens(reader, labels):

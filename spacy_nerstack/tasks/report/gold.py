@@ -48,7 +48,7 @@ class GoldText:
 
     def __init__(self, reading: Reading) -> None:
         self.docs, self._sentences = reading.docs, reading.batch.sentences
-        self._owners = reading.offsets.searchsorted(reading.places, side="right") - 1
+        self._owners = reading.offsets.searchsorted(reading.token_indices, side="right") - 1
         self._starts = reading.column(attrs.IDX)
         self._ends = self._starts + reading.column(attrs.LENGTH)
         self.text = cache(lambda number: self.docs[number].text)

@@ -9,7 +9,7 @@ from spacy_nerstack.tasks.loading import SavedPipeline
 
 
 @dataclass
-class Model:
+class ReportedModel:
     name: str  # On the page.
     pipeline: SavedPipeline
     train: list[Path] = field(default_factory=list)  # If empty, its config may name the data.
@@ -18,13 +18,15 @@ class Model:
 
 def name_models(
     paths: Sequence[str], code: Path | None, train: Sequence[str], mappings: Sequence[str]
-) -> list[Model]:
+) -> list[ReportedModel]:
     """From the command's `[MODEL=]FILE` and `[MODEL:]FROM=TO,...`.
 
     What is given for one model takes the place of what is given for all.
     """
     names = short_names(paths)
-    models = [Model(n, SavedPipeline(path, code)) for n, path in zip(names, paths, strict=True)]
+    models = [
+        ReportedModel(n, SavedPipeline(path, code)) for n, path in zip(names, paths, strict=True)
+    ]
     shared_train: list[Path] = []
     for given in train:
         model, file = (None, given) if Path(given).exists() else _split(given, "=", models)
@@ -59,7 +61,9 @@ def short_names(paths: Sequence[str]) -> list[str]:
     return [Path(*part[-depth:]).as_posix() for part in parts]
 
 
-def _split(given: str, separator: str, models: Sequence[Model]) -> tuple[Model | None, str]:
+def _split(
+    given: str, separator: str, models: Sequence[ReportedModel]
+) -> tuple[ReportedModel | None, str]:
     """The model that `given` begins with, by its path or its name on the page, and the rest."""
     for place in (i for i, character in enumerate(given) if character == separator):
         for model in models:

@@ -13,14 +13,14 @@ from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedite
 from spacy_nerstack.pipeline.reader import print_warning
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.gold import GoldText, read_with_sources
-from spacy_nerstack.tasks.report.models import Model
+from spacy_nerstack.tasks.report.models import ReportedModel
 from spacy_nerstack.tasks.report.page import Summary, render_report
 from spacy_nerstack.tasks.report.systems import measure_system
 from spacy_nerstack.tasks.report.verdict import caveats, verdict
 
 
 def write_report(
-    models: Sequence[Model], gold: Path, output: Path, options: ReadOptions, show: Notify
+    models: Sequence[ReportedModel], gold: Path, output: Path, options: ReadOptions, show: Notify
 ) -> None:
     files = list_files(gold)
     inputs = list_files([gold, *(path for model in models for path in model.train)])

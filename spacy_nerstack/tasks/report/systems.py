@@ -17,7 +17,7 @@ from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.cutoffs import CutoffCurve, cutoff_curve
 from spacy_nerstack.tasks.report.gold import GoldText, fine_reader
-from spacy_nerstack.tasks.report.models import Model
+from spacy_nerstack.tasks.report.models import ReportedModel
 from spacy_nerstack.tasks.training_data import (
     LearntText,
     read_training_data,
@@ -34,7 +34,7 @@ class TrainingData(NamedTuple):
 
 @dataclass(frozen=True)
 class System:
-    model: Model
+    model: ReportedModel
     outcome: Outcome
     own_labels: Collection[str]  # Those that it declares or predicts, before any renaming.
     n_unjudged: int  # Predictions that the annotation calls neither right nor wrong.
@@ -80,12 +80,14 @@ class RenamingCorpus(GoldCorpus):
                 yield renamed
 
 
-def measure_system(model: Model, nlp: Language, docs: list[Doc], options: ReadOptions) -> System:
+def measure_system(
+    model: ReportedModel, nlp: Language, docs: list[Doc], options: ReadOptions
+) -> System:
     corpus = RenamingCorpus(docs, model.renames, options.untyped)
     with ExitStack() as stack:  # The curve runs the pipeline again.
         for _, pipe in nlp.pipeline:
             if isinstance(pipe, Component) and pipe.is_fitted:
-                stack.enter_context(pipe.remembering())
+                stack.enter_context(pipe.cache_features())
         outcome = corpus.run(nlp)
         n_unjudged = corpus.n_given - len(outcome.predicted)
         curve = cutoff_curve(nlp, corpus, outcome)

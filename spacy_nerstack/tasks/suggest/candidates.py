@@ -75,7 +75,7 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
         entities.sort(key=lambda entity: (entity[0], -entity[1]))
         low, high = all_cuts.searchsorted(batch.docs[number : number + 2])
         cuts = all_cuts[low : high + 1]
-        openings = characters[reading.places[cuts[:-1]], 0]
+        openings = characters[reading.token_indices[cuts[:-1]], 0]
         # A cut is inside an entity if more entities have started before it than have ended.
         n_started = np.searchsorted([entity[0] for entity in entities], openings)
         is_kept = n_started == np.searchsorted(
@@ -84,7 +84,7 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
         entity_at = [*n_started[is_kept].tolist(), len(entities)]
         token_at = [*cuts[:-1][is_kept].tolist(), int(cuts[-1])]
         for (first, end), (low, high) in zip(pairwise(token_at), pairwise(entity_at), strict=True):
-            tokens = characters[reading.places[first] : reading.places[end - 1] + 1]
+            tokens = characters[reading.token_indices[first] : reading.token_indices[end - 1] + 1]
             shift = int(tokens[0, 0])
             yield Sentence(
                 Candidate(words[first:end], guesses[guess_at[first] : guess_at[end]]),
@@ -152,4 +152,6 @@ def _votes(stacker: TableStacker, reading: Reading) -> tuple[np.ndarray, np.ndar
         named[-1] += ballot.count(None)
         bounds += [span] * len(named)
         counts += named
-    return reading.places.searchsorted(bounds).reshape(-1, 2), np.array(counts) / len(members)
+    return reading.token_indices.searchsorted(bounds).reshape(-1, 2), np.array(counts) / len(
+        members
+    )

@@ -99,7 +99,7 @@ def conll_lines(docs: Sequence[Doc], key: str | None, n_levels: int, *, with_pos
         for doc, shift in zip(docs, reading.offsets.tolist(), strict=False)
         for span in (doc.ents if key is None else doc.spans[key])
     ]
-    bounds = reading.places.searchsorted([span[:2] for span in spans]).reshape(-1, 2)
+    bounds = reading.token_indices.searchsorted([span[:2] for span in spans]).reshape(-1, 2)
     levels = nesting.depths(bounds).tolist() if n_levels > 1 else [0] * len(spans)
     for (start, end), (_, _, label), level in zip(bounds.tolist(), spans, levels, strict=True):
         if start < end and level < n_levels:
