@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from spacy_nerstack.encoder.cache import FeatureCache
-from spacy_nerstack.encoder.emissions import EncoderEmissions
 from spacy_nerstack.encoder.frozen import FrozenEncoder
 from spacy_nerstack.encoder.head import Head
 from spacy_nerstack.encoder.head_training import LabelledWindow, train_head
+from spacy_nerstack.encoder.part import EncoderEmissions
 from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.encoder.skipping import Skipper, doubts, for_tokens
-from spacy_nerstack.encoder.weighting import USUAL_WEIGHTS, Weights, WeightSearch
 from spacy_nerstack.joint.emissions import ENTITIES, HeldOut
 from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.joint.weighting import USUAL_WEIGHTS, Weights, WeightSearch
 from spacy_nerstack.sequences.batch import Batch
 from spacy_nerstack.sequences.bilou import Allowed
 

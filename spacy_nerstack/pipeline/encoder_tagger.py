@@ -12,10 +12,10 @@ from spacy.util import get_minor_version_range, get_package_version
 
 from spacy_nerstack.encoder.cache import FeatureCache
 from spacy_nerstack.encoder.checkpoint import read_checkpoint
-from spacy_nerstack.encoder.emissions import EncoderEmissions
 from spacy_nerstack.encoder.frozen import FrozenEncoder
 from spacy_nerstack.encoder.hub import ModelFiles
 from spacy_nerstack.encoder.model import EncoderModel
+from spacy_nerstack.encoder.part import EncoderEmissions
 from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.pipeline.joint import JointTagger

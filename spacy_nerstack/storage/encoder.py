@@ -21,8 +21,8 @@ from spacy_nerstack.encoder.head import Head
 from spacy_nerstack.encoder.model import EncoderModel
 from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.encoder.transformer import Pretrained
-from spacy_nerstack.encoder.weighting import Weights
 from spacy_nerstack.joint.schema import GraphSchema
+from spacy_nerstack.joint.weighting import Weights
 from spacy_nerstack.storage.settings import check_settings
 
 Arrays = dict[str, np.ndarray]

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from spacy_nerstack import distill, evaluate, read_gold, train
 from spacy_nerstack.cli import app
 from spacy_nerstack.evaluation.metrics import phrase_scores
-from spacy_nerstack.joint.training import streaming
+from spacy_nerstack.joint import student
 from spacy_nerstack.tasks.distill import raw_parts
 from spacy_nerstack.tasks.distill.run import distill_into
 from tests.conftest import SPLITS
@@ -79,7 +79,7 @@ def labelled(output):
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(streaming, "WANTED_TOKENS", 15_000)
+    monkeypatch.setattr(student, "WANTED_TOKENS", 15_000)
     ruler(PER=PERSON, LOC=PLACE).to_disk("ruler")
     write_raw("raw.txt")
     write_gold("dev.jsonl", 40, 2)
@@ -166,7 +166,7 @@ def test_a_second_run_labels_only_what_is_missing(monkeypatch):
 
 def test_many_batches_and_tight_limits_still_learn(monkeypatch):
     for name, value in {"BATCH_TOKENS": 1000, "MAX_FEATURES": 300, "MAX_WORDS": 100}.items():
-        monkeypatch.setattr(streaming, name, value)
+        monkeypatch.setattr(student, name, value)
     monkeypatch.setattr("spacy_nerstack.tasks.distill.teacher_labels._PART_CHARACTERS", 2000)
     nlp = distill(ruler(PER=PERSON, LOC=PLACE), "raw.txt", show=lambda line: None)
     state = nlp.get_pipe("nerstack_joint").get_state()

@@ -22,9 +22,9 @@ from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.encoder import model as encoder_model
 from spacy_nerstack.encoder.frozen import FrozenEncoder
-from spacy_nerstack.encoder.weighting import Weights, WeightSearch
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.joint.emissions import ENTITIES, HeldOut, Inputs
+from spacy_nerstack.joint.weighting import Weights, WeightSearch
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.tasks.summary import describe_scores
 from tests.conftest import ROOT, SPLITS

@@ -19,7 +19,7 @@ from spacy_nerstack.features import spelling, templates
 from spacy_nerstack.features.numbers import MASK, NumberMask
 from spacy_nerstack.features.resources import fingerprint_ranges
 from spacy_nerstack.hmm.word_paths import CLASS_DEPTH, SpeltWords
-from spacy_nerstack.joint.training import streaming
+from spacy_nerstack.joint import student
 from spacy_nerstack.sequences.documents import number_documents
 from tests.conftest import ROOT, SPLITS
 from tests.nested.corpus import parse
@@ -32,7 +32,7 @@ EVERY_NUMBER = [str(number) for number in range(10_000, 100_000)]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(streaming, "WANTED_TOKENS", 15_000)
+    monkeypatch.setattr(student, "WANTED_TOKENS", 15_000)
 
 
 def quietly(files, **settings):

@@ -18,8 +18,8 @@ from spacy_nerstack.joint.training.nested import (
     right_inner_tags,
 )
 from spacy_nerstack.joint.training.problem import Learner
-from spacy_nerstack.joint.training.scale import choose_scale
 from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer, right_tags, token_weights
+from spacy_nerstack.joint.tune import choose_scale
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold

@@ -17,7 +17,7 @@ from spacy_nerstack.corpus.files import Notify
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
-from spacy_nerstack.joint.training.streaming import StudentTraining, TextOnDisk
+from spacy_nerstack.joint.student import StudentTraining, TextOnDisk
 from spacy_nerstack.pipeline.joint import JointTagger
 from spacy_nerstack.pipeline.word_resources import vectors_of
 from spacy_nerstack.sequences import bilou
