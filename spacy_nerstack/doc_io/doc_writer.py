@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -63,6 +63,10 @@ class DocWriter:
     def floor(self) -> float:
         """The least probability of a span that a model must list."""
         return FLOOR if self.cutoff is None else LOW_FLOOR
+
+    def with_cutoff(self, cutoff: float | None) -> DocWriter:
+        """A writer for which this cutoff alone decides, or for None this one."""
+        return self if cutoff is None else replace(self, cutoff=cutoff, threshold=0.0)
 
     def write(self, prediction: Prediction) -> None:
         if prediction.spans is not None:

@@ -4,11 +4,14 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
+from spacy_nerstack.encoder.cache import FeatureCache
 from spacy_nerstack.encoder.transformer import Pretrained, Transformer
 from spacy_nerstack.encoder.windows import Window, WindowCutter
 
@@ -16,27 +19,55 @@ _WINDOWS_AT_A_TIME = 64  # How many results may wait in memory.
 
 
 class FrozenEncoder:
-    def __init__(self, pretrained: Pretrained, threads: int | None = None) -> None:
-        self.pretrained, self.threads = pretrained, threads
+    def __init__(
+        self, pretrained: Pretrained, threads: int | None = None, cache_path: str | None = None
+    ) -> None:
+        self.pretrained, self.threads, self._cache_path = pretrained, threads, cache_path
         self._transformer = Transformer(pretrained)
         sizes = (len(pretrained.arrays[name]) for name in ("pieces", "positions"))
         self.windows = WindowCutter(pretrained.tokenizer, *sizes).cut
         self.width = self._transformer.width
+        self.cache: FeatureCache | None = None
+        self._is_caching = False
+
+    @contextmanager
+    def caching(self) -> Iterator[None]:
+        """Keep the features that are computed inside this context, for as long as this encoder."""
+        self.cache = self.cache or FeatureCache(self.width, self._cache_path)
+        was_caching, self._is_caching = self._is_caching, True
+        try:
+            yield
+        finally:
+            self._is_caching = was_caching
 
     def features(self, window: Window) -> np.ndarray:
-        """float16 [tokens, width]: the mean over each token's pieces."""
+        """float16 [tokens, width]: the mean over each token's pieces, from the cache if there."""
+        if self.cache is None:
+            return self._encode(window)
+        if (features := self.cache.get(key := self.key(window))) is None:
+            features = self._encode(window)
+            if self._is_caching:
+                self.cache.put(key, features)
+        return features
+
+    def for_each(
+        self, work: Callable[[Window], Any], windows: Sequence[Window], progress: str = ""
+    ) -> None:
+        """Do the work for each window, on all threads. `progress` names a bar to show."""
+        threads = min(self.threads or _usable_cores(), len(windows))
+        with ThreadPoolExecutor(max(threads, 1)) as pool:
+            done = (
+                pool.map(work, windows, buffersize=_WINDOWS_AT_A_TIME)
+                if threads > 1
+                else map(work, windows)
+            )
+            for _ in tqdm(done, progress, len(windows), False, disable=None) if progress else done:
+                pass
+
+    def _encode(self, window: Window) -> np.ndarray:
         bounds, states = window.bounds, self._transformer(window.pieces)
         sums = np.add.reduceat(states[: bounds[-1]], bounds[:-1])
         return (sums / np.diff(bounds)[:, None].astype(np.float32)).astype(np.float16)
-
-    def map(self, work: Callable[[Window], Any], windows: Sequence[Window]) -> Iterator[Any]:
-        """Do the work for each window, on all threads."""
-        threads = min(self.threads or _usable_cores(), len(windows))
-        if threads <= 1:
-            yield from map(work, windows)
-            return
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(work, windows, buffersize=_WINDOWS_AT_A_TIME)
 
     def key(self, window: Window) -> bytes:
         """A hash of everything that the window's features depend on."""
@@ -51,7 +82,7 @@ class FrozenEncoder:
         return digest.digest()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.pretrained, self.threads)
+        return type(self), (self.pretrained, self.threads, self._cache_path)
 
 
 def _usable_cores() -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any
 
 _EXTRA_MODULES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
 
@@ -11,14 +12,15 @@ class EncoderSettings:
     """docs/encoder.md says what each does."""
 
     name: str
-    revision: str | None
-    layers: list[int] | None
-    width: int
-    dropout: float
-    epochs: int
-    skip_cost: float
-    threads: int | None
-    cache: str | None
+    revision: str | None = None
+    layers: list[int] | None = None
+    width: int = 128
+    dropout: float = 0.2
+    epochs: int = 5
+    skip_cost: float = 0.02
+    threads: int | None = None
+    cache: str | None = None
+    key = "encoder"
 
     def __post_init__(self) -> None:
         layers_count_up = self.layers is None or (len(self.layers) and min(self.layers) >= 1)
@@ -34,17 +36,18 @@ class EncoderSettings:
             if not holds:
                 value = getattr(self, name)
                 raise ValueError(f"The encoder's {name} is {value!r}. Make it {rule}.")
+        if missing := [module for module in _EXTRA_MODULES if find_spec(module) is None]:
+            raise ValueError(
+                f"An encoder needs {', '.join(missing)}. Install spacy-nerstack with its extra "
+                '`encoder`, on Python 3.14: run `pip install -e ".[encoder]"` in its folder.'
+            )
 
+    def untrained(self) -> Any:
+        """The `EncoderPart` of the pretrained model, without a head."""
+        from spacy_nerstack.encoder.checkpoint import read_checkpoint
+        from spacy_nerstack.encoder.frozen import FrozenEncoder
+        from spacy_nerstack.encoder.hub import ModelFiles
+        from spacy_nerstack.encoder.part import EncoderPart
 
-def check_encoder(setting: object) -> None:
-    """Before anything that needs the extra is imported."""
-    if not isinstance(setting, EncoderSettings):
-        raise ValueError(
-            f"The setting `encoder` is {setting!r}. Make it null, or a block such as "
-            '{"@misc": "spacy-nerstack.Encoder.v1", "name": "FacebookAI/xlm-roberta-base"}.'
-        )
-    if missing := [module for module in _EXTRA_MODULES if find_spec(module) is None]:
-        raise ValueError(
-            f"An encoder needs {', '.join(missing)}. Install spacy-nerstack with its extra "
-            '`encoder`, on Python 3.14: run `pip install -e ".[encoder]"` in its folder.'
-        )
+        pretrained = read_checkpoint(ModelFiles(self.name, self.revision), self.layers)
+        return EncoderPart(self, FrozenEncoder(pretrained, self.threads, self.cache))

@@ -45,7 +45,6 @@ class Resources:
     # run, every token gets it, which costs time.
     wide_context: bool = False
     window: str = "sentences"  # One of WINDOWS: the ranges of a Batch that a window stays within.
-    vocabulary: set[str] = field(default_factory=set)  # Common words, for naming features.
     word_lists: list[LookupTable] = field(default_factory=list)
     analyser: LookupTable | None = None
     clusters: Clusters | None = None

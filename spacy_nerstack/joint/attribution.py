@@ -9,6 +9,7 @@ from spacy_nerstack.features.feature_names import FeatureNamer
 from spacy_nerstack.features.templates import active_features
 from spacy_nerstack.joint.emissions import ENTITIES, BatchScores, Inputs
 from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.joint.model import Model
 from spacy_nerstack.sequences import bilou
 
 Term = tuple[str, float]  # A weight with its name.
@@ -34,7 +35,7 @@ class FeatureAttribution:
         templates = schema.chains[ENTITIES].templates
         strings = [*schema.resources.masked(batch).strings, *schema.labels]
         self._namer = FeatureNamer(templates, strings, schema.resources)
-        self._others = others or {part.name: part.for_batch(inputs) for part in graph.parts[1:]}
+        self._others = graph.other_terms(inputs) if others is None else others
         self._tag_names = bilou.tag_names(schema.labels)
 
     def terms(self, entity: np.ndarray, rival: np.ndarray | None) -> list[Term]:
@@ -92,10 +93,28 @@ class FeatureAttribution:
                     terms[text] += sign * float(table[p, e])
 
 
-def strongest_features(graph: FactorGraph, count: int) -> dict[str, list[Term]]:
+def describe_model(model: Model, count: int) -> str:
+    """The weight of each part, and the `count` strongest features for each label."""
+    weights = [
+        f"The {part.settings.key} {part.settings.name} has the weight {weight}, and the features "
+        f"below have {model.scale}."
+        for part, weight, _ in model.parts
+    ]
+    features = [
+        "\n".join([label, *(f"  {weight:+6.2f}  {name}" for name, weight in strongest)])
+        for label, strongest in _strongest_features(model, count).items()
+    ]
+    return "\n\n".join([*weights, *features])
+
+
+def _strongest_features(model: Model, count: int) -> dict[str, list[Term]]:
     """For each label, the features that most raise its tags above O and the other labels' tags."""
-    chain, schema, resources = graph.weights[ENTITIES], graph.schema, graph.schema.resources
-    words = [*sorted(resources.vocabulary), *resources.unsaved_words]
+    chain, schema, resources = (
+        model.trained.graph.weights[ENTITIES],
+        model.schema,
+        model.schema.resources,
+    )
+    words = [*sorted(model.vocabulary), *resources.unsaved_words]
     namer = FeatureNamer(schema.chains[ENTITIES].templates, words, resources)
     tags = bilou.tag_of(np.arange(len(schema.labels))[:, None], np.arange(bilou.UNIT + 1))
     by_label = chain.rows[:, tags - 1].mean(axis=2, dtype=np.float32) * chain.unit

@@ -1,10 +1,9 @@
 """Emission scores: what each token says for each tag by itself, before any transition.
 
-They are the sum of parts. `sparse.py` is the part that every model has. To add another, implement
-`EmissionPart` for tagging and `training.state.Encoder` for training. The latter's `added_to` puts
-the part among the `other_parts` of a `FactorGraph`. The package `encoder` does both.
+They are the sum of the sparse features' (`sparse.py`) and those of any other parts (`parts.py`).
 """
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -49,11 +48,8 @@ class BatchScores(Protocol):
         """A new float32 array [tokens, 1 + row_width] of score columns for a range of tokens."""
 
 
-class EmissionPart(Protocol):
-    name: str  # In explanations.
-
-    def for_batch(self, inputs: Inputs) -> BatchScores:
-        """Do the work that all ranges of the batch share."""
+# Gives a part's terms by name, after doing the work that all ranges of the batch share.
+PartScorer = Callable[[Inputs], Mapping[str, BatchScores]]
 
 
 def inner_chain(level: int) -> str:

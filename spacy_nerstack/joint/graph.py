@@ -13,8 +13,8 @@ from spacy_nerstack.joint.emissions import (
     ENTITIES,
     POS,
     BatchScores,
-    EmissionPart,
     Inputs,
+    PartScorer,
     row_width,
 )
 from spacy_nerstack.joint.schema import GraphSchema
@@ -51,7 +51,7 @@ class FactorGraph:
         schema: GraphSchema,
         weights: Mapping[str, FeatureWeights],
         factor_weights: np.ndarray,
-        other_parts: Sequence[EmissionPart] = (),
+        parts: Sequence[PartScorer] = (),
     ) -> None:
         widths = {name: (row_width(chain.columns),) for name, chain in schema.chains.items()}
         shapes = {name: own.rows.shape[1:] for name, own in weights.items()}
@@ -68,16 +68,20 @@ class FactorGraph:
         for name, chain in schema.chains.items():
             used = np.bincount(template_number(weights[name].index.keys)).nonzero()[0]
             plans[name] = chain.plans[0].only(used), chain.plans[1].only(used)
-        self.parts = [SparseEmissions(schema.attributes, plans, weights), *other_parts]
+        self.sparse, self._parts = SparseEmissions(schema.attributes, plans, weights), parts
 
-    def scaled(self, factor: float, other_parts: Sequence[EmissionPart] = ()) -> FactorGraph:
+    def scaled(self, factor: float, parts: Sequence[PartScorer] = ()) -> FactorGraph:
         """The graph with all its own weights times `factor`, beside other parts."""
         weights = {name: replace(own, unit=own.unit * factor) for name, own in self.weights.items()}
-        return FactorGraph(self.schema, weights, self.factors.weights * factor, other_parts)
+        return FactorGraph(self.schema, weights, self.factors.weights * factor, parts)
 
     def emissions(self, inputs: Inputs) -> BatchScores:
-        """The sum of all parts' scores."""
-        return sum_of([part.for_batch(inputs) for part in self.parts])
+        """The sum of the sparse features' scores and the other parts'."""
+        return sum_of([self.sparse.for_batch(inputs), *self.other_terms(inputs).values()])
+
+    def other_terms(self, inputs: Inputs) -> dict[str, BatchScores]:
+        """The scores of the parts beside the sparse features, by name."""
+        return {name: scores for part in self._parts for name, scores in part(inputs).items()}
 
     def tag(self, inputs: Inputs, allowed: Allowed, floor: float = FLOOR) -> Tagging:
         """Every entity with a probability of at least `floor`, and the likeliest POS tags."""

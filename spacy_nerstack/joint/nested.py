@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from spacy_nerstack.joint.emissions import BatchScores, EmissionPart, Inputs, inner_chain
+from spacy_nerstack.joint.emissions import BatchScores, Inputs, PartScorer, inner_chain
 from spacy_nerstack.joint.graph import FactorGraph, Tagging, sum_of
 from spacy_nerstack.joint.inside import Inside, look_inside
 from spacy_nerstack.joint.schema import GraphSchema
@@ -32,29 +32,28 @@ class NestedGraph(FactorGraph):
         schema: GraphSchema,
         weights: Mapping[str, FeatureWeights],
         factor_weights: np.ndarray,
-        other_parts: Sequence[EmissionPart] = (),
+        parts: Sequence[PartScorer] = (),
         *,
         inner: FactorGraph,
     ) -> None:
-        super().__init__(schema, weights, factor_weights, other_parts)
+        super().__init__(schema, weights, factor_weights, parts)
         self.inner = inner
 
-    def scaled(self, factor: float, other_parts: Sequence[EmissionPart] = ()) -> NestedGraph:
+    def scaled(self, factor: float, parts: Sequence[PartScorer] = ()) -> NestedGraph:
         outer, inner = super().scaled(factor), self.inner.scaled(factor)
-        return NestedGraph(
-            self.schema, outer.weights, outer.factors.weights, other_parts, inner=inner
-        )
+        return NestedGraph(self.schema, outer.weights, outer.factors.weights, parts, inner=inner)
 
     def tag(self, inputs: Inputs, allowed: bilou.Allowed, floor: float = FLOOR) -> Tagging:
         inputs = inputs.with_values(self.schema.attributes)
-        parts = [part.for_batch(inputs) for part in self.parts]
-        outer = self.decode(sum_of(parts), allowed, inputs.batch.segments, floor)
+        others = list(self.other_terms(inputs).values())
+        scores = sum_of([self.sparse.for_batch(inputs), *others])
+        outer = self.decode(scores, allowed, inputs.batch.segments, floor)
         by_level = [outer.spans]
         for level in range(1, self.schema.n_inner_levels + 1):
             around = by_level[-1].only(by_level[-1].probabilities >= _OUTER_FLOOR)
             if not len(around.bounds):
                 break
-            by_level.append(self._spans_inside(around, inputs, parts[1:], level, floor))
+            by_level.append(self._spans_inside(around, inputs, others, level, floor))
         spans, levels = merge_levels(by_level)
         return Tagging(spans, outer.pos, levels)
 

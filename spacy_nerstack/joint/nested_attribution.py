@@ -7,13 +7,23 @@ import numpy as np
 
 from spacy_nerstack.joint.attribution import FeatureAttribution, Term
 from spacy_nerstack.joint.emissions import Inputs
-from spacy_nerstack.joint.graph import Tagging
+from spacy_nerstack.joint.graph import FactorGraph, Tagging
 from spacy_nerstack.joint.inside import look_inside
 from spacy_nerstack.joint.nested import NestedGraph, scores_inside
 from spacy_nerstack.lattice.nested_spans import LIKELIEST
 from spacy_nerstack.sequences import nesting
 
 Pair = tuple[np.ndarray, np.ndarray | None]  # A span, and its rival if it has one.
+
+
+def weigh_pairs(
+    graph: FactorGraph, inputs: Inputs, tagging: Tagging, answer: np.ndarray, pairs: Sequence[Pair]
+) -> list[list[Term]]:
+    """`FeatureAttribution.terms` for each pair, in a flat graph or a nested one."""
+    if isinstance(graph, NestedGraph):
+        return NestedAttribution(graph, inputs, tagging, answer).terms(pairs)
+    attribution = FeatureAttribution(graph, inputs, answer, tagging.pos)
+    return [attribution.terms(*pair) for pair in pairs]
 
 
 class NestedAttribution:
@@ -25,7 +35,7 @@ class NestedAttribution:
         assert tagging.levels is not None
         self.graph, self.answer = graph, answer
         self._inputs = inputs.with_values(graph.schema.attributes)
-        self._others = {part.name: part.for_batch(inputs) for part in graph.parts[1:]}
+        self._others = graph.other_terms(inputs)
         self._spans, self._pos, self._levels = tagging.spans, tagging.pos, tagging.levels
         rows = map(tuple, tagging.spans.bounds.tolist())
         level_of = dict(zip(rows, tagging.levels[:, LIKELIEST].tolist(), strict=True))

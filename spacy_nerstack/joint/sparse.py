@@ -44,7 +44,6 @@ class SparseEmissions:
     attributes: Attributes
     plans: Mapping[str, tuple[Plans, Plans]]  # By chain: for text with case, and without.
     weights: Mapping[str, FeatureWeights]
-    name = "sparse features"
 
     def for_batch(self, inputs: Inputs) -> BatchScores:
         values = inputs.attribute_values(self.attributes)

@@ -1,6 +1,6 @@
-"""Choosing on held-out data how much the sparse model and the head count, and what to skip."""
+"""Choosing on held-out data how much the sparse model and another part count, and what to skip."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from itertools import product
 from typing import NamedTuple
 
@@ -12,19 +12,16 @@ from spacy_nerstack.lattice.calibration import calibrated_brier_score
 
 
 class Weights(NamedTuple):
-    """What multiplies all the sparse model's weights, and the head's scores."""
+    """What multiplies all the sparse model's weights, and the other part's scores."""
 
     sparse: float
     entities: float
     pos: float
 
-    def by_chain(self, chains: Iterable[str]) -> Mapping[str, float]:
-        return {chain: self.pos if chain == POS else self.entities for chain in chains}
-
 
 USUAL_WEIGHTS = Weights(0.25, 0.45, 0.45)  # For want of held-out data.
 _SPARSE_WEIGHTS = (0.08, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0)
-_HEAD_WEIGHTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
+_PART_WEIGHTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
 _SPARSE_ALONE = Weights(1.0, 0.0, 0.0)
 _SKIPPED_SHARES = np.arange(1, 10) / 10
 
@@ -36,24 +33,24 @@ class WeightSearch:
     and so is less swayed by a small set's accidents.
     """
 
-    def __init__(self, graph: FactorGraph, head_scores: BatchScores, held_out: HeldOut) -> None:
+    def __init__(self, graph: FactorGraph, part_scores: BatchScores, held_out: HeldOut) -> None:
         self.graph, self.held_out = graph, held_out
         n_tokens = len(held_out.inputs.batch)
-        self._sparse, self._head = (
+        self._sparse, self._part = (
             {chain: scores(chain, 0, n_tokens) for chain in graph.schema.chains}
-            for scores in (graph.emissions(held_out.inputs), head_scores)
+            for scores in (graph.emissions(held_out.inputs), part_scores)
         )
 
     def best_weights(self) -> Weights:
         """The sparse model alone is one of the choices. The POS weight is chosen by accuracy."""
         best, pos = _hill_climb(self._brier_score), self.held_out.gold.pos
-        if POS not in self._head or not (pos >= 0).any():
+        if POS not in self._part or not (pos >= 0).any():
             return best
-        choices = (best._replace(pos=weight) for weight in _HEAD_WEIGHTS)
+        choices = (best._replace(pos=weight) for weight in _PART_WEIGHTS)
         return max(choices, key=lambda weights: np.count_nonzero(self._tag(weights).pos == pos))
 
     def min_doubt(self, weights: Weights, doubts: np.ndarray, cost: float) -> float:
-        """Skipping the tokens of less doubt loses at most the share `cost` of the head's gain."""
+        """Skipping the tokens of less doubt loses at most the share `cost` of the part's gain."""
         full, chosen = self._brier_score(weights), 0.0
         limit = full + cost * (self._brier_score(_SPARSE_ALONE) - full)
         for doubt in np.quantile(doubts, _SKIPPED_SHARES, method="lower").tolist():
@@ -63,12 +60,14 @@ class WeightSearch:
         return chosen
 
     def _tag(self, weights: Weights, skipped: np.ndarray | None = None) -> Tagging:
-        (inputs, allowed, _), of_head = self.held_out, weights.by_chain(self._head)
+        inputs, allowed, _ = self.held_out
 
         def scores(chain: str, start: int, end: int) -> np.ndarray:
-            sparse, head = self._sparse[chain][start:end], self._head[chain][start:end]
-            head = head if skipped is None else np.where(skipped[start:end, None], sparse, head)
-            return weights.sparse * sparse + of_head[chain] * head
+            sparse, part = self._sparse[chain][start:end], self._part[chain][start:end]
+            part = part if skipped is None else np.where(skipped[start:end, None], sparse, part)
+            return (
+                weights.sparse * sparse + (weights.pos if chain == POS else weights.entities) * part
+            )
 
         return self.graph.scaled(weights.sparse).decode(scores, allowed, inputs.batch.segments)
 
@@ -82,13 +81,13 @@ def _hill_climb(loss: Callable[[Weights], float]) -> Weights:
     losses: dict[tuple[int, int], float] = {}
 
     def weights_at(place: tuple[int, int]) -> Weights:
-        return Weights(_SPARSE_WEIGHTS[place[0]], *[_HEAD_WEIGHTS[place[1]]] * 2)
+        return Weights(_SPARSE_WEIGHTS[place[0]], *[_PART_WEIGHTS[place[1]]] * 2)
 
-    best = _SPARSE_WEIGHTS.index(USUAL_WEIGHTS.sparse), _HEAD_WEIGHTS.index(USUAL_WEIGHTS.entities)
+    best = _SPARSE_WEIGHTS.index(USUAL_WEIGHTS.sparse), _PART_WEIGHTS.index(USUAL_WEIGHTS.entities)
     sparse_alone = len(_SPARSE_WEIGHTS) - 1, 0
     while True:
         for row, column in (sparse_alone, *product(*(range(at - 1, at + 2) for at in best))):
-            on_grid = 0 <= row < len(_SPARSE_WEIGHTS) and 0 <= column < len(_HEAD_WEIGHTS)
+            on_grid = 0 <= row < len(_SPARSE_WEIGHTS) and 0 <= column < len(_PART_WEIGHTS)
             if on_grid and (row, column) not in losses:
                 losses[row, column] = loss(weights_at((row, column)))
         if (better := min(losses, key=losses.__getitem__)) == best:

@@ -1,19 +1,18 @@
 """spaCy's training methods for the components that are fitted by counting a whole corpus.
 
 `initialize` fits. `update` only collects examples that are new or corrected, since counting again
-after every minibatch would take quadratic time. `refit` counts them, when the pipeline next runs,
-is saved or is pickled.
+after every minibatch would take quadratic time. `refit` counts them.
 """
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, SupportsIndex
+from pathlib import Path
+from typing import Any, Self
 
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH
 from spacy.language import Language
-from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.doc_io.doc_reader import read_examples
@@ -129,30 +128,13 @@ class BatchFittedPipe(Component):
         return losses
 
     def refit(self) -> None:
-        """Fit again if `update` or `add_label` brought anything new. `predict` never calls this."""
         if (corpus := self._corpus) is not None and corpus.is_stale:
             examples = list(corpus.examples.values())
             self._fit_with_added_labels(corpus.fit, examples, *read_examples(examples))
             corpus.is_stale = False
 
-    def __call__(self, doc: Doc) -> Doc:
-        self.refit()
-        return super().__call__(doc)
-
-    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
-        self.refit()
-        return super().pipe(stream, batch_size=batch_size)
-
-    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        self.refit()
-        return super().to_bytes(exclude=exclude)
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        self.refit()  # Other processes get a pickle, which has no corpus to refit on.
-        return super().__reduce_ex__(protocol)
-
-    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        super().from_bytes(data, exclude=exclude)
+    def _unpack(self, data: bytes, folder: Path | None) -> Self:
+        super()._unpack(data, folder)
         # The corpus of an earlier fit must not be counted over the loaded model.
         self._corpus, self._added_labels = None, []
         return self

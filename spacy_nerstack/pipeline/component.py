@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, SupportsIndex
 
 from spacy.language import Language
 from spacy.pipeline import Pipe
@@ -26,9 +26,14 @@ BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to s
 
 
 class Component(Pipe):
-    """A subclass gives `kind`, `is_fitted`, `fitted_labels`, `predict` and its state."""
+    """A subclass gives `kind`, `fitted_labels`, `refit`, `predict` and its state.
+
+    `update` only learns. What it has learnt becomes `fitted` by `refit`, which is called when the
+    pipeline next runs, is saved or is pickled. `predict` changes nothing.
+    """
 
     kind: ClassVar[str]
+    fitted: Any = None  # The model that tags.
     line_starts = LineStarts.NOTHING  # Set with the model.
 
     def __init__(self, name: str, *, writer: DocWriter, scorer: Scorer | None) -> None:
@@ -40,7 +45,7 @@ class Component(Pipe):
 
     @property
     def is_fitted(self) -> bool:
-        raise NotImplementedError
+        return self.fitted is not None
 
     @property
     def fitted_labels(self) -> tuple[str, ...]:
@@ -76,34 +81,45 @@ class Component(Pipe):
         return False
 
     @property
+    def upstream(self) -> Sequence[str]:
+        """The attributes and span groups that it reads, beside words, sentences and entities."""
+        return ()
+
+    @property
     def spans_key(self) -> str | None:
         """The span group that gets all its entities, or None if `doc.ents` does."""
         return self.writer.spans_key or (NESTED_KEY if self.n_inner_levels else None)
 
-    def predict(self, docs: Sequence[Doc]) -> Prediction:
-        """Tag the Docs without changing them."""
+    def refit(self) -> None:
+        """Bring `fitted` up to date, if anything was learnt since it was made."""
+        raise NotImplementedError
+
+    def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
+        """Tag the Docs without changing them. `floor` is the least probability of a listed span."""
         raise NotImplementedError
 
     def cache_features(self) -> AbstractContextManager[None]:
         """Inside this context, slow work on a text is kept for when that text comes again."""
         return nullcontext()
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self, folder: Path | None = None) -> dict[str, Any]:
         raise NotImplementedError
 
-    def set_state(self, state: dict[str, Any], version: int) -> None:
-        """Kernels check no bounds, so this must raise ValueError on arrays that do not fit."""
+    def set_state(self, state: dict[str, Any], version: int, folder: Path | None = None) -> None:
+        """Load the model. Kernels check no bounds, so arrays that do not fit raise ValueError."""
         raise NotImplementedError
 
-    def set_annotations(self, docs: Sequence[Doc], prediction: Prediction) -> None:
-        """`docs` may be other Docs than were predicted, if they have the same tokens."""
+    def set_annotations(
+        self, docs: Sequence[Doc], prediction: Prediction, cutoff: float | None = None
+    ) -> None:
+        """Write the prediction to its Docs, or to others that have the same tokens."""
         old = prediction.reading
         if docs is not old.docs:
             reading = read_docs(docs, keep_entities=self.writer.keeps_entities)
             if not reading.has_tokens_of(old):
                 raise ValueError(f"'{self.name}' made this prediction for other words than these.")
             prediction = replace(prediction, reading=reading)
-        self.writer.write(prediction)
+        self.writer.with_cutoff(cutoff).write(prediction)
 
     def __call__(self, doc: Doc) -> Doc:
         try:
@@ -112,26 +128,34 @@ class Component(Pipe):
             self.get_error_handler()(self.name, self, [doc], error)
         return doc
 
-    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+    def pipe(
+        self, stream: Iterable[Doc], *, batch_size: int = 1000, cutoff: float | None = None
+    ) -> Iterator[Doc]:
+        """Tag a stream of Docs. `cutoff` takes the place of the saved cutoff and threshold."""
         for docs in _batches(stream, batch_size):
             try:
-                self._annotate(docs)
+                self._annotate(docs, cutoff)
             except Exception as error:
                 self.get_error_handler()(self.name, self, docs, error)
             else:
                 yield from docs
 
-    def _annotate(self, docs: Sequence[Doc]) -> None:
+    def _annotate(self, docs: Sequence[Doc], cutoff: float | None = None) -> None:
+        self.refit()
         self.require_fit()
-        self.set_annotations(docs, self.predict(docs))
+        self.set_annotations(
+            docs, self.predict(docs, self.writer.with_cutoff(cutoff).floor), cutoff
+        )
 
-    def require_fit(self) -> None:
+    def require_fit(self) -> Any:
+        """The fitted model. Raises ValueError if there is none."""
         if not self.is_fitted:
             raise ValueError(
                 f"The component '{self.name}' has not been trained. Load a trained pipeline, run "
                 "`spacy train`, or call its `initialize(lambda: examples, nlp=nlp)` with annotated "
                 "examples and then `nlp.update(examples)`."
             )
+        return self.fitted
 
     def read(
         self, docs: Sequence[Doc], labels: Sequence[str], upstream: Sequence[str] = ()
@@ -181,23 +205,34 @@ class Component(Pipe):
         return self.scorer(examples, **{**kwargs, "spans_key": self.spans_key, **nested})
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return container.pack(self.kind, self.get_state() if self.is_fitted else None)
+        return self._pack(None)
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        try:
-            state, version = container.unpack(self.kind, data)
-            if state is not None:
-                self.set_state(state, version)
-        except (ValueError, KeyError, TypeError, IndexError) as error:
-            raise ValueError(f"Cannot load the model of '{self.name}': {error}.") from error
-        return self
+        return self._unpack(data, None)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         Path(path).mkdir(parents=True, exist_ok=True)
-        Path(path, "model").write_bytes(self.to_bytes())
+        Path(path, "model").write_bytes(self._pack(Path(path)))
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        return self.from_bytes(Path(path, "model").read_bytes())
+        return self._unpack(Path(path, "model").read_bytes(), Path(path))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        self.refit()  # A pickle leaves the training data behind.
+        return super().__reduce_ex__(protocol)
+
+    def _pack(self, folder: Path | None) -> bytes:
+        self.refit()
+        return container.pack(self.kind, self.get_state(folder) if self.is_fitted else None)
+
+    def _unpack(self, data: bytes, folder: Path | None) -> Self:
+        try:
+            state, version = container.unpack(self.kind, data)
+            if state is not None:
+                self.set_state(state, version, folder)
+        except (ValueError, KeyError, TypeError, IndexError) as error:
+            raise ValueError(f"Cannot load the model of '{self.name}': {error}.") from error
+        return self
 
 
 def _batches(stream: Iterable[Doc], max_docs: int) -> Iterator[list[Doc]]:

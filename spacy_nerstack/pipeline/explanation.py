@@ -65,7 +65,7 @@ class SpanComparison(NamedTuple):
     explanation: Explanation  # Still without evidence.
 
 
-# Gives the comparisons to find evidence for, in place of those of the component's own entities.
+# Gives the comparisons to find evidence for, in place of the component's own.
 ComparisonSelector = Callable[[Prediction], list[SpanComparison]]
 
 
@@ -79,7 +79,7 @@ def as_span(prediction: Prediction, bounds: np.ndarray) -> Span:
 def comparisons(prediction: Prediction, writer: DocWriter) -> Iterator[SpanComparison]:
     """Each entity that would be written to one Doc, with its likeliest other reading.
 
-    Nested spans come by start, the outer first, and are compared only with those of their own level.
+    Nested spans come by start, the outer first, and have rivals only at their own level.
     """
     assert prediction.spans is not None
     spans, confidences, won = writer.decide(prediction, prediction.spans)

@@ -1,6 +1,7 @@
 """The component `nerstack_hmm`: a `hmm.ensemble.Ensemble` in a spaCy pipeline."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,17 +48,10 @@ class HmmEnsemble(BatchFittedPipe):
         if entities_from and not entities_from.startswith(tuple(config.members)):
             raise _no_such_member(entities_from, list(config.members))
         self.config, self.entities_from, self.store_tags = config, entities_from, store_tags
-        self._fit: SavedEnsemble | None = None
-
-    @property
-    def is_fitted(self) -> bool:
-        return self._fit is not None
 
     @property
     def fit(self) -> SavedEnsemble:
-        self.require_fit()
-        assert self._fit is not None
-        return self._fit
+        return self.require_fit()
 
     @property
     def ensemble(self) -> Ensemble:
@@ -65,7 +59,7 @@ class HmmEnsemble(BatchFittedPipe):
 
     @property
     def fitted_labels(self) -> tuple[str, ...]:
-        return self.ensemble.labels if self._fit else ()
+        return self.ensemble.labels if self.fitted else ()
 
     def initialize(
         self,
@@ -107,20 +101,20 @@ class HmmEnsemble(BatchFittedPipe):
         names = [member.name for member in fit.ensemble.members]
         if self.entities_from and self.entities_from not in names:
             raise _no_such_member(self.entities_from, names)
-        self._fit = fit
+        self.fitted = fit
 
     def __call__(self, doc: Doc) -> Doc:
         return doc if self._is_idle() and self.is_fitted else super().__call__(doc)
 
-    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+    def pipe(self, stream: Iterable[Doc], **settings: Any) -> Iterator[Doc]:
         # Even when unfitted: a disabled `entity_ruler` pipes its patterns through as it loads.
-        return iter(stream) if self._is_idle() else super().pipe(stream, batch_size=batch_size)
+        return iter(stream) if self._is_idle() else super().pipe(stream, **settings)
 
     def _is_idle(self) -> bool:
         """Whether there is nothing to write to a Doc."""
         return not (self.entities_from or self.store_tags)
 
-    def predict(self, docs: Sequence[Doc]) -> Prediction:
+    def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
         keep = self.writer.keeps_entities
         reading, _ = self.read(docs, self.fitted_labels)
         if not self.entities_from:
@@ -136,7 +130,9 @@ class HmmEnsemble(BatchFittedPipe):
             reading, self.fitted_labels, Spans(bounds, np.ones(len(bounds))).only(wanted), None
         )
 
-    def set_annotations(self, docs: Sequence[Doc], prediction: Prediction) -> None:
+    def set_annotations(
+        self, docs: Sequence[Doc], prediction: Prediction, cutoff: float | None = None
+    ) -> None:
         if self.store_tags:
             for doc in docs:
                 doc._.set(TAGS_EXTENSION, self.member_tags(doc))
@@ -153,10 +149,10 @@ class HmmEnsemble(BatchFittedPipe):
             for member, own in zip(self.ensemble.members, places, strict=True)
         }
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self, folder: Path | None = None) -> dict[str, Any]:
         return dump_ensemble(self.fit) | dump_line_starts(self.line_starts)
 
-    def set_state(self, state: dict[str, Any], version: int) -> None:
+    def set_state(self, state: dict[str, Any], version: int, folder: Path | None = None) -> None:
         self._set_fit(load_ensemble(state, version, self.config))
         self.line_starts = load_line_starts(state, version)
 

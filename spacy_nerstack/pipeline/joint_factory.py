@@ -6,6 +6,8 @@ from spacy.language import Language
 from spacy.util import registry
 from thinc.api import Model
 
+from spacy_nerstack.doc_io.spacy_internals import require_extra
+from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.pipeline import reader  # noqa: F401 (registers the corpus reader)
 from spacy_nerstack.pipeline.defaults import ENTITY_SCORE_WEIGHTS, OUTPUT_SETTINGS, Scorer
 
@@ -43,36 +45,21 @@ def make_joint(
     from spacy_nerstack.doc_io.doc_writer import DocWriter
     from spacy_nerstack.pipeline.joint import JointTagger
 
+    if not isinstance(encoder, EncoderSettings | None):
+        raise ValueError(
+            f"The setting `encoder` is {encoder!r}. Make it null, or a block such as "
+            '{"@misc": "spacy-nerstack.Encoder.v1", "name": "FacebookAI/xlm-roberta-base"}.'
+        )
+    parts = {"encoder": encoder}
+    for key in filter(parts.get, parts):
+        require_extra(nlp.meta, key)
     writer = DocWriter(overwrite, threshold, spans_key, alternatives_key, cutoff)
-    settings: dict[str, Any] = {"learner": learner, "writer": writer, "scorer": scorer}
-    if encoder is None:
-        return JointTagger(nlp.vocab, model, name, **settings)
-    from spacy_nerstack.encoder.settings import check_encoder
-
-    check_encoder(encoder)
-    from spacy_nerstack.pipeline.encoder_tagger import EncoderTagger, require_extra
-
-    require_extra(nlp.meta)
-    return EncoderTagger(nlp.vocab, model, name, encoder=encoder, **settings)
-
-
-@registry.misc("spacy-nerstack.Encoder.v1")
-def encoder_settings(
-    name: str,
-    revision: str | None = None,
-    layers: list[int] | None = None,
-    width: int = 128,
-    dropout: float = 0.2,
-    epochs: int = 5,
-    skip_cost: float = 0.02,
-    threads: int | None = None,
-    cache: str | None = None,
-) -> Any:
-    from spacy_nerstack.encoder.settings import EncoderSettings
-
-    return EncoderSettings(
-        name, revision, layers, width, dropout, epochs, skip_cost, threads, cache
+    return JointTagger(
+        nlp.vocab, model, name, learner=learner, parts=parts, writer=writer, scorer=scorer
     )
+
+
+registry.misc("spacy-nerstack.Encoder.v1")(EncoderSettings)
 
 
 @registry.architectures("spacy-nerstack.FactorGraph.v1")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,7 @@ def _obstacle(prediction: Prediction, writer: DocWriter, entity: Span, bounds: n
 
 def _missed(prediction: Prediction, writer: DocWriter, asked: np.ndarray) -> MissedEntity:
     assert prediction.spans is not None and prediction.calibration is not None
-    without_cutoff = replace(writer, cutoff=0.0, threshold=0.0)
+    without_cutoff = writer.with_cutoff(0.0)
     spans, confidences, won = without_cutoff.decide(prediction, prediction.spans)
     bounds, probabilities = spans
     is_asked = (bounds == asked).all(axis=1)

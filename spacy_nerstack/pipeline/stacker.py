@@ -54,21 +54,14 @@ class TableStacker(BatchFittedPipe):
     ) -> None:
         super().__init__(name, writer=writer, scorer=scorer)
         self.members, self.config = members, config
-        self._fit: SavedStacker | None = None
-
-    @property
-    def is_fitted(self) -> bool:
-        return self._fit is not None
 
     @property
     def fit(self) -> SavedStacker:
-        self.require_fit()
-        assert self._fit is not None
-        return self._fit
+        return self.require_fit()
 
     @property
     def fitted_labels(self) -> tuple[str, ...]:
-        return self.fit.stacker.labels if self._fit else ()
+        return self.fit.stacker.labels if self.fitted else ()
 
     def initialize(
         self,
@@ -101,7 +94,7 @@ class TableStacker(BatchFittedPipe):
                 calibration = fit_calibration(spans, batch, originals)
             if not self.config.legal_paths:  # The paper's system keeps every entity.
                 calibration = calibration._replace(cutoff=0.0)
-            self._fit = SavedStacker(stacker, fitted, calibration)
+            self.fitted = SavedStacker(stacker, fitted, calibration)
 
         self.fit_corpus(get_examples, nlp, labels, fit)
 
@@ -120,8 +113,8 @@ class TableStacker(BatchFittedPipe):
         votes = self.members.vote(fitted, [example.predicted for example in examples], batch)
         return fit_calibration(stacker.spans(votes, batch, allowed), batch, unseen)
 
-    def predict(self, docs: Sequence[Doc]) -> Prediction:
-        return self._predict(docs)[0]
+    def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
+        return self._predict(docs, floor)[0]
 
     def _predict(
         self, docs: Sequence[Doc], floor: float | None = None
@@ -178,9 +171,9 @@ class TableStacker(BatchFittedPipe):
                 )
         return found
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self, folder: Path | None = None) -> dict[str, Any]:
         return dump_stacker(self.fit) | dump_line_starts(self.line_starts)
 
-    def set_state(self, state: dict[str, Any], version: int) -> None:
-        self._fit = load_stacker(state, version, self.config, self.members.fixed_names)
+    def set_state(self, state: dict[str, Any], version: int, folder: Path | None = None) -> None:
+        self.fitted = load_stacker(state, version, self.config, self.members.fixed_names)
         self.line_starts = load_line_starts(state, version)

@@ -7,28 +7,36 @@
     resources: {line_starts, case_model, wide_context, window, vocabulary, n_docs, number_mask,
                 corpus_words, word_lists, analyser, clusters}
     inner (for nested entities only): {levels, templates, chains, factors, correction}
+    KEY (for each emission part): {weights: {sparse, entities, pos}, and what `KEY.py` here saves}
 
 Keys and words are sorted, so that nothing keeps the order of the training text.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spacy_nerstack.features.casing import EVIDENCE_SHAPE, CaseModel
 from spacy_nerstack.features.clusters import Clusters
+from spacy_nerstack.features.families import SHIPPED_TEMPLATES
 from spacy_nerstack.features.resources import Resources
 from spacy_nerstack.features.tables import LookupTable
 from spacy_nerstack.joint.emissions import ENTITIES, POS
 from spacy_nerstack.joint.graph import FactorGraph
+from spacy_nerstack.joint.model import Model, WeightedPart
+from spacy_nerstack.joint.parts import PartSettings
 from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
 from spacy_nerstack.joint.sparse import FeatureWeights
 from spacy_nerstack.joint.training.adagrad import Accumulators
 from spacy_nerstack.joint.training.nested import inner_layer_of, with_inner_layer
-from spacy_nerstack.joint.training.state import JointModel
 from spacy_nerstack.joint.training.trainer import TrainedGraph
+from spacy_nerstack.joint.weighting import Weights
 from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.lattice.calibration import Calibration
 from spacy_nerstack.sequences.line_starts import LineStarts
 from spacy_nerstack.storage.calibration import dump_calibration, load_calibration
 from spacy_nerstack.storage.number_mask import dump_number_mask, load_number_mask
@@ -36,8 +44,9 @@ from spacy_nerstack.storage.number_mask import dump_number_mask, load_number_mas
 State = dict[str, Any]
 
 
-def dump(model: JointModel) -> State:
-    schema = model.trained.graph.schema
+def dump(model: Model, folder: Path | None) -> State:
+    """The model's state. Its parts may put large arrays in `folder` instead."""
+    schema = model.schema
     state = {
         "labels": list(schema.labels),
         "pos_labels": list(schema.pos_labels),
@@ -49,31 +58,89 @@ def dump(model: JointModel) -> State:
         **_dump_weights(model.trained),
         "scale": model.scale,
         "calibration": dump_calibration(model.calibration),
-        "resources": _dump_resources(schema.resources),
+        "resources": _dump_resources(schema.resources, model.vocabulary),
     }
     if inner := inner_layer_of(model.trained):
         state["inner"] = {
             "levels": schema.n_inner_levels,
             "templates": list(schema.inner_features),
             **_dump_weights(inner),
-            "correction": dump_calibration(model.inner_correction),
+            "correction": dump_calibration(model.inner_correction or Calibration()),
         }
+    for part, *weights in model.parts:
+        own = import_module(f"{__package__}.{part.settings.key}").dump(part, folder)
+        state[part.settings.key] = own | {"weights": Weights(model.scale, *weights)._asdict()}
     return state
 
 
-def load(state: State, version: int) -> JointModel:
+def load(
+    state: State,
+    version: int,
+    asked: GraphConfig,
+    parts: Mapping[str, PartSettings | None],
+    folder: Path | None,
+) -> Model:
+    """The saved model, if it agrees with the component's config and the settings of its parts."""
     if version == 1:
         state = _from_version_1(state)
     if version <= 2:
         state = _from_version_2(state)
     config = GraphConfig(state["templates"][ENTITIES], state["templates"][POS], state["coupling"])
-    parts = config, _load_resources(state["resources"]), state["labels"], state["pos_labels"]
-    calibration, scale = load_calibration(state["calibration"]), float(state["scale"])
+    _check_agrees(asked, config)
+    shape = config, _load_resources(state["resources"]), state["labels"], state["pos_labels"]
     if (inner := state.get("inner")) is None:
-        return JointModel(_load_weights(state, GraphSchema(*parts)), calibration, scale=scale)
-    schema = GraphSchema(*parts, inner["levels"], inner["templates"])
-    trained = with_inner_layer(_load_weights(state, schema), _load_weights(inner, schema.inner))
-    return JointModel(trained, calibration, load_calibration(inner["correction"]), scale)
+        trained = _load_weights(state, GraphSchema(*shape))
+    else:
+        schema = GraphSchema(*shape, inner["levels"], inner["templates"])
+        trained = with_inner_layer(_load_weights(state, schema), _load_weights(inner, schema.inner))
+    model = Model(
+        trained,
+        scale=float(state["scale"]),
+        calibration=load_calibration(state["calibration"]),
+        inner_correction=inner and load_calibration(inner["correction"]),
+        vocabulary=frozenset(state["resources"]["vocabulary"]),
+    )
+    for key, settings in parts.items():
+        if key in state and settings is None:
+            raise ValueError(
+                f"it was trained with the {key} {state[key]['name']}, which is now null"
+            )
+        if settings is not None:
+            model = _with_part(model, state.get(key), settings, folder)
+    model.graph  # noqa: B018 (making it checks the scale)
+    return model
+
+
+def _with_part(
+    model: Model, state: State | None, settings: PartSettings, folder: Path | None
+) -> Model:
+    if state is None:
+        raise ValueError(f"it was trained without an {settings.key}. Load it so, or train it again")
+    weights = Weights(**state["weights"])
+    if not np.isfinite(weights).all():
+        raise ValueError(f"some of its {settings.key}'s weights are not numbers")
+    part = import_module(f"{__package__}.{settings.key}").load(
+        state, folder, settings, model.schema
+    )
+    added = WeightedPart(part, weights.entities, weights.pos)
+    return replace(model, parts=(*model.parts, added), scale=weights.sparse)
+
+
+def _check_agrees(asked: GraphConfig, saved: GraphConfig) -> None:
+    """Refuse a setting that the weights were not trained for.
+
+    The shipped templates change between versions, so a saved model may lack some of those.
+    """
+    advice = "Load it without that setting, or train it again"
+    if asked.coupling != saved.coupling:
+        raise ValueError(
+            f"it was trained with coupling {saved.coupling!r}, not {asked.coupling!r}. {advice}"
+        )
+    if saved.pos_features and not asked.pos_features:
+        raise ValueError(f"it was trained with pos_features, which are now null. {advice}")
+    known = {*SHIPPED_TEMPLATES, *saved.entity_features, *saved.pos_features}
+    if new := {*asked.entity_features, *asked.pos_features} - known:
+        raise ValueError(f"it was trained without the feature {min(new)!r}. {advice}")
 
 
 def _dump_weights(trained: TrainedGraph) -> State:
@@ -157,7 +224,7 @@ def _case_model_of_version_1() -> State:
     return {"evidence": evidence, "thresholds": np.full(3, np.inf), "doc_thresholds": np.zeros(3)}
 
 
-def _dump_resources(resources: Resources) -> State:
+def _dump_resources(resources: Resources, vocabulary: frozenset[str]) -> State:
     clusters, case = resources.clusters, resources.case_model
     return {
         "line_starts": resources.line_starts.value,
@@ -169,7 +236,7 @@ def _dump_resources(resources: Resources) -> State:
         },
         "wide_context": resources.wide_context,
         "window": resources.window,
-        "vocabulary": sorted(resources.vocabulary),
+        "vocabulary": sorted(vocabulary),
         "n_docs": resources.n_docs,
         "number_mask": dump_number_mask(resources.number_mask),
         "corpus_words": _dump_table(resources.corpus_words),
@@ -196,7 +263,6 @@ def _load_resources(state: State) -> Resources:
         case_model=case and CaseModel(case["evidence"], case["thresholds"], case["doc_thresholds"]),
         wide_context=bool(state["wide_context"]),
         window=state["window"],
-        vocabulary=set(state["vocabulary"]),
         word_lists=list(map(_load_table, state["word_lists"])),
         analyser=state["analyser"] and _load_table(state["analyser"]),
         clusters=clusters

@@ -175,12 +175,10 @@ def test_many_batches_and_tight_limits_still_learn(monkeypatch):
     assert f1(nlp, "test.jsonl") > 0.95
 
 
-def test_our_own_teacher_gives_its_probabilities(trained, sample):
+def test_our_own_pipeline_teaches(trained, sample):
     Path("news.txt").write_text("\n".join(doc.text for doc in sample["test"]))
     files = {"gold": SPLITS["train"], "dev": SPLITS["dev"]}  # With parts of speech.
     results = distill_into(Path("out"), trained("ner"), "news.txt", **files, show=lambda line: None)
-    chances = [span["confidence"] for r in labelled("out") for span in r["alternatives"]]
-    assert chances and all(0 < chance < 1 for chance in chances)
     assert phrase_scores(results["Student"].outcome).f1 > 0.6
 
 

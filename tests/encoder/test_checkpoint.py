@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,20 +45,10 @@ def test_the_graph_computes_bert(tiny, monkeypatch, unsigned):
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
 def test_the_graph_agrees_with_transformers(copy, kind):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
-    sizes |= {"hidden_dim" if kind == "distilbert" else "intermediate_size": 48}
-    sizes |= {"embedding_size": 16} if kind == "electra" else {}
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(PIECES), initializer_range=0.15, **sizes
-    )
-    torch.manual_seed(0)
-    model = transformers.AutoModelForTokenClassification.from_config(config).eval()
-    model.save_pretrained(copy)
-    with torch.no_grad():
-        states = model(torch.tensor(SOME_PIECES)[None], output_hidden_states=True).hidden_states
-    expected = np.hstack([states[2][0], states[3][0]])
-    assert relative_error(Transformer(read(copy, [2, 3]))(SOME_PIECES), expected) < 0.03
+    shutil.copytree(Path(__file__).parent / "checkpoints" / kind, copy, dirs_exist_ok=True)
+    reference = np.load(copy / "reference.npz")
+    found = Transformer(read(copy, [2, 3]))(reference["pieces"])
+    assert relative_error(found, np.hstack(reference["states"][2:])) < 0.03
 
 
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16])

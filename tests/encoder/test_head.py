@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from spacy_nerstack.encoder.head_training import LabelledWindow, likelihood_gradient, train_head
+from spacy_nerstack.encoder.settings import EncoderSettings
 from spacy_nerstack.joint.emissions import tag_columns
-from spacy_nerstack.pipeline.joint_factory import encoder_settings
 from spacy_nerstack.sequences.bilou import allow_only
 
 
@@ -29,7 +29,7 @@ def test_any_chains_are_learnt_also_with_shared_columns():
         LabelledWindow(i, {c: allow_only(tags[c][i], len(columns[c])) for c in tags}, np.ones(100))
         for i in range(40)
     ]
-    head = train_head(windows, features.__getitem__, columns, encoder_settings("x"), 0, None)
+    head = train_head(windows, features.__getitem__, columns, EncoderSettings("x"), 0, None)
     outputs = head.network().predict(head.standardise(features[0]))
     for chain, own in columns.items():
         scores = outputs[:, head.outputs_of(chain)]

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -14,13 +15,12 @@ import spacy
 from packaging.requirements import Requirement
 from spacy.cli.package import package
 from spacy.cli.train import train as spacy_train
-from spacy.tokens import Span
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_nerstack import evaluate, explain, train
+from spacy_nerstack import evaluate, explain, train, why_not
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold import without_annotation
-from spacy_nerstack.encoder import model as encoder_model
 from spacy_nerstack.encoder.frozen import FrozenEncoder
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.joint.emissions import ENTITIES, HeldOut, Inputs
@@ -42,11 +42,12 @@ def examples_of(nlp, docs):
     return [Example(without_annotation(doc, nlp.vocab), doc) for doc in docs]
 
 
-def fitted(tiny, docs, dev=(), **settings):
+def fitted(tiny, docs, dev=(), features=None, **settings):
     """Entities alone. Without dev data the weights are the usual ones, so the encoder counts."""
     nlp = spacy.blank("en")
     encoder = {"@misc": "spacy-nerstack.Encoder.v1", "name": str(tiny), "width": 16, **settings}
-    pipe = nlp.add_pipe(NAME, config={"encoder": encoder, "model": {"pos_features": None}})
+    model = {"pos_features": None, "entity_features": features or {}}
+    pipe = nlp.add_pipe(NAME, config={"encoder": encoder, "model": model})
     examples = examples_of(nlp, docs)
     pipe.initialize(lambda: examples, nlp=nlp, held_out=lambda nlp: examples_of(nlp, dev))
     nlp.update(examples)
@@ -76,7 +77,7 @@ def test_train_makes_a_pipeline_that_needs_neither_the_source_nor_pytorch(tiny, 
         data, tmp_path / "out", encoder=source, overrides={f"{SETTING}.width": 16}, **QUIETLY
     )
     assert phrase_scores(evaluate(nlp, sample["test"])).f1 > 0.6
-    assert set(nlp.get_pipe(NAME).encoder.head.widths) == {"entities", "pos"}
+    assert set(nlp.get_pipe(NAME).fitted.parts[0].part.head.widths) == {"entities", "pos"}
     shutil.rmtree(source)
     best = tmp_path / "out/model-best"
     assert not any(b"Zzyzx" in file.read_bytes() for file in best.rglob("*") if file.is_file())
@@ -128,7 +129,7 @@ def test_odd_docs_and_preset_entities(nlp):
 
 
 def test_explanations_add_up_with_the_encoders_share(nlp, texts):
-    doc, graph = nlp.make_doc(texts[0]), nlp.get_pipe(NAME).graph
+    doc, graph = nlp.make_doc(texts[0]), nlp.get_pipe(NAME).fitted.graph
     batch, labels = read_docs([doc]).batch, graph.schema.labels
     scores = graph.emissions(Inputs(batch))(ENTITIES, 0, len(batch))
     transitions = graph.schema.layout.transitions(graph.factors.weights)
@@ -156,7 +157,7 @@ def test_explanations_add_up_with_the_encoders_share(nlp, texts):
 def test_the_head_counts_as_far_as_it_is_right(nlp, sample, is_right):
     pipe = nlp.get_pipe(NAME)
     graph = pipe.fitted.trained.graph
-    batch, gold = pipe._read(examples_of(nlp, sample["dev"]), graph.schema)
+    batch, gold = pipe._read(examples_of(nlp, sample["dev"]))
     tags = bilou.encode(gold.spans, len(batch))
     head = np.zeros_like(graph.emissions(Inputs(batch))(ENTITIES, 0, len(batch)))
     head[np.arange(len(batch)), tags if is_right else np.roll(tags, 7)] = 30
@@ -173,24 +174,31 @@ def test_the_head_counts_as_far_as_it_is_right(nlp, sample, is_right):
         )
 
 
-def test_sure_windows_are_skipped_unless_that_is_turned_off(
-    tiny, sample, texts, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(encoder_model, "_SPANS_FOR_SKIPPING", 1)
-    monkeypatch.setattr(WeightSearch, "best_weights", lambda self: Weights(0.6, 0.3, 0.3))
-    monkeypatch.setattr(
-        WeightSearch, "min_doubt", lambda self, _, doubts, cost: float(np.median(doubts))
-    )
-    fitted(tiny, sample["train"][:8], sample["dev"]).to_disk(tmp_path)
-    encoded, features = [], FrozenEncoder.features
-    monkeypatch.setattr(FrozenEncoder, "features", lambda *a: encoded.append(1) or features(*a))
+def test_sure_windows_are_skipped_unless_that_is_turned_off(tiny, tmp_path, monkeypatch):
+    """Shapes alone show that a text in lower case has no entity, but not who or what a name is."""
+    nlp, choice = spacy.blank("xx"), random.Random(0)
+    names = {"Ada": "PER", "Bob": "PER", "Uri": "LOC", "Yap": "LOC"}
+
+    def doc():
+        if choice.random() < 0.5:
+            return Doc(nlp.vocab, choice.choices(["of", "in", "the"], k=6), ents=["O"] * 6)
+        chosen = choice.choices(list(names), k=6)
+        words = [word for name in chosen for word in (name, "and")]
+        return Doc(nlp.vocab, words, ents=[t for n in chosen for t in (f"B-{names[n]}", "O")])
+
+    train_docs, dev, test = ([doc() for _ in range(n)] for n in (100, 400, 40))
+    fitted(tiny, train_docs, dev, {"families": ["orthography"]}).to_disk(tmp_path)
+    texts = [doc.text for doc in test]
+    encoded, features = [], FrozenEncoder._encode
+    monkeypatch.setattr(FrozenEncoder, "_encode", lambda *a: encoded.append(1) or features(*a))
     skipping = spacy.load(tmp_path)
     together, n_unsure = found(skipping.pipe(texts)), len(encoded)
     list(spacy.load(tmp_path, config={f"{SETTING}.skip_cost": 0.0}).pipe(texts))
     assert 0.2 < n_unsure / (len(encoded) - n_unsure) < 0.8
     assert together == found(map(skipping, texts))
-    reasons = [text for one in texts for e in explain(skipping, one) for text, _ in e.evidence]
-    assert any("in place of the encoder" in text for text in reasons)
+    assert phrase_scores(evaluate(skipping, test)).f1 > 0.95
+    missed = why_not(skipping, "of in the of in the", "in", "PER")
+    assert any("in place of the encoder" in text for text, _ in missed[0].evidence)
 
 
 def test_the_head_scores_inner_entities_too(tiny, tmp_path):
@@ -202,7 +210,7 @@ def test_the_head_scores_inner_entities_too(tiny, tmp_path):
     ]
     (tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, records)))
     nlp = train(tmp_path / "data.jsonl", encoder=tiny, lang="en", show=lambda line: None)
-    assert "inner1" in nlp.get_pipe(NAME).encoder.head.widths
+    assert "inner1" in nlp.get_pipe(NAME).fitted.parts[0].part.head.widths
     text = "At Bank of Bonn we met ."
     doc = nlp(text)
     assert {span.text for span in doc.spans["sc"]} == {"Bank of Bonn", "Bonn"}
@@ -222,7 +230,7 @@ def test_a_cache_spares_a_second_run_the_encoding(tiny, sample, texts, tmp_path,
     cache = str(tmp_path / "features.db")
     expected = found(fitted(tiny, sample["train"][:2], cache=cache).pipe(texts))
     with monkeypatch.context() as patch:
-        patch.setattr(FrozenEncoder, "features", None)
+        patch.setattr(FrozenEncoder, "_encode", None)
         again = fitted(tiny, sample["train"][:2], cache=cache)
     assert found(again.pipe(texts)) == expected
 
@@ -271,27 +279,27 @@ def test_a_real_encoder_knows_names_that_the_corpus_lacks(sample):
     assert ours > alone + 0.05
 
 
-def test_while_remembering_a_text_is_encoded_once(saved, texts, monkeypatch):
-    nlp, encoded, features = spacy.load(saved), [], FrozenEncoder.features
+def test_while_features_are_cached_a_text_is_encoded_once(saved, texts, monkeypatch):
+    nlp, encoded, features = spacy.load(saved), [], FrozenEncoder._encode
     wanted = found(nlp.pipe(texts))
-    monkeypatch.setattr(FrozenEncoder, "features", lambda *a: encoded.append(1) or features(*a))
+    monkeypatch.setattr(FrozenEncoder, "_encode", lambda *a: encoded.append(1) or features(*a))
     with nlp.get_pipe(NAME).cache_features():
         assert found(nlp.pipe(texts)) == wanted
         n_windows = len(encoded)
         assert found(nlp.pipe(texts[::-1])) == wanted[::-1]
         assert len(encoded) == n_windows > 0
-    list(nlp.pipe(texts))
-    assert len(encoded) == 2 * n_windows
+    nlp("A text that is not kept."), nlp("A text that is not kept.")
+    assert len(encoded) == n_windows + 2
 
 
 def test_train_encodes_nothing_twice_and_scores_the_saved_pipeline(tiny, sample, monkeypatch):
-    lines, encoded, features = [], [], FrozenEncoder.features
+    lines, encoded, features = [], [], FrozenEncoder._encode
 
     def noting(self, window):
         encoded.append(self.key(window))
         return features(self, window)
 
-    monkeypatch.setattr(FrozenEncoder, "features", noting)
+    monkeypatch.setattr(FrozenEncoder, "_encode", noting)
     monkeypatch.setattr(WeightSearch, "best_weights", lambda self: Weights(0.25, 0.45, 0.45))
     settings = {**QUIETLY, "show": lines.append, "model": "ner"}
     nlp = train(SPLITS["train"], encoder=tiny, overrides={f"{SETTING}.width": 16}, **settings)

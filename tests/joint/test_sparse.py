@@ -49,12 +49,11 @@ def test_scores_are_plain_sums_over_each_tokens_features(sample, n_labels):
 
 
 def test_another_part_adds_its_scores(sample):
-    class EveryTokenAlone:
-        def for_batch(self, inputs):
-            row = np.eye(17, dtype="f")[bilou.tag_of(0, bilou.UNIT)] * 100
-            return lambda chain, start, end: np.tile(row, (end - start, 1))
+    def every_token_alone(inputs):
+        row = np.eye(17, dtype="f")[bilou.tag_of(0, bilou.UNIT)] * 100
+        return {"rule": lambda chain, start, end: np.tile(row, (end - start, 1))}
 
-    graph, batch, _ = random_graph(sample, 1, [EveryTokenAlone()])
+    graph, batch, _ = random_graph(sample, 1, [every_token_alone])
     spans = graph.tag(Inputs(batch), bilou.allow_any(len(batch), 5)).spans
     assert spans.bounds.tolist() == [[t, t + 1, 0] for t in range(len(batch))]
 

@@ -9,7 +9,7 @@ from spacy.training import Example
 
 from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
 from spacy_nerstack.features.lexicon import CorpusCounts
-from spacy_nerstack.joint.training.labelled_text import ODDS_POWER, LabelledText
+from spacy_nerstack.joint.training.labelled_text import LabelledText
 from spacy_nerstack.tasks.distill.copies import KnownText
 
 LABELS = ("LOC", "MISC", "ORG", "PER")
@@ -81,13 +81,3 @@ def test_copies_are_found_across_tokens_case_and_scripts():
     for text, expected in texts.items():
         batch = read_docs([nlp(text)]).batch
         assert annotated.copies_in(batch)[batch.sentences[:-1]].tolist() == expected, text
-
-
-def test_rivals_are_drawn_by_their_odds_and_lone_runners_up_never():
-    count, text = 4000, as_text([Doc(spacy.blank("en").vocab, list("abc"), ents=["O"] * 3)])
-    text.spans = np.array([[0, 2, 3], [1, 2, 0], [2, 3, 0]])
-    text.probabilities, text.is_entity = np.array([0.5, 0.45, 0.3]), np.array([True, False, False])
-    drawn = LabelledText.joined([text] * count).redrawn(np.random.default_rng(0))
-    spans = drawn.spans[drawn.is_entity]
-    assert (spans[:, 1] == 2 + 3 * np.arange(count)).all()
-    assert abs(np.mean(spans[:, 2] == 3) - 1 / (1 + (45 / 55) ** ODDS_POWER)) < 0.03

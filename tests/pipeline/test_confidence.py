@@ -60,4 +60,4 @@ def test_a_graph_that_is_too_sure_is_softened_and_saved_so():
     pipe = nlp.get_pipe("nerstack_joint")
     trained, scale = pipe.fitted.trained.graph, pipe.fitted.scale
     assert scale < 1
-    assert pipe.graph.factors.weights == pytest.approx(scale * trained.factors.weights)
+    assert pipe.fitted.graph.factors.weights == pytest.approx(scale * trained.factors.weights)

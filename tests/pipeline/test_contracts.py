@@ -36,7 +36,8 @@ def test_labels_can_be_added_and_given(sample):
     assert pipe.labels[-1] == "SHIP"
     assert [(ent.text, ent._.confidence) for ent in nlp(TEXT).ents] == before
     nlp.update([Example(doc, doc) for doc in sample["train"]])
-    assert pipe.fitted.trained.graph.schema.labels == pipe.labels
+    pipe.refit()
+    assert pipe.fitted.schema.labels == pipe.labels
     assert [ent.label_ for ent in nlp(TEXT).ents] == ["PER", "LOC"]
     with pytest.raises(ValueError, match="A label"):
         pipe.add_label(3)

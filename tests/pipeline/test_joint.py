@@ -214,12 +214,14 @@ def test_without_dev_data_a_slice_calibrates_and_is_then_learnt(nlp):
     _, data = name_corpus(nlp)
     longer = [Doc.from_docs([example.reference] * 2) for example in data]
     data = [Example(doc, doc) for doc in longer]
-    training = fit(nlp, data, {"learner": {"min_tokens": 0}}, steps=1).get_pipe(NAME).training
-    assert training.held_out is not None
+    updates = fit(nlp, data, {"learner": {"min_tokens": 0}}, steps=1).get_pipe(NAME).updates
+    assert updates.held_out is not None
     for _ in range(8):
         nlp.update(data)
-    assert training.held_out is None
-    assert training.model(None)[1].slope < 0.9  # The labels are noise, and the slice shows it.
+    assert updates.held_out is None
+    assert (
+        updates.model(None).calibration.slope < 0.9
+    )  # The labels are noise, and the slice shows it.
     assert nlp.evaluate(examples(nlp, longer[-30:]))["ents_f"] > 0.9
 
 

@@ -130,7 +130,7 @@ def test_the_ensemble_spells_no_name_that_one_letter_repeats_in_several_forms():
 
 def found_in_joint(nlp, candidates):
     """Those with a hash in the model: of the word, or of an affix or n-gram of several digits."""
-    graph = nlp.get_pipe(JOINT).graph
+    graph = nlp.get_pipe(JOINT).fitted.graph
     keys = np.concatenate([weights.index.keys for weights in graph.weights.values()])
     saved = [bits for bits, _ in templates.unpack(keys, 2)]
     saved = np.concatenate([*saved, graph.schema.resources.corpus_words.index.keys])
@@ -193,7 +193,7 @@ def test_a_number_in_common_groups_of_digits_cannot_be_chained_together():
     choice, groups = random.Random(0), [str(number) for number in range(10, 40)]
     phones = [" ".join(choice.choices(groups, k=4)) for _ in range(60)]
     nlp = quietly(write_records("a.jsonl", [f"Call [{phone}]PHONE now." for phone in phones]))
-    keys = nlp.get_pipe(JOINT).graph.weights["entities"].index.keys
+    keys = nlp.get_pipe(JOINT).fitted.graph.weights["entities"].index.keys
     (first, _), (second, _) = templates.unpack(keys, 2)
     values = spelling.hash_texts(groups)
     assert np.isin(first, values).any()
@@ -237,8 +237,8 @@ def test_a_loaded_model_still_keeps_each_training_text_from_its_own_counts(sampl
     nlp.initialize(lambda: examples)
     nlp.update(examples)
     batch = read_docs([*sample["train"], *sample["dev"]]).batch
-    folds = pipe.graph.schema.resources.folds_of(batch)
-    loaded = pipe.from_bytes(pipe.to_bytes()).graph.schema.resources
+    folds = pipe.schema.resources.folds_of(batch)
+    loaded = pipe.from_bytes(pipe.to_bytes()).schema.resources
     assert loaded.doc_folds is None and set(folds) == set(range(11))
     assert loaded.folds_of(batch).tolist() == folds.tolist()
 

@@ -1,13 +1,44 @@
-"""Choosing a tenth of a corpus to calibrate on, when there is no dev set."""
+"""The text that a model is tuned on: a dev set, or else a tenth of its corpus."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.resources import fingerprint_ranges
+from spacy_nerstack.joint.emissions import HeldOut, Inputs
+from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.kernels.index import KeyIndex
+from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
 
 _LONGEST_UNIT = 60
 _MAX_STRETCHES = 10
+_MIN_ENTITIES_FOR_SLICE = 500
+
+
+class HeldOutText(NamedTuple):
+    batch: Batch
+    gold: Gold
+    slice: HeldOutSlice | None = None  # Set if `batch` is the corpus, and `gold` only a slice's.
+
+    @classmethod
+    def slice_of(cls, batch: Batch, gold: Gold) -> HeldOutText | None:
+        """A tenth of a corpus, or None if it has too few entities to spare any."""
+        if len(gold.spans) < _MIN_ENTITIES_FOR_SLICE:
+            return None
+        if not (tokens := (held := HeldOutSlice(batch, gold)).tokens(batch, gold)).any():
+            return None
+        spans, inner = (own[tokens[own[:, 0]]] for own in (gold.spans, gold.inner))
+        return cls(batch, replace(gold, spans=spans, known=gold.known & tokens, inner=inner), held)
+
+    def for_tagging(self, schema: GraphSchema, vectors: WordVectors | None) -> HeldOut:
+        allowed = bilou.allow_any(len(self.batch), schema.layout.n_tags)
+        batch = schema.resources.line_starts.apply(self.batch, allowed)
+        folds = schema.resources.folds_of(batch) if self.slice else None
+        inputs = Inputs(batch, vectors, folds).with_values(schema.attributes)
+        return HeldOut(inputs, allowed, self.gold)
 
 
 class HeldOutSlice:

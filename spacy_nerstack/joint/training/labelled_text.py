@@ -5,20 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spacy_nerstack.lattice.spans import Spans, winners
 from spacy_nerstack.sequences import nesting
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.bilou import span_tokens
-
-ODDS_POWER = 4
 
 
 @dataclass
 class LabelledText:
     batch: Batch
-    spans: np.ndarray  # int64 [spans, 3]: start, end and label number, of entities and runners-up.
-    probabilities: np.ndarray  # For each span. 1 where its source gives none.
-    is_entity: np.ndarray  # For each span: its source chose it.
+    spans: np.ndarray  # int64 [spans, 3]: start, end and label number.
     known: np.ndarray  # For each token, as in Gold.
     known_inside: np.ndarray  # Likewise. It is false throughout where the source is flat.
     folds: np.ndarray  # For each Doc: the fold of the corpus counts that it is in.
@@ -26,10 +21,9 @@ class LabelledText:
 
     @classmethod
     def of_gold(cls, batch: Batch, gold: Gold, folds: np.ndarray) -> LabelledText:
-        spans, inside = gold.all_spans, gold.known_inside
-        sure, inside = np.ones(len(spans)), np.zeros_like(gold.known) if inside is None else inside
+        inside = np.zeros_like(gold.known) if gold.known_inside is None else gold.known_inside
         documents = np.arange(len(folds)) if gold.documents is None else gold.documents
-        return cls(batch, spans, sure, sure > 0, gold.known, inside, folds, documents)
+        return cls(batch, gold.all_spans, gold.known, inside, folds, documents)
 
     @classmethod
     def joined(cls, parts: Sequence[LabelledText]) -> LabelledText:
@@ -54,17 +48,8 @@ class LabelledText:
         )
         moves = shifts[:-1, None] * np.array([1, 1, 0])
         spans = [part.spans + move for part, move in zip(parts, moves, strict=True)]
-        others = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in (
-                "probabilities",
-                "is_entity",
-                "known",
-                "known_inside",
-                "folds",
-                "documents",
-            )
-        )
+        names = "known", "known_inside", "folds", "documents"
+        others = (np.concatenate([getattr(part, name) for part in parts]) for name in names)
         return cls(batch, np.concatenate(spans), *others)
 
     def only(self, kept: np.ndarray) -> LabelledText:
@@ -80,10 +65,10 @@ class LabelledText:
             segments=np.union1d(places[old.segments], places[changes]),
             gaps=old.gaps[kept],
         )
-        text = whole._with_spans(kept[whole.spans[:, 0]])
-        spans = np.column_stack([places[text.spans[:, :2]], text.spans[:, 2]])
-        known, inside = text.known[kept], text.known_inside[kept]
-        return replace(text, batch=batch, spans=spans, known=known, known_inside=inside)
+        spans = whole.spans[kept[whole.spans[:, 0]]]
+        spans = np.column_stack([places[spans[:, :2]], spans[:, 2]])
+        known, inside = whole.known[kept], whole.known_inside[kept]
+        return replace(whole, batch=batch, spans=spans, known=known, known_inside=inside)
 
     def without_spans_across(self, offsets: np.ndarray) -> LabelledText:
         """Without the spans that cross any of these sorted offsets."""
@@ -92,37 +77,17 @@ class LabelledText:
         return self.without_spans(np.asarray(n_crossed > 0))
 
     def without_spans(self, dropped: np.ndarray) -> LabelledText:
-        """Nothing is known of the tokens of the entities among the spans that are marked."""
-        lost, kept = self.spans[dropped & self.is_entity], np.ones(len(self.known), np.bool_)
+        """Without the spans that are marked, whose tokens become unknown."""
+        lost, kept = self.spans[dropped], np.ones(len(self.known), np.bool_)
         kept[span_tokens(lost[:, 0], lost[:, 1])[0]] = False
         known, inside = self.known & kept, self.known_inside & kept
-        return replace(self._with_spans(~dropped), known=known, known_inside=inside)
-
-    def redrawn(self, random: np.random.Generator) -> LabelledText:
-        """Each entity, or in its place a runner-up that touches it, in proportion to odds.
-
-        The odds are raised to ODDS_POWER, since calibrated confidences overrate the many unlikely
-        spans. Whether there is an entity is not drawn, as a student then misses more of them.
-        """
-        if self.is_entity.all() or self.known_inside.any():  # Nested spans are not rivals.
-            return self
-        (starts, ends, _), counts = self.spans.T, np.zeros(len(self.known) + 1, np.int64)
-        counts[1 + span_tokens(starts[self.is_entity], ends[self.is_entity])[0]] = 1
-        counts = counts.cumsum()
-        text = self._with_spans(counts[ends] > counts[starts])
-        odds = (text.probabilities + 1e-4) / (1.0001 - text.probabilities)
-        ranks = odds**ODDS_POWER / random.exponential(size=len(odds))
-        return replace(text, is_entity=winners(Spans(text.spans, ranks), len(self.known)))
+        return replace(self, spans=self.spans[~dropped], known=known, known_inside=inside)
 
     def as_gold(self, labels: tuple[str, ...], covered: np.ndarray) -> Gold:
         """`covered` is bool [docs, labels]. Entities may lie inside each other, but not cross."""
-        spans, known = self.spans[self.is_entity], self.known.copy()
+        spans, known = self.spans, self.known.copy()
         spans = spans[np.lexsort((-spans[:, 1], spans[:, 0]))]
         known[span_tokens(spans[:, 0], spans[:, 1])[0]] = True
         is_inner, no_pos = nesting.depths(spans) > 0, np.full(len(known), -1, np.int32)
         gold = Gold(labels, spans[~is_inner], known, covered, (), no_pos)
         return replace(gold, inner=spans[is_inner], known_inside=self.known_inside)
-
-    def _with_spans(self, kept: np.ndarray) -> LabelledText:
-        fields = ("spans", "probabilities", "is_entity")
-        return replace(self, **{name: getattr(self, name)[kept] for name in fields})

@@ -10,7 +10,7 @@ from spacy_nerstack.joint.inside import look_inside
 from spacy_nerstack.joint.nested import NestedGraph
 from spacy_nerstack.joint.schema import MAX_INNER_LEVELS, GraphSchema
 from spacy_nerstack.joint.training.problem import Learner
-from spacy_nerstack.joint.training.trainer import TrainedGraph, Trainer
+from spacy_nerstack.joint.training.trainer import SizeLimit, TrainedGraph, Trainer
 from spacy_nerstack.lattice.calibration import Calibration, fit_to_winners
 from spacy_nerstack.lattice.nested_spans import LIKELIEST, corrected, nested_winners
 from spacy_nerstack.lattice.spans import Spans
@@ -41,6 +41,11 @@ class NestedTrainer(Trainer):
         is_known = np.logical_or.reduceat(inner_gold.known, segments[:-1]).repeat(np.diff(segments))
         learnt = is_known if learnt is None else is_known & learnt[inside.tokens]
         return loss + self.inner.learn(inside.inputs, inner_gold, passes, learnt)
+
+    def limit_size(self, limit: SizeLimit, slack: int) -> None:
+        half = limit._replace(weights=limit.weights // 2)
+        super().limit_size(half, slack)
+        self.inner.limit_size(half, slack)
 
     def freeze(self) -> TrainedGraph:
         return with_inner_layer(super().freeze(), self.inner.freeze())

@@ -58,6 +58,11 @@ class TrainedGraph(NamedTuple):
     accumulators: Accumulators
 
 
+class SizeLimit(NamedTuple):
+    features: int  # In each layer.
+    weights: int  # In all.
+
+
 class _ChainTask(NamedTuple):
     """What one chain learns from a batch."""
 
@@ -105,8 +110,18 @@ class Trainer:
                 loss += max(0.0, self._step(tasks, tokens, segments, weights[tokens]))
         return loss / passes
 
+    def limit_size(self, limit: SizeLimit, slack: int) -> None:
+        """Keep only the strongest entity features, once there are `slack` times too many."""
+        optimizer = self.optimizers[ENTITIES]
+        most = min(limit.features, limit.weights // optimizer.weights.rows.shape[1])
+        if optimizer.weights.index.size > slack * most:
+            optimizer.keep_strongest(most)
+
     def freeze(self) -> TrainedGraph:
-        """Features of two numbers are left out, since they would spell "912 34 56 78" in pairs."""
+        """The graph of the averaged weights.
+
+        Features of two numbers are left out, since they would spell "912 34 56 78" in pairs.
+        """
         total = self._averaging_weight or 1.0
         weights, squares = {}, {}
         for chain, optimizer in self.optimizers.items():

@@ -103,7 +103,7 @@ def distill_into(
     if tokenizer not in CHOICES:
         raise ValueError(f"--tokenizer is {tokenizer!r}. Use one of {', '.join(CHOICES)}.")
     saved = SavedPipeline(str(teacher), Path(code) if code else None)
-    job = TagJob(saved, with_alternatives=True)
+    job = TagJob(saved)
     lang = lang or load_meta(saved.folder() / "meta.json")["lang"]
     config = make_config(
         "ner", training.config_settings(lang, vectors, word_lists, overrides or {})

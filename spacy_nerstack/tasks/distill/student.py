@@ -17,7 +17,8 @@ from spacy_nerstack.corpus.files import Notify
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
-from spacy_nerstack.joint.student import StudentTraining, TextOnDisk
+from spacy_nerstack.joint.student import StudentCorpus, fit_student
+from spacy_nerstack.joint.tune import tune
 from spacy_nerstack.pipeline.joint import JointTagger
 from spacy_nerstack.pipeline.word_resources import vectors_of
 from spacy_nerstack.sequences import bilou
@@ -43,7 +44,12 @@ def train_student(
     reader.remove_pipe(COMPONENT)
     nlp = _initialize(config, labelled, gold, reader, draft)
     tagger = nlp.get_pipe(COMPONENT)
-    assert isinstance(tagger, JointTagger) and tagger.training is not None
+    assert isinstance(tagger, JointTagger) and tagger.updates and tagger.updates.held_out
+    fitting, held_out, vectors = (
+        tagger.updates.fitting,
+        tagger.updates.held_out,
+        vectors_of(nlp.vocab),
+    )
     labels, annotation = tagger.labels, None
     if gold:
         examples = [Example(doc, doc) for doc in on_own_tokens(gold, reader)]
@@ -51,24 +57,23 @@ def train_student(
         annotation = batch, replace(own, pos_labels=(), pos=np.full_like(own.pos, -1))
     annotated, n_copied = KnownText([*gold, *dev]), 0
     with TemporaryFile(dir=draft) as scratch:
-        text = TextOnDisk(scratch)
+        text = StudentCorpus(scratch, labels, np.isin(labels, list(labelled.entities)), annotation)
         for part in labelled.on_tokens(reader, labels):
             anything = bilou.allow_any(len(part.batch), bilou.count_tags(len(labels)))
-            part.batch = tagger.line_starts.apply(part.batch, anything)
+            part.batch = fitting.schema.resources.line_starts.apply(part.batch, anything)
             is_copy = annotated.copies_in(part.batch)
             text.append(part.without_spans_across(part.batch.segments).only(~is_copy))
             n_copied += int(is_copy.sum())
         if not text.n_tokens:
             raise ValueError("All the raw text is also in the gold or dev set. Give more of it.")
-        taught = np.isin(labels, list(labelled.entities))
-        tagger.training = training = StudentTraining(tagger.training, text, taught, annotation)
         show(
-            f"Student: {training.passes} passes over {text.n_tokens:,} tokens. Left out, as they "
+            f"Student: {text.passes} passes over {text.n_tokens:,} tokens. Left out, as they "
             f"are also in {'gold or ' * bool(gold)}dev: {n_copied:,} tokens."
         )
-        total = training.passes * text.n_tokens
+        total = text.passes * text.n_tokens
         with tqdm(total=total, unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
-            training.run(vectors_of(nlp.vocab), bar.update)
+            model = fit_student(text, fitting.schema, fitting.settings, vectors, bar.update)
+    tagger.fitted, tagger.updates = tune(model, held_out.for_tagging(model.schema, vectors)), None
     return nlp
 
 

@@ -14,6 +14,7 @@ from spacy.tokens import Doc
 
 from spacy_nerstack.corpus.files import Notify
 from spacy_nerstack.corpus.overlaps import choose_overlap, crossing, split_outermost
+from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold_spans import NESTED_KEY, UNPLACED_KEY
 from spacy_nerstack.doc_io.retokenizing import retokenize
@@ -28,22 +29,10 @@ _STRETCHES = 10
 _PART_CHARACTERS = 50_000  # The student's batches mix a few dozen parts of this size.
 
 
-class TeacherSpan(NamedTuple):
-    start: int  # In characters.
-    end: int
-    label: str
-    probability: float
-    is_entity: bool
-
-
 class TeacherRecord(NamedTuple):
     text: str
-    spans: list[TeacherSpan]
+    spans: list[LabelledRange]  # In characters.
     document: str
-
-    @property
-    def entities(self) -> list[TeacherSpan]:
-        return [span for span in self.spans if span.is_entity]
 
 
 class TeacherLabels:
@@ -57,7 +46,7 @@ class TeacherLabels:
     ) -> None:
         self._files, self._renamed = files, renamed
         self.is_nested = True
-        entities = (record.entities for record in self._records(Counter()))
+        entities = (record.spans for record in self._records(Counter()))
         self.is_nested = choose_overlap(overlap, entities) == "nested"
         self.n_records = self.n_characters = 0
         self.entities: Counter[str] = Counter()
@@ -67,7 +56,7 @@ class TeacherLabels:
             self.n_records += 1
             self.n_characters += len(record.text)
             n_labels = len(self.entities)
-            self.entities.update(span.label for span in record.entities)
+            self.entities.update(span.label for span in record.spans)
             if len(self.entities) > n_labels:
                 self._first_examples.append(record)
         if failures:
@@ -118,25 +107,21 @@ class TeacherLabels:
                 elif fields["text"].strip():
                     # A long text file counts once in each part, and a letter is in at most two.
                     document = f"{fields['file']} {fields.get('record', path.stem)}"
-                    record = TeacherRecord(fields["text"], list(self._spans(fields)), document)
-                    if not self.is_nested and (inner := split_outermost(record.entities)[1]):
-                        record.spans[:] = [span for span in record.spans if span not in inner]
-                    yield record
+                    spans = list(self._spans(fields))
+                    spans = spans if self.is_nested else split_outermost(spans)[0]
+                    yield TeacherRecord(fields["text"], spans, document)
 
-    def _spans(self, fields: dict) -> Iterator[TeacherSpan]:
-        for key in ("ents", "alternatives"):
-            for span in fields.get(key, ()):
-                label, text = self._renamed.get(span["label"], span["label"]), span["text"]
-                start = span["end"] - len(text.lstrip())
-                end = span["start"] + len(text.rstrip())
-                if label and start < end:
-                    chance = 1.0 if span["confidence"] is None else span["confidence"]
-                    yield TeacherSpan(start, end, label, chance, key == "ents")
+    def _spans(self, fields: dict) -> Iterator[LabelledRange]:
+        for span in fields["ents"]:
+            label, text = self._renamed.get(span["label"], span["label"]), span["text"]
+            start, end = span["end"] - len(text.lstrip()), span["start"] + len(text.rstrip())
+            if label and start < end:
+                yield LabelledRange(start, end, label)
 
     def _as_doc(self, record: TeacherRecord, nlp: Language) -> Doc:
         """The text starts as one token with unplaced spans, which the tokenizer then places."""
         whole = Doc(nlp.vocab, words=[record.text], spaces=[False], ents=["O"])
-        whole.user_data[UNPLACED_KEY] = [span[:3] for span in record.entities]
+        whole.user_data[UNPLACED_KEY] = [span[:3] for span in record.spans]
         whole.user_data[DOCUMENT_KEY] = record.document
         if self.is_nested:
             whole.spans[NESTED_KEY] = []
@@ -155,21 +140,18 @@ def _on_tokens(
     token_starts = reading.column(IDX).astype(np.int64) + reading.batch.spread(shifts[:-1])
     token_ends = token_starts + reading.column(LENGTH).astype(np.int64)
     rows = [
-        (shift + start, shift + end, numbers[label], probability, is_entity)
+        (shift + start, shift + end, numbers[label])
         for shift, record in zip(shifts.tolist(), records, strict=False)
-        for start, end, label, probability, is_entity in dict.fromkeys(record.spans)
+        for start, end, label in dict.fromkeys(record.spans)
         if label in numbers
     ]
-    table = np.array(rows, np.float64).reshape(-1, 5)
-    (starts, ends, labels), is_entity = table[:, :3].astype(np.int64).T, table[:, 4] > 0
+    starts, ends, labels = np.array(rows, np.int64).reshape(-1, 3).T
     firsts, stops = token_ends.searchsorted(starts, side="right"), token_starts.searchsorted(ends)
     fits = np.isin(starts, token_starts) & np.isin(ends, token_ends)
     # Only a teacher such as `spancat` has entities that cross.
-    if crossed := crossing(map(tuple, table[is_entity, :2].tolist())):
+    if crossed := crossing(row[:2] for row in rows):
         fits &= [span not in crossed for span in zip(starts, ends, strict=True)]
     spans, known = np.stack([firsts, stops, labels], axis=1), np.ones(len(token_starts), np.bool_)
     documents = np.array([hash(record.document) for record in records])
-    text = LabelledText(
-        reading.batch, spans, table[:, 3], is_entity, known, known, folds, documents
-    )
+    text = LabelledText(reading.batch, spans, known, known, folds, documents)
     return text.without_spans(~fits)

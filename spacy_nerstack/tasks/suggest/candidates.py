@@ -55,6 +55,7 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
     place, component = nlp.pipe_names.index(name), nlp.get_pipe(name)
     assert isinstance(component, Component)
     docs = list(nlp.pipe(docs, disable=nlp.pipe_names[place:]))
+    component.refit()
     prediction = component.predict(docs)
     reading, batch = prediction.reading, prediction.reading.batch
     bounds, probabilities = _guesses(component, prediction)

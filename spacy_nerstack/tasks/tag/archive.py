@@ -102,8 +102,7 @@ class FileTask:
         return any(fingerprint.fits(output, trust_time=False) for fingerprint in written)
 
     def _settings(self) -> str:
-        extras = " with alternatives" * self.job.with_alternatives
-        return f"{self.job.checksum} {self.job.reader!r} {self.source.name}{extras}"
+        return f"{self.job.checksum} {self.job.reader!r} {self.source.name}"
 
 
 def plan_tasks(job: TagJob, sources: Sequence[InputFile], folder: Path) -> list[FileTask]:

@@ -15,7 +15,6 @@ from spacy_nerstack.doc_io import confidence, doc_reader
 from spacy_nerstack.sequences import nesting
 from spacy_nerstack.tasks.raw_text import JSON_DECODER, BadRecord, RawRecord
 
-ALTERNATIVES_KEY = "nerstack_alternatives"  # A span group that JSON lines list if a Doc has it.
 # The columns of a sheet, with their widths in characters.
 SHEET_COLUMNS = {"file": 24, "line": 7, "label": 20, "entity": 30, "start": 7, "end": 7}
 SHEET_COLUMNS |= {"confidence": 11, "context": 100}
@@ -41,8 +40,6 @@ def json_lines(
         else:
             fields = record.json_object.strip()[1:-1]
         doc = docs[record.line]
-        if ALTERNATIVES_KEY in doc.spans:
-            fields += f', "alternatives": [{_entities(doc, ALTERNATIVES_KEY, record.text)}]'
         lines.append(f'{{{fields}, "ents": [{_entities(doc, key, record.text)}]}}\n')
     return "".join(lines)
 

@@ -30,7 +30,6 @@ class TagJob:
     pipeline: SavedPipeline
     reader: RecordReader = field(default_factory=RecordReader)
     output_format: OutputFormat = OutputFormat.jsonl
-    with_alternatives: bool = False  # JSON lines also get the likely spans that are no entities.
     # Of the pipeline's files. A long-lived worker must not use a model that was since retrained.
     checksum: str = field(init=False)
 

@@ -8,19 +8,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_nerstack.doc_io.doc_writer import DocWriter
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import count_inner_levels, entities_key
 from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord
 from spacy_nerstack.tasks.streaming import StreamingPipeline
-from spacy_nerstack.tasks.tag.formats import ALTERNATIVES_KEY, conll_lines, entity_rows, json_lines
+from spacy_nerstack.tasks.tag.formats import conll_lines, entity_rows, json_lines
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 
 _ONE_AT_A_TIME = threading.Lock()  # Threads share the pipeline, but cannot share a memory zone.
@@ -81,7 +79,7 @@ def _end_with_parent() -> None:
 
 def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
     with _ONE_AT_A_TIME:
-        pipeline, with_pos = load_pipeline(job.pipeline, job.checksum, job.with_alternatives)
+        pipeline, with_pos = load_pipeline(job.pipeline, job.checksum)
         records, key = pipeline.records(job.reader, chunk), entities_key(pipeline.nlp)
         texts = {record.line: record.text for record in records if isinstance(record, RawRecord)}
         with pipeline.zone(records):
@@ -104,15 +102,9 @@ def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
 
 
 @lru_cache(maxsize=1)
-def load_pipeline(
-    saved: SavedPipeline, checksum: str, with_alternatives: bool
-) -> tuple[StreamingPipeline, bool]:
+def load_pipeline(saved: SavedPipeline, checksum: str) -> tuple[StreamingPipeline, bool]:
     """The pipeline, loaded once in each process, and whether it tags parts of speech."""
     nlp = saved.load()
-    if with_alternatives:
-        for _, component in nlp.pipeline:
-            if isinstance(writer := getattr(component, "writer", None), DocWriter):
-                component.writer = replace(writer, alternatives_key=ALTERNATIVES_KEY)  # type: ignore[attr-defined]
     # A pipeline that cannot run at all fails here, and not once for each record.
     doc = nlp("a")
     return StreamingPipeline(nlp), bool(doc[0].tag or doc[0].pos)
