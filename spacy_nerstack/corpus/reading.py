@@ -15,8 +15,8 @@ from spacy_nerstack.corpus.offsets import CheckedText, Tokenize, check_offsets
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.overlaps import choose_overlap
 from spacy_nerstack.corpus.record import LabelledRange, Record
-from spacy_nerstack.corpus.spans import settle_columns, spans_to_record
 from spacy_nerstack.corpus.tags import label_key
+from spacy_nerstack.corpus.texts import settle_columns, spans_to_record
 from spacy_nerstack.corpus.unfinished import skip_unfinished
 
 

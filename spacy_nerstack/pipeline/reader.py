@@ -22,7 +22,7 @@ from spacy_nerstack.doc_io.gold import record_to_docs, save_docs, without_annota
 from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, inner_ranges
 from spacy_nerstack.doc_io.retokenizing import on_own_tokens
 from spacy_nerstack.doc_io.sources import attach_documents, attach_sources
-from spacy_nerstack.doc_io.stored_file import StoredFile
+from spacy_nerstack.doc_io.stored_docs import StoredFile
 from spacy_nerstack.files.outputs import atomic_output, is_unedited, printable
 
 DEFAULT_OPTIONS = ReadOptions()

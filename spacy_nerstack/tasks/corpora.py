@@ -14,8 +14,8 @@ from spacy_nerstack.doc_io.gold import save_docs
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
 from spacy_nerstack.files.outputs import atomic_output
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, read_gold, tokenizer_only
+from spacy_nerstack.tasks.prepare import Sources, flatten, like_training_data, read_data
 from spacy_nerstack.tasks.summary import describe
-from spacy_nerstack.tasks.train.data import Sources, flatten, like_training_data, read_data
 
 
 def _quietly(message: str) -> None:

@@ -10,7 +10,7 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
 from spacy_nerstack.features.lexicon import CorpusCounts
 from spacy_nerstack.joint.training.labelled_text import LabelledText
-from spacy_nerstack.tasks.distill.copies import KnownText
+from spacy_nerstack.sequences.copies import KnownText
 
 LABELS = ("LOC", "MISC", "ORG", "PER")
 

@@ -33,6 +33,7 @@ from spacy_nerstack.tasks.distill.teacher_labels import TeacherLabels
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import evaluate
+from spacy_nerstack.tasks.prepare import Sources, flatten, read_data, split_data
 from spacy_nerstack.tasks.raw_text import RecordReader
 from spacy_nerstack.tasks.summary import describe_certainty, describe_unseen
 from spacy_nerstack.tasks.tag.archive import RECEIPTS
@@ -42,7 +43,6 @@ from spacy_nerstack.tasks.tag.workers import load_pipeline
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train import run as training
 from spacy_nerstack.tasks.train.config import files_read_by, make_config, reading_pipeline
-from spacy_nerstack.tasks.train.data import Sources, flatten, read_data, split_data
 from spacy_nerstack.tasks.train.run import PathName, as_paths
 from spacy_nerstack.tasks.train.tokenizer_choice import CHOICES, find_shortfall, has_stock_tokenizer
 from spacy_nerstack.tasks.training_data import (

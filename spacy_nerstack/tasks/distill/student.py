@@ -22,7 +22,7 @@ from spacy_nerstack.joint.tune import tune
 from spacy_nerstack.pipeline.joint import JointTagger
 from spacy_nerstack.pipeline.word_resources import vectors_of
 from spacy_nerstack.sequences import bilou
-from spacy_nerstack.tasks.distill.copies import KnownText
+from spacy_nerstack.sequences.copies import KnownText
 from spacy_nerstack.tasks.distill.teacher_labels import TeacherLabels
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import reading_pipeline
