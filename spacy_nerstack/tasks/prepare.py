@@ -18,8 +18,8 @@ from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import print_warning, read_documents
 from spacy_nerstack.tasks.preview import first_sentence
 from spacy_nerstack.tasks.summary import count_entities, count_inner, describe, sentences
+from spacy_nerstack.tasks.tokenizer_choice import find_shortfall, has_stock_tokenizer
 from spacy_nerstack.tasks.train.holdout import hold_out
-from spacy_nerstack.tasks.train.tokenizer_choice import find_shortfall, has_stock_tokenizer
 
 Documents = list[list[Doc]]  # For each document, the Docs that it is cut into.
 

@@ -40,11 +40,11 @@ from spacy_nerstack.tasks.tag.archive import RECEIPTS
 from spacy_nerstack.tasks.tag.job import TagJob
 from spacy_nerstack.tasks.tag.run import find_text, tag_to_folder
 from spacy_nerstack.tasks.tag.workers import load_pipeline
+from spacy_nerstack.tasks.tokenizer_choice import CHOICES, find_shortfall, has_stock_tokenizer
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train import run as training
 from spacy_nerstack.tasks.train.config import files_read_by, make_config, reading_pipeline
 from spacy_nerstack.tasks.train.run import PathName, as_paths
-from spacy_nerstack.tasks.train.tokenizer_choice import CHOICES, find_shortfall, has_stock_tokenizer
 from spacy_nerstack.tasks.training_data import (
     LearntText,
     read_training_data,

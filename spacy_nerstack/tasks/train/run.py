@@ -35,9 +35,9 @@ from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import evaluate
 from spacy_nerstack.tasks.prepare import Sources, read_data, split_data
 from spacy_nerstack.tasks.summary import describe_scores, describe_unseen
+from spacy_nerstack.tasks.tokenizer_choice import CHOICES
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import files_read_by, make_config, reading_pipeline
-from spacy_nerstack.tasks.train.tokenizer_choice import CHOICES
 from spacy_nerstack.tasks.training_data import (
     LearntText,
     read_configured_data,
