@@ -1,12 +1,15 @@
 import functools
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import spacy
 from spacy.cli.train import train
 
+from spacy_nerstack.doc_io.gold import from_doc, to_doc
 from spacy_nerstack.pipeline.reader import read_gold
+from spacy_nerstack.tasks.train import holdout
 
 ROOT = Path(__file__).parent.parent
 SPLITS = {split: ROOT / "sample" / f"{split}.conll" for split in ("train", "dev", "test")}
@@ -44,3 +47,16 @@ def official():
         return spacy.load(path, **settings)
 
     return load
+
+
+def gold_spans(doc):
+    return from_doc(doc).all_spans
+
+
+def hold_out(documents, share, seed):
+    """`holdout.hold_out` on Docs, which come in a list for each document."""
+    texts = [
+        replace(from_doc(doc), continues=i > 0) for docs in documents for i, doc in enumerate(docs)
+    ]
+    *sides, how = holdout.hold_out(texts, share, seed)
+    return *([to_doc(text, documents[0][0].vocab) for text in side] for side in sides), how

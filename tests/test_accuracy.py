@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from benchmarks.applied_measure import measure
 from benchmarks.applied_tasks import TASKS, write_task
+from benchmarks.measure import measure
 from spacy_nerstack import train
 
 MIRROR = os.environ.get("NERSTACK_MIRROR")
@@ -17,5 +17,7 @@ def test_f1_through_the_saved_pipeline(tmp_path, name, floor):
     write_task(name, tmp_path, MIRROR)
     task, output = TASKS[name], tmp_path / "out"
     train(tmp_path / "train.jsonl", output, dev=tmp_path / "dev.jsonl", lang=task.lang)
-    figures = measure(output / "model-best", tmp_path / "test.jsonl", task.crfsuite_tokens)
+    figures = measure(
+        output / "model-best", tmp_path / "test.jsonl", task.lang, "raw", task.crfsuite_tokens
+    )
     assert figures["f1"] >= floor

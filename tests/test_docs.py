@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.doc_io.spacy_internals import save_docs
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -27,10 +27,10 @@ def convert(
     line, and its tokens become unknown.
     """
     from spacy_nerstack.files.outputs import printable
-    from spacy_nerstack.pipeline.reader import convert_files
+    from spacy_nerstack.tasks.prepare import convert_files
     from spacy_nerstack.tasks.preview import first_sentence
     from spacy_nerstack.tasks.summary import describe
 
-    docs = convert_files(inputs, output, lang, options)
-    typer.echo(first_sentence(docs))
-    typer.echo(printable(f"Wrote {output}: {describe(docs)}"))
+    texts = convert_files(inputs, output, lang, options)
+    typer.echo(first_sentence(texts))
+    typer.echo(printable(f"Wrote {output}: {describe(texts)}"))

@@ -1,5 +1,5 @@
-"""Annotated text, from files of any format to records of tokens and entities.
+"""From annotation files of any format to `AnnotatedText`s.
 
-`reading` runs the steps. `formats` parses a file, into a record or into texts with spans; those go
-through `offsets`, `copies` and `spans` to become a record too. `doc_io.gold` makes Docs of records.
+`reading` runs the steps. `formats` parses a file, into a `record` of tokens or into texts with
+spans, which go through `offsets` and `copies`. `texts` makes annotated texts of both.
 """

@@ -1,4 +1,4 @@
-"""The second step from spans to a record: making one text of all the copies of a text.
+"""The second step from spans to an annotated text: making one text of all the copies of a text.
 
 doccano writes every text into every member's file, Label Studio has an annotation for each
 annotator, and Prodigy has a record for each question. Read one by one, a copy in which nobody
@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from spacy_nerstack.corpus.offsets import CheckedText
+from spacy_nerstack.corpus.offsets import CheckedText, describe_cut
 from spacy_nerstack.corpus.record import LabelledRange
 
 
@@ -18,7 +18,7 @@ def merge_copies(files: Sequence[list[CheckedText]]) -> None:
     copies: dict[object, list[CheckedText]] = defaultdict(list)
 
     def key(text: CheckedText) -> object:
-        return id(text) if text.original.keep_copy else text.tokens.text
+        return id(text) if text.original.keep_copy else text.original.text
 
     for texts in files:
         for text in texts:
@@ -51,7 +51,7 @@ def _merge(copies: list[CheckedText]) -> CheckedText:
             else:
                 disputed.setdefault(span, copy)
     # A span that cuts a token is the likeliest slip, so it is reported first.
-    for span in sorted(disputed, key=lambda span: not disputed[span].tokens.misfit(*span[:2])):
+    for span in sorted(disputed, key=lambda span: disputed[span].tokens.fits(span)):
         other = rejecting.get(span) or next(copy for copy in complete if span not in copy.spans)
         _report_dispute(span, disputed[span], other)
     merged.doubtful.update(disputed)
@@ -59,11 +59,11 @@ def _merge(copies: list[CheckedText]) -> CheckedText:
 
 
 def _report_dispute(span: LabelledRange, copy: CheckedText, other: CheckedText) -> None:
-    words = copy.tokens.text[span.start : span.end]
+    words = copy.original.text[span.start : span.end]
     cause = (
         f"copies of this text disagree: {words[:60]!r} is {span.label} here, but not in "
         f"{other.findings.source(other.original.line)}"
     )
-    if misfit := copy.tokens.misfit(span.start, span.end):
-        cause = f"{misfit}, and {cause}"
+    if not copy.tokens.fits(span):
+        cause = f"{describe_cut(copy.original.text, copy.tokens, span)}, and {cause}"
     copy.findings.fault(copy.spans[span], cause, counts_against_file=False)

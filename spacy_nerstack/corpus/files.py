@@ -10,14 +10,19 @@ from spacy_nerstack.corpus.formats import brat
 from spacy_nerstack.corpus.formats.unsupported import describe_binary
 from spacy_nerstack.files.folders import files_under
 
-Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+PathName = str | PathLike[str]
+Paths = PathName | Iterable[PathName]
 Notify = Callable[[str], None]
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return list(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
 
 
 def list_files(paths: Paths) -> list[Path]:
     """The files named and, in sorted order, those in the folders named; each file once."""
     files: dict[Path, Path] = {}
-    for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
+    for path in as_paths(paths):
         if not path.exists():
             raise ValueError(f"{path}: no such file or folder.")
         found = [path]

@@ -1,18 +1,17 @@
-"""The first step from spans to a record: finding which characters each marked span means."""
+"""The first step from spans to an annotated text: finding which characters each marked span means."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.record import LabelledRange
-from spacy_nerstack.corpus.spanned_text import MarkedSpan, Offsets, SpannedText
-
-Tokenize = Callable[[str], Offsets]
+from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
+from spacy_nerstack.corpus.tokens import Tokenize, Tokens
 
 _TOKEN_TAG = re.compile(r"O|[BI]-\w.*")
 _WIDE_OR_CRLF = re.compile("[\U00010000-\U0010ffff]|\r\n")
@@ -26,41 +25,13 @@ _COUNTINGS = {
 }
 
 
-class TextTokens:
-    """A text, and where its tokens start and end."""
-
-    def __init__(self, text: str, offsets: Offsets) -> None:
-        self.text = text
-        self.starts = [start for start, _ in offsets]
-        self.ends = [end for _, end in offsets]
-
-    def touching(self, start: int, end: int) -> range:
-        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
-
-    def misfit(self, start: int, end: int) -> str | None:
-        """Why these characters, which hold more than whitespace, are not whole tokens."""
-        covered = self.touching(start, end)
-        for verb, i, fits in (
-            ("starts", covered[0], self.starts[covered[0]] == start),
-            ("ends", covered[-1], self.ends[covered[-1]] == end),
-        ):
-            if not fits:
-                token = self.text[self.starts[i] : self.ends[i]]
-                words = self.text[start:end]
-                return f"span {start}-{end} {words!r} {verb} inside token {token!r}"
-        return None
-
-    def is_blank(self, start: int, end: int) -> bool:
-        return self.text[start:end].isspace() or not self.touching(start, end)
-
-
 @dataclass
 class CheckedText:
     """A text whose spans have sound offsets, in code points, and sound labels."""
 
     original: SpannedText
     findings: Findings  # of the file that it came from
-    tokens: TextTokens
+    tokens: Tokens
     complete: bool
     spans: dict[LabelledRange, int] = field(default_factory=dict)  # each with its line
     doubtful: set[LabelledRange] = field(default_factory=set)  # rejected, unlabelled or disputed
@@ -72,7 +43,11 @@ def check_offsets(
     """The texts of one file, tokenized, with every faulty span reported."""
     checked = []
     for item in texts:
-        tokens = TextTokens(item.text, item.tokens or tokenize(item.text))
+        tokens = (
+            Tokens(*map(list, zip(*item.tokens, strict=True)))
+            if item.tokens
+            else tokenize(item.text)
+        )
         if tokens.starts:
             checked.append(CheckedText(item, findings, tokens, item.complete))
         else:
@@ -83,9 +58,21 @@ def check_offsets(
     return checked
 
 
+def describe_cut(text: str, tokens: Tokens, span: LabelledRange) -> str:
+    """Which token a span cuts. It must cut one."""
+    first, last = tokens.touching(span)[0], tokens.touching(span)[-1]
+    verb, i = ("ends", last) if tokens.starts[first] == span.start else ("starts", first)
+    words, token = text[span.start : span.end], text[tokens.starts[i] : tokens.ends[i]]
+    return f"span {span.start}-{span.end} {words!r} {verb} inside token {token!r}"
+
+
+def _is_blank(text: CheckedText, span: LabelledRange) -> bool:
+    return text.original.text[span.start : span.end].isspace() or not text.tokens.touching(span)
+
+
 def _add_span(text: CheckedText, span: MarkedSpan) -> None:
     line = span.line or text.original.line
-    place = _locate(span, text.tokens.text)
+    place = _locate(span, text.original.text)
     if isinstance(place, str):
         text.findings.fault(line, place)
         text.complete = False  # the entity is somewhere in this text, so nothing in it is surely O
@@ -96,7 +83,7 @@ def _add_span(text: CheckedText, span: MarkedSpan) -> None:
     elif cause := _label_fault(span):
         text.findings.fault(line, cause)
         text.doubtful.add(located)
-    elif text.tokens.is_blank(*place):
+    elif _is_blank(text, located):
         text.findings.fault(line, f"span {span.start}-{span.end} holds only whitespace")
         text.doubtful.add(located)
     else:
@@ -145,10 +132,10 @@ def _in_code_points(texts: list[CheckedText], findings: Findings) -> Iterator[li
     readings = {
         i: {way: _recount(text.original, *way) for way in _COUNTINGS}
         for i, text in enumerate(texts)
-        if text.original.spans and _WIDE_OR_CRLF.search(text.tokens.text)
+        if text.original.spans and _WIDE_OR_CRLF.search(text.original.text)
     }
     fits = {
-        i: {way: sum(_fit(span, texts[i].tokens) for span in spans) for way, spans in ways.items()}
+        i: {way: sum(_fit(span, texts[i]) for span in spans) for way, spans in ways.items()}
         for i, ways in readings.items()
     }
     file_fit: Counter[tuple[int, int]] = Counter()
@@ -174,15 +161,15 @@ def _in_code_points(texts: list[CheckedText], findings: Findings) -> Iterator[li
         yield spans
 
 
-def _fit(span: MarkedSpan, tokens: TextTokens) -> int:
+def _fit(span: MarkedSpan, text: CheckedText) -> int:
     """3 for a span on token boundaries, 2 if it needs trimming first, else 0.
 
     A span that cuts a token gets 1 if the tool's copy of its words shows that it is right.
     """
-    place = _locate(span, tokens.text)
-    if isinstance(place, str) or tokens.is_blank(*place):
+    place = _locate(span, text.original.text)
+    if isinstance(place, str) or _is_blank(text, located := LabelledRange(*place, "")):
         return 0
-    return isinstance(span.text, str) if tokens.misfit(*place) else 2 + (place == span[:2])
+    return 2 + (place == span[:2]) if text.tokens.fits(located) else isinstance(span.text, str)
 
 
 def _recount(item: SpannedText, wide: int, carriage_return: int) -> list[MarkedSpan]:

@@ -54,12 +54,12 @@ class ReadOptions:
             return []
         return [name.strip() for name in str(self.ner_column).split(",")]
 
-    def covered_labels(self, file: Path) -> list[str] | None:
+    def covered_labels(self, file: object) -> list[str] | None:
         """The labels declared for a file, by its own name before its folder's; None for all."""
         if not self.labels:
             return None
         declared = {Path(name).resolve(): labels for name, labels in self.labels.items()}
-        for place in _places(file):
+        for place in _places(file) if isinstance(file, Path) else ():
             if place in declared:
                 return sorted(set(declared[place]))
         return sorted(set(self.labels[EVERY_FILE])) if EVERY_FILE in self.labels else None

@@ -14,8 +14,7 @@ MIN_NESTED_SHARE = 0.01
 
 
 class ResolvedSpans(NamedTuple):
-    outermost: list[LabelledRange]
-    inner: list[LabelledRange]
+    kept: list[LabelledRange]
     left_over: list[LabelledRange]
 
 
@@ -61,7 +60,7 @@ def resolve_overlaps(
 ) -> ResolvedSpans:
     """Apply `--overlap` to spans, each given with its line, and report those that are given up."""
     kept: list[LabelledRange] = []
-    for group in _overlapping_groups(lines):
+    for group in overlapping_groups(lines):
         line = lines[group[0]]
         if len(group) == 1:
             kept += group
@@ -76,7 +75,7 @@ def resolve_overlaps(
             kept += _longest_first(group)
         else:
             findings.fault(line, f"spans {_names(group[:2])} overlap (see --overlap)")
-    return ResolvedSpans(*split_outermost(kept), sorted(lines.keys() - kept))
+    return ResolvedSpans(_outer_first(kept), sorted(lines.keys() - kept))
 
 
 def _outer_first[AnySpan: tuple[Any, ...]](spans: Iterable[AnySpan]) -> list[AnySpan]:
@@ -87,7 +86,7 @@ def _names(spans: Sequence[LabelledRange]) -> str:
     return " and ".join(f"{start}-{end} {label}" for start, end, label in spans)
 
 
-def _overlapping_groups(spans: Iterable[LabelledRange]) -> Iterator[list[LabelledRange]]:
+def overlapping_groups(spans: Iterable[LabelledRange]) -> Iterator[list[LabelledRange]]:
     group: list[LabelledRange] = []
     reach = 0
     for span in _outer_first(spans):

@@ -1,23 +1,29 @@
-"""From annotation files to checked records: the steps that follow each format's own reader."""
+"""From annotation files to annotated texts: the steps that follow each format's own reader."""
 
 import gc
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.copies import merge_copies
 from spacy_nerstack.corpus.files import Notify
 from spacy_nerstack.corpus.findings import Findings, combined_messages, refuse_if_mostly_faults
 from spacy_nerstack.corpus.formats.detection import parse_file
-from spacy_nerstack.corpus.offsets import CheckedText, Tokenize, check_offsets
-from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
+from spacy_nerstack.corpus.formats.given import GivenTexts
+from spacy_nerstack.corpus.offsets import CheckedText, check_offsets, describe_cut
+from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.overlaps import choose_overlap
 from spacy_nerstack.corpus.record import LabelledRange, Record
 from spacy_nerstack.corpus.tags import label_key
-from spacy_nerstack.corpus.texts import settle_columns, spans_to_record
+from spacy_nerstack.corpus.texts import texts_of_record, texts_of_spans
+from spacy_nerstack.corpus.tokens import Tokenize
 from spacy_nerstack.corpus.unfinished import skip_unfinished
+
+Origin = Path | GivenTexts
 
 
 @contextmanager
@@ -32,69 +38,89 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+@dataclass
+class ParsedFiles:
+    """The annotation of some files, and what reading it turned up, which `report` tells."""
+
+    texts: dict[object, list[AnnotatedText]]
+    overlap: str  # What `--overlap` came to.
+    logs: list[Findings]
+    checked: list[CheckedText]
+
+    def report(self, notify: Notify, tokenize: Tokenize | None = None) -> None:
+        """Tell of repairs and faults, or raise ValueError if a file seems misread.
+
+        `tokenize` gives the tokens that spans must not cut, if the files were read with others.
+        """
+        for text in self.checked:
+            item, findings = text.original, text.findings
+            tokens = tokenize(item.text) if tokenize and not item.tokens else text.tokens
+            for span, line in sorted(text.spans.items()):
+                if not tokens.fits(span):
+                    findings.cut_token(line, describe_cut(item.text, tokens, span))
+                    findings.n_sound -= 1
+        _refuse_unusable(self.logs)
+        for message in combined_messages(self.logs):
+            notify(message)
+
+
 @_collector_paused()
-def read_records(
-    files: Sequence[Path],
+def parse_files(
+    origins: Sequence[Origin],
     tokenize: Tokenize,
     options: ReadOptions,
-    notify: Notify,
     other_texts: Iterable[Iterable[LabelledRange]] = (),
-) -> tuple[dict[Path, list[Record]], str]:
-    """Each file's records; an archive or workbook has several. Repairs and faults go to `notify`.
+) -> ParsedFiles:
+    """Read files together, since copies of one text may be in different files.
 
-    The files are read together, since copies of one text may be in different files.
-    Also returns what `--overlap` came to, for which the spans of `other_texts` count too.
+    The spans of `other_texts` count towards what `--overlap auto` comes to.
     """
-    parts: list[tuple[Path, Findings, Record | list[CheckedText]]] = []
+    parts: list[tuple[Origin, Findings, Record | list[CheckedText]]] = []
     # Files that cover different labels do not disagree where they differ, so they are not merged.
     by_coverage: dict[tuple, list[list[CheckedText]]] = defaultdict(list)
-    for file in files:
-        for findings, parsed in parse_file(file, options):
+    for origin in origins:
+        for findings, parsed in (
+            parse_file(origin, options) if isinstance(origin, Path) else [origin.parse(options)]
+        ):
             if isinstance(parsed, Record):
                 _count_sound(parsed, findings)
-                parts.append((file, findings, parsed))
+                parts.append((origin, findings, parsed))
                 continue
             texts = check_offsets(parsed, tokenize, findings)
             findings.n_texts = len(texts)
-            by_coverage[tuple(options.covered_labels(file) or ())].append(texts)
-            parts.append((file, findings, texts))
+            by_coverage[tuple(options.covered_labels(origin) or ())].append(texts)
+            parts.append((origin, findings, texts))
     for span_files in by_coverage.values():
         merge_copies(span_files)
         if not options.keep_empty:
             skip_unfinished(span_files)
 
     columns = [content for _, _, content in parts if isinstance(content, Record)]
+    checked = [text for _, _, texts in parts if isinstance(texts, list) for text in texts]
     if len(parts) == len(columns) == 1 and len(columns[0].document_starts) == 1:
         columns[0].document_names = None  # Exports open with a mark that parts nothing.
-    spans = chain(
-        (text.spans for _, _, texts in parts if isinstance(texts, list) for text in texts),
-        (record.unsettled for record in columns if record.unsettled),
-        other_texts,
-    )
+    layered = (record.layered for record in columns if record.layered)
+    spans = chain((text.spans for text in checked), layered, other_texts)
     overlap = choose_overlap(options.overlap, spans, sum(len(r.entities) for r in columns))
-    records: dict[Path, list[Record]] = {file: [] for file in files}
-    for file, findings, content in parts:
-        record = content if isinstance(content, Record) else spans_to_record(content, overlap)
-        if record.unsettled is not None:
-            settle_columns(record, overlap, findings)
-        if options.untyped:
-            _remove_types(record)
-        _note_similar_labels(record, findings)
-        if record.words:
-            records[file].append(record)
-    logs = [findings for _, findings, _ in parts]
-    _refuse_unusable(logs)
-    for message in combined_messages(logs):
-        notify(message)
-    return records, overlap
+
+    by_origin: dict[object, list[AnnotatedText]] = {origin: [] for origin in origins}
+    for origin, findings, content in parts:
+        if isinstance(content, Record):
+            own = texts_of_record(content, overlap, options.sentences_per_doc, findings)
+        else:
+            own = texts_of_spans(content, overlap, options.sentences_per_doc)
+        if not options.untyped:
+            _note_similar_labels(own, findings)
+        by_origin[origin] += own
+    return ParsedFiles(by_origin, overlap, [findings for _, findings, _ in parts], checked)
 
 
 def _count_sound(record: Record, findings: Findings) -> None:
     """In a file without entities, the sound annotations are the parts of speech."""
-    findings.n_sound = len(record.unsettled or record.entities)
+    findings.n_sound = len(record.layered or record.entities)
     if len(record.unknown) == len(record.words):
         findings.n_sound = sum(map(bool, record.tags or ()))
-    findings.n_texts = len(record.sentence_starts or ())
+    findings.n_texts = len(record.sentence_starts)
 
 
 def _refuse_unusable(logs: list[Findings]) -> None:
@@ -111,19 +137,9 @@ def _refuse_unusable(logs: list[Findings]) -> None:
             findings.note(0, "no sentences found; skipped")
 
 
-def _remove_types(record: Record) -> None:
-    record.entities = [entity._replace(label=UNTYPED_LABEL) for entity in record.entities]
-    if record.inner:
-        untyped = dict.fromkeys(span._replace(label=UNTYPED_LABEL) for span in record.inner)
-        outermost = set(record.entities)
-        record.inner = [span for span in untyped if span not in outermost]
-    if record.unplaced:
-        record.unplaced = [span._replace(label=UNTYPED_LABEL) for span in record.unplaced]
-
-
-def _note_similar_labels(record: Record, findings: Findings) -> None:
+def _note_similar_labels(texts: Sequence[AnnotatedText], findings: Findings) -> None:
     spellings = defaultdict(list)
-    for label in sorted({entity.label for entity in [*record.entities, *(record.inner or ())]}):
+    for label in sorted({span.label for text in texts for span in text.spans}):
         spellings[label_key(label)].append(label)
     for labels in spellings.values():
         if len(labels) > 1:

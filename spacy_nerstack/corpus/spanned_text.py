@@ -26,7 +26,8 @@ class SpannedText:
     tokens: Offsets | None = None  # the tokens that the annotator saw, if the file has them
     sentences: Sequence[tuple[int, int]] = ()  # each one's first token and line, if the file says
     complete: bool = True  # False: text outside the spans was not judged
-    has_spacing: bool = True  # False: the file has tokens only, and `text` was made from them
+    is_raw: bool = True  # False: the file has tokens only, and `text` was made from them
+    has_spacing: bool = True  # False: nor can it be told where they had spaces
     counts_utf16: bool = False  # its tool is known to count an emoji as two characters
     keep_copy: bool = False  # never merged with other copies of the text
     may_be_unread: bool = False  # its tool writes it the same way before anybody has annotated it

@@ -1,104 +1,93 @@
-"""The last step from spans to a record: placing checked spans on tokens.
+"""The last step of reading: annotated texts from a record of tokens, or from checked spans."""
 
-Every span format comes this way: its reader yields `SpannedText`s, `offsets` checks them, and
-`copies` merges them. Only this module knows that entities are whole tokens.
-"""
+from collections.abc import Sequence
+from dataclasses import replace
 
-from collections.abc import Iterable, Sequence
-
+from spacy_nerstack.corpus.annotated_text import AnnotatedText, Source
 from spacy_nerstack.corpus.findings import Findings
-from spacy_nerstack.corpus.offsets import CheckedText, TextTokens
-from spacy_nerstack.corpus.overlaps import ResolvedSpans, resolve_overlaps
-from spacy_nerstack.corpus.record import LabelledRange, Record, Unplaced
+from spacy_nerstack.corpus.offsets import CheckedText
+from spacy_nerstack.corpus.overlaps import resolve_overlaps
+from spacy_nerstack.corpus.record import LabelledRange, Record
+from spacy_nerstack.corpus.tags import UD_TAGS
+from spacy_nerstack.corpus.tokens import Tokens, infer_spaces, is_unspaced, join_words
+
+SENTENCES_PER_DOCUMENT = 10  # In a file that marks none.
 
 
-def spans_to_record(texts: Sequence[CheckedText], overlap: str) -> Record:
-    """Each text is a document. Sentences and spacing are known if every text's file gives them."""
-    record = Record(inner=[] if overlap == "nested" else None)
-    spaces: list[bool] = []
-    starts: list[int] = []
-    unplaced: list[Unplaced] = []
-    names: list[str] = []
-    has_sentences = all(text.original.sentences for text in texts)
-    for text in texts:
-        item, tokens, base = text.original, text.tokens, len(record.words)
-        (entities, inner, left_over), doubtful = _place(text, overlap)
-        text.findings.n_sound += len(entities) + len(inner)
-        record.document_starts.append(base)
-        names.append(item.document or f"{text.findings.path} #{len(names) + 1}")
-        for first, line in item.sentences if has_sentences else [(0, item.line)]:
-            starts.append(base + first)
-            record.sources.append(text.findings.source(line))
-        record.entities += _shifted(entities, base)
-        if record.inner is not None:
-            record.inner += _shifted(inner, base)
-            record.unknown_inside += _shifted(doubtful, base)
-        unplaced += [_unplaced(span, tokens, base) for span in left_over]
-        record.unknown += [base + i for i in _outside(entities, _tokens_of(doubtful))]
-        record.words += [item.text[a:b] for a, b in zip(tokens.starts, tokens.ends, strict=True)]
-        following = [*tokens.starts[1:], len(item.text)]
-        spaces += [end < start for end, start in zip(tokens.ends, following, strict=True)]
-    record.document_names = names
-    if has_sentences:
-        record.sentence_starts = starts
-    if any(text.original.has_spacing for text in texts):
-        record.spaces, record.unplaced = spaces, unplaced
-    elif unplaced:
-        record.unplaced = unplaced
-    return record
+def texts_of_spans(checked: Sequence[CheckedText], overlap: str, size: int) -> list[AnnotatedText]:
+    """Each text is a document. One that comes in sentences is cut into parts of `size` of them."""
+    texts = []
+    for number, text in enumerate(checked, 1):
+        item, findings, tokens = text.original, text.findings, text.tokens
+        # Tools list the labels of the same words in any order, so these are ranked by name.
+        spans, overlapping = resolve_overlaps(dict(sorted(text.spans.items())), overlap, findings)
+        findings.n_sound += len(spans)
+        unknown = sorted(text.doubtful) if text.complete else [LabelledRange(0, len(item.text), "")]
+        starts = [first for first, _ in item.sentences]
+        lines = [(tokens.starts[first], line) for first, line in item.sentences]
+        whole = AnnotatedText(
+            item.text,
+            _with_sentences(tokens, starts) if starts else tokens,
+            spans,
+            overlapping,
+            unknown,
+            unknown if overlap == "nested" else None,
+            is_raw=item.is_raw,
+            has_spacing=item.has_spacing,
+            document=item.document or f"{findings.path} #{number}",
+            source=Source(findings.path, findings.unit, lines or [(0, item.line)]),
+        )
+        texts += whole.split(starts[::size])
+    return texts
 
 
-def _unplaced(span: LabelledRange, tokens: TextTokens, base: int) -> Unplaced:
-    """From characters to tokens, which are numbered from `base`."""
-    covered = tokens.touching(span.start, span.end)
-    inset = span.start - tokens.starts[covered[0]], tokens.ends[covered[-1]] - span.end
-    return Unplaced(base + covered.start, base + covered.stop, span.label, inset)
+def texts_of_record(
+    record: Record, overlap: str, size: int, findings: Findings
+) -> list[AnnotatedText]:
+    """Each of the record's documents in parts of `size` sentences."""
+    if not record.words:
+        return []
+    spaces = record.spaces or (infer_spaces(record.words) if is_unspaced(record.words) else None)
+    text, tokens = join_words(record.words, spaces)
+    is_universal = record.tags and set(record.tags) - {""} <= UD_TAGS
+    tokens = replace(tokens, tags=record.tags, pos=record.tags if is_universal else None)
+    spans, overlapping = record.entities, list[LabelledRange]()
+    if record.layered is not None:
+        spans, overlapping = resolve_overlaps(record.layered, overlap, findings)
+    is_nested = record.layered is not None and overlap == "nested"
+    lines = zip(record.sentence_starts, record.sources, strict=True)
+    whole = AnnotatedText(
+        text,
+        _with_sentences(tokens, record.sentence_starts),
+        list(map(tokens.in_characters, spans)),
+        list(map(tokens.in_characters, overlapping)),
+        tokens.runs(record.unknown),
+        list(map(tokens.in_characters, record.unknown_inside)) if is_nested else None,
+        is_raw=False,
+        has_spacing=spaces is not None,
+        source=Source(
+            findings.path, findings.unit, [(tokens.starts[i], s.number) for i, s in lines]
+        ),
+    )
+    cuts, firsts, n_sentences = [], set(record.document_starts), 0
+    for start in record.sentence_starts:
+        n_sentences = 0 if start in firsts else n_sentences + 1
+        if n_sentences % size == 0:
+            cuts.append(start)
+    texts, names, first, n_parts = [], iter(record.document_names or ()), 0, 0
+    for part in whole.split(cuts):
+        n_parts = 0 if first in firsts else n_parts + 1
+        if not record.document_names:
+            name = f"{findings.path} #{n_parts // -(-SENTENCES_PER_DOCUMENT // size) + 1}"
+        elif not n_parts:
+            name = next(names)
+        texts.append(replace(part, document=name, continues=n_parts > 0))
+        first += len(part.tokens)
+    return texts
 
 
-def settle_columns(record: Record, overlap: str, findings: Findings) -> None:
-    """Make a record's entities of the spans in its several entity columns."""
-    assert record.unsettled is not None
-    record.entities, inner, left_over = resolve_overlaps(record.unsettled, overlap, findings)
-    record.unsettled = None
-    record.unknown = _outside(record.entities, {*record.unknown, *_tokens_of(left_over)})
-    record.unplaced = [Unplaced(*span, (0, 0)) for span in left_over] or None
-    record.has_gold_tokens = True
-    if overlap == "nested":
-        record.inner = inner
-        record.unknown_inside += left_over
-
-
-def _place(text: CheckedText, overlap: str) -> tuple[ResolvedSpans, list[LabelledRange]]:
-    """A text's spans in tokens, but those left over in characters; and its doubtful tokens."""
-    tokens, findings = text.tokens, text.findings
-    on_tokens, misfits = {}, []
-    # Tools list the labels of the same words in any order, so these are ranked by name.
-    for span, line in sorted(text.spans.items()):
-        if cause := tokens.misfit(span.start, span.end):
-            findings.cut_token(line, cause)
-            misfits.append(span)
-        else:
-            on_tokens[span] = line
-
-    def in_tokens(spans: Iterable[LabelledRange]) -> list[LabelledRange]:
-        covered = ((tokens.touching(start, end), label) for start, end, label in spans)
-        return [LabelledRange(own.start, own.stop, label) for own, label in covered]
-
-    outermost, inner, left_over = resolve_overlaps(on_tokens, overlap, findings)
-    unplaced = sorted(misfits + left_over)
-    doubtful = in_tokens([*sorted(text.doubtful), *unplaced])
-    if not text.complete:
-        doubtful = [LabelledRange(0, len(tokens.starts), "")]
-    return ResolvedSpans(in_tokens(outermost), in_tokens(inner), unplaced), doubtful
-
-
-def _shifted(spans: Iterable[LabelledRange], base: int) -> list[LabelledRange]:
-    return [LabelledRange(base + start, base + end, label) for start, end, label in spans]
-
-
-def _tokens_of(spans: Iterable[LabelledRange]) -> set[int]:
-    return set[int]().union(*(range(start, end) for start, end, _ in spans))
-
-
-def _outside(entities: Iterable[LabelledRange], tokens: set[int]) -> list[int]:
-    return sorted(tokens and tokens - _tokens_of(entities))
+def _with_sentences(tokens: Tokens, starts: Sequence[int]) -> Tokens:
+    marks = [-1] * len(tokens)
+    for start in starts:
+        marks[start] = 1
+    return replace(tokens, sentence_marks=marks)

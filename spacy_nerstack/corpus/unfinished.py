@@ -45,4 +45,4 @@ def _may_be_unread(text: CheckedText) -> bool:
 
 
 def _length(texts: Sequence[CheckedText]) -> int:
-    return sum(len(text.tokens.text) for text in texts)
+    return sum(len(text.original.text) for text in texts)

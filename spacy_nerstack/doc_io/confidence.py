@@ -20,6 +20,7 @@ from typing import Any
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE
+from spacy_nerstack.doc_io.spacy_internals import EXTENSION
 
 NAME = "confidence"
 _ENTITY_PREFIX = f"{NAME}:"
@@ -39,8 +40,8 @@ def of_span(span: Span) -> float | None:
 def store_entity(doc: Doc, start: int, end: int, label: str, value: float) -> None:
     values, last = _values(doc), doc[end - 1]
     start_char, end_char = doc[start].idx, last.idx + len(last)
-    values["._.", _ENTITY_PREFIX + label, start_char, end_char] = value
-    values["._.", NAME, start_char, end_char] = value
+    values[EXTENSION, _ENTITY_PREFIX + label, start_char, end_char] = value
+    values[EXTENSION, NAME, start_char, end_char] = value
 
 
 def store_span(span: Span, value: float) -> None:
@@ -70,7 +71,7 @@ def forget_entities(doc: Doc, kept: Iterable[Span]) -> None:
     for key in [key for key in values if isinstance(key, tuple) and len(key) == 4]:
         if str(key[1]).startswith(_ENTITY_PREFIX) and key[2:] not in places:
             del values[key]
-            values.pop(("._.", NAME, *key[2:]), None)
+            values.pop((EXTENSION, NAME, *key[2:]), None)
 
 
 def forget_spans(spans: Iterable[Span]) -> None:
@@ -132,15 +133,15 @@ def _values(doc: Doc) -> dict[Any, Any]:
 
 
 def _entity_key(span: Span) -> tuple[str, str, int, int]:
-    return "._.", _ENTITY_PREFIX + span.label_, span.start_char, span.end_char
+    return EXTENSION, _ENTITY_PREFIX + span.label_, span.start_char, span.end_char
 
 
 def _span_key(span: Span) -> tuple[str, str, int, int]:
-    return "._.", f"{NAME}@{span.id}:{span.label_}", span.start_char, span.end_char
+    return EXTENSION, f"{NAME}@{span.id}:{span.label_}", span.start_char, span.end_char
 
 
 def _copy_key(span: Span) -> tuple[str, str, int, int]:
-    return "._.", NAME, span.start_char, span.end_char
+    return EXTENSION, NAME, span.start_char, span.end_char
 
 
 register()  # A component that is unpickled never runs its constructor.

@@ -8,20 +8,24 @@ from itertools import accumulate
 import numpy as np
 from spacy.attrs import ENT_TYPE, ORTH, POS, TAG
 from spacy.strings import StringStore
-from spacy.tokens import Doc, Span
-from spacy.training import Example, biluo_to_iob
+from spacy.tokens import Doc
+from spacy.training import Example
 
-from spacy_nerstack.doc_io import gold_spans
-from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_MISSING
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
+from spacy_nerstack.doc_io import gold
+from spacy_nerstack.doc_io.gold import (
+    COVERAGE_KEY,
+    DOCUMENT_KEY,
+    IOB_BEGIN,
+    IOB_INSIDE,
+    IOB_MISSING,
+    WEIGHT_KEY,
+)
+from spacy_nerstack.doc_io.retokenizing import retokenize
 from spacy_nerstack.doc_io.segmentation import IOB_COLUMN, ORTH_COLUMN, TOKEN_ATTRIBUTES, segment
-from spacy_nerstack.doc_io.sources import DOCUMENT_KEY
-from spacy_nerstack.doc_io.span_groups import as_settled
+from spacy_nerstack.doc_io.stored_docs import with_entities_of_groups
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
-
-WEIGHT_KEY = "nerstack_weight"  # In a gold Doc's user data: how much the joint tagger heeds it.
 
 
 @dataclass
@@ -94,7 +98,7 @@ def read_examples(
     examples = list(examples)
     if not examples:
         raise ValueError("There are no examples to learn from. Check the path of the corpus.")
-    references = as_settled([example.reference for example in examples])
+    references = with_entities_of_groups([example.reference for example in examples])
     reading = read_docs(list(map(_gold_on_predicted_tokens, examples, references, strict=True)))
     batch, iob, types = reading.batch, reading.iob[reading.token_indices], reading.column(ENT_TYPE)
     _read_upstream(
@@ -133,10 +137,12 @@ def _read_inner(reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray | 
     """The inner spans' bounds in the batch, their labels' hashes, and `Gold.known_inside`."""
     bounds, types, known = [], [], None
     for doc, shift in zip(reading.docs, reading.offsets.tolist(), strict=False):
-        if gold_spans.is_nested(doc):
+        if gold.is_nested(doc):
             known = np.zeros(len(reading.iob), np.bool_) if known is None else known
-            known[shift : shift + len(doc)] = ~gold_spans.unknown_inside(doc)
-            for start, end, label in gold_spans.inner_ranges(doc):
+            known[shift : shift + len(doc)] = True
+            for span in doc.spans.get(gold.UNKNOWN_INSIDE_KEY, ()):
+                known[shift + span.start : shift + span.end] = False
+            for start, end, label in gold.inner_ranges(doc):
                 bounds.append((shift + start, shift + end))
                 types.append(doc.vocab.strings[label])
     inner = reading.token_indices.searchsorted(bounds).reshape(-1, 2)
@@ -146,26 +152,11 @@ def _read_inner(reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray | 
 
 
 def _gold_on_predicted_tokens(example: Example, reference: Doc) -> Doc:
-    """The reference or, where the tokenizer disagrees with it, what of it can be aligned."""
+    """The reference, on the predicted Doc's tokens where those differ."""
     predicted = example.predicted
     if predicted.to_array(ORTH).tobytes() == reference.to_array(ORTH).tobytes():
         return reference
-    example = example if reference is example.reference else Example(predicted, reference)
-    tags = example.get_aligned("TAG" if reference.has_annotation("TAG") else "POS", as_string=True)
-    aligned = Doc(
-        reference.vocab,
-        words=[token.text for token in predicted],
-        spaces=[bool(token.whitespace_) for token in predicted],
-        tags=[tag or "" for tag in tags],
-        sent_starts=example.get_aligned_sent_starts(),
-        ents=biluo_to_iob([tag or "" for tag in example.get_aligned_ner()]),
-    )
-    if gold_spans.is_nested(reference):
-        inner = [Span(reference, *span) for span in gold_spans.inner_ranges(reference)]
-        unknown = reference.spans.get(gold_spans.UNKNOWN_INSIDE_KEY, ())
-        moved = (example.get_aligned_spans_y2x(own, allow_overlap=True) for own in (inner, unknown))
-        gold_spans.set_nested(aligned, *(map(gold_spans.token_range, own) for own in moved))
-    return aligned
+    return retokenize(reference, gold.without_annotation(predicted, reference.vocab))
 
 
 def _read_upstream(

@@ -13,8 +13,7 @@ from spacy.tokens import Doc, Span, SpanGroup
 
 from spacy_nerstack.doc_io import confidence
 from spacy_nerstack.doc_io.doc_reader import Reading
-from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE
-from spacy_nerstack.doc_io.gold_spans import NESTED_KEY
+from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE, NESTED_KEY
 from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.lattice.calibration import Calibration
 from spacy_nerstack.lattice.nested_spans import SHALLOWEST, nested_winners

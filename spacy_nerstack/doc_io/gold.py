@@ -1,159 +1,236 @@
-"""Gold Docs from records, and to and from .spacy files, by arrays and never token by token."""
+"""An `AnnotatedText` as a gold Doc, and back. spaCy trains on Docs, and .spacy files hold them.
 
-from bisect import bisect_left
-from collections.abc import Sequence
-from itertools import pairwise
-from pathlib import Path
+`doc.ents` has the outermost spans that lie on tokens. The keys below hold the rest.
+"""
+
+from bisect import bisect_right
+from operator import lt
+from typing import Any
 
 import numpy as np
-import srsly
 from spacy import attrs
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
-from spacy_nerstack.corpus.record import LabelledRange, Record
-from spacy_nerstack.corpus.tags import UD_TAGS
-from spacy_nerstack.doc_io.gold_spans import UNPLACED_KEY, is_raw_text, set_nested
-from spacy_nerstack.doc_io.tokenizers import infer_spaces, is_unspaced
+from spacy_nerstack.corpus.annotated_text import AnnotatedText, Source, move_spans
+from spacy_nerstack.corpus.overlaps import crossing, overlapping_groups
+from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.corpus.tokens import Tokens
+from spacy_nerstack.doc_io.spacy_internals import strings_of
 
 IOB_MISSING, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)  # spaCy's ENT_IOB values
-NOT_A_START = 2**64 - 1  # SENT_START's -1
-_RECORD_ATTRS = [attrs.ENT_IOB, attrs.ENT_TYPE, attrs.SENT_START, attrs.TAG, attrs.POS]
-_STRING_ATTRS = ("ORTH", "TAG", "LEMMA", "MORPH", "DEP", "ENT_TYPE", "ENT_KB_ID", "ENT_ID")
-_STORED_ATTRS = (*_STRING_ATTRS, "POS", "HEAD", "ENT_IOB", "SENT_START")
+# Span groups, of nested annotation only:
+NESTED_KEY = "sc"  # The entities and the spans inside them. `spancat` reads and writes it too.
+UNKNOWN_INSIDE_KEY = "nerstack_unknown_inside"
+# User data:
+UNPLACED_KEY = "nerstack_unplaced"  # In characters. A Doc that has the key at all is raw text.
+COVERAGE_KEY = "nerstack_labels"
+WEIGHT_KEY = "nerstack_weight"
+DOCUMENT_KEY = "nerstack_document"
+SOURCE_KEY = "nerstack_source"  # (file, unit, ((first character, line), ...))
+_ANNOTATION: list[int | str] = [
+    attrs.ENT_IOB,
+    attrs.ENT_TYPE,
+    attrs.SENT_START,
+    attrs.TAG,
+    attrs.POS,
+]
 
 
-def record_to_docs(record: Record, vocab: Vocab, sentences_per_doc: int) -> list[list[Doc]]:
-    """For each of the record's documents, its Docs of at most so many sentences."""
-    values = np.zeros((len(record.words), len(_RECORD_ATTRS)), dtype=np.uint64)
-    iob, types, sentence_start, tags, pos = values.T
-    iob[:] = IOB_OUTSIDE
-    iob[record.unknown] = IOB_MISSING
-    labels = {label: vocab.strings.add(label) for label in {e.label for e in record.entities}}
-    for start, end, label in record.entities:
-        iob[start:end] = IOB_INSIDE
+def to_doc(text: AnnotatedText, vocab: Vocab, tokenized: Doc | None = None) -> Doc:
+    """The gold Doc on the text's tokens. `tokenized` is a tokenizer's Doc of those, to fill in."""
+    tokens, (outermost, inner, unplaced, unknown) = text.tokens, text.placement
+    doc = _blank_doc(text, vocab, tokenized)
+    values = np.zeros((len(doc), len(_ANNOTATION)), np.uint64)
+    iob, types, marks, tags, pos = values.T
+    iob[:], iob[list(unknown)] = IOB_OUTSIDE, IOB_MISSING
+    for start, end, label in outermost:
+        iob[start:end], types[start:end] = IOB_INSIDE, vocab.strings.add(label)
         iob[start] = IOB_BEGIN
-        types[start:end] = labels[label]
-    if record.sentence_starts is not None:
-        sentence_start[:] = NOT_A_START
-    starts = record.sentence_starts or record.document_starts
-    sentence_start[starts] = 1
-    if record.tags is not None:
-        ids = {tag: vocab.strings.add(tag) for tag in set(record.tags)}
-        tags[:] = np.fromiter(map(ids.__getitem__, record.tags), np.uint64, len(record.tags))
-        if ids.keys() - {""} <= UD_TAGS:
-            pos[:] = tags  # a UD tag is a spaCy symbol, so its string id is its POS value
-
-    unplaced = sorted(record.unplaced or ())
-    inner = sorted(record.inner or ())
-    # Token by token, since one range may run through several Docs.
-    unknown = {i for start, end, _ in record.unknown_inside for i in range(start, end) if types[i]}
-    unknown_inside = [LabelledRange(i, i + 1, "") for i in sorted(unknown)]
-    all_spaces = record.spaces or infer_spaces(record.words)
-
-    def make_doc(start: int, end: int) -> Doc:
-        spaces = all_spaces and all_spaces[start:end]
-        doc = Doc(vocab, words=record.words[start:end], spaces=spaces)
-        inside = unplaced[bisect_left(unplaced, (start,)) : bisect_left(unplaced, (end,))]
-        if inside or (record.unplaced is not None and not record.has_gold_tokens):
-            doc.user_data[UNPLACED_KEY] = [
-                (span.start_char + inset[0], span.end_char - inset[1], label)
-                for first, last, label, inset in inside
-                for span in [doc[first - start : last - start]]
-            ]
-        doc.from_array(_RECORD_ATTRS, values[start:end])  # type: ignore[arg-type]
-        if record.inner is not None:
-            set_nested(
-                doc, ranges_within(inner, start, end), ranges_within(unknown_inside, start, end)
+    marks[:], marks[:1] = np.array(tokens.sentence_marks or 0).astype(np.uint64), 1
+    for column, names in ((tags, tokens.tags), (pos, tokens.pos)):
+        if names:  # A universal tag is a spaCy symbol, so its string's id is its POS value.
+            column[:] = list(
+                map({name: vocab.strings.add(name) for name in set(names)}.__getitem__, names)
             )
-        return doc
+    n_written = (
+        2 if doc.has_annotation(attrs.DEP) else len(_ANNOTATION)
+    )  # A parse has its sentences.
+    doc.from_array(_ANNOTATION[:n_written], values[:, :n_written])  # type: ignore[arg-type]
 
-    documents = []
-    for start, end in pairwise([*record.document_starts, len(record.words)]):
-        cuts = starts[bisect_left(starts, start) : bisect_left(starts, end) : sentences_per_doc]
-        documents.append([make_doc(a, b) for a, b in pairwise([*cuts, end])])
-    return documents
+    def in_doc(character: int, token: int) -> int:
+        return doc[token].idx + max(character - tokens.starts[token], 0)
+
+    places = ((span, tokens.touching(span)) for span in unplaced)
+    moved = [(in_doc(a, own[0]), in_doc(b, own[-1]), label) for (a, b, label), own in places]
+    source = text.source and (
+        *text.source[:2],
+        tuple(
+            (in_doc(at, bisect_right(tokens.ends, at)) if at else 0, line)
+            for at, line in text.source.lines
+        ),
+    )
+    data: dict[str, Any] = {
+        COVERAGE_KEY: text.labels,
+        WEIGHT_KEY: text.weight,
+        DOCUMENT_KEY: text.document,
+    }
+    data |= {SOURCE_KEY: source, UNPLACED_KEY: moved if text.is_raw or moved else None}
+    doc.user_data.update({key: value for key, value in data.items() if value is not None})
+    if text.unknown_inside is not None:
+        spans = (Span(doc, *span) for span in (*outermost, *inner))
+        doc.spans[NESTED_KEY] = sorted(spans, key=lambda span: span.end)
+        doubtful = sorted(tokens.touched([*text.unknown_inside, *unplaced]))
+        doc.spans.pop(UNKNOWN_INSIDE_KEY, None)
+        if doubtful := [i for i in doubtful if types[i]]:
+            doc.spans[UNKNOWN_INSIDE_KEY] = [doc[i : i + 1] for i in doubtful]
+    return doc
 
 
-def ranges_within(ordered: list[LabelledRange], start: int, end: int) -> list[LabelledRange]:
-    """The spans that start in a range, cut off at its end and counted from its start."""
-    own = ordered[bisect_left(ordered, (start,)) : bisect_left(ordered, (end,))]
-    return [LabelledRange(a - start, min(b, end) - start, label) for a, b, label in own]
+def _blank_doc(text: AnnotatedText, vocab: Vocab, tokenized: Doc | None) -> Doc:
+    """A Doc of the text's tokens, with what can be kept of its original's other annotation."""
+    tokens, original = text.tokens, text.original
+    if original and tokenized is None and _starts_in(original) == tokens.starts:
+        doc = original.as_doc() if len(original) < len(original.doc) else original.doc.copy()
+    elif tokenized is None:
+        spaces = list(map(lt, tokens.ends, [*tokens.starts[1:], len(text.text)], strict=True))
+        doc = Doc(vocab, tokens.words(text.text), spaces)
+    else:
+        doc = tokenized
+    doc.has_unknown_spaces = not text.has_spacing
+    if original:
+        whole, shift = original.doc, original.start_char
+        # Values of span and token extensions are keyed by offsets, which a part does not share.
+        is_whole = len(original) == len(whole)
+        doc.user_data.update(
+            {k: v for k, v in whole.user_data.items() if is_whole or isinstance(k, str)}
+        )
+        doc.cats = whole.cats
+        for name in whole.spans.keys() - doc.spans.keys():
+            own = (
+                s for s in whole.spans[name] if original.start <= s.start and s.end <= original.end
+            )
+            found = (
+                doc.char_span(
+                    s.start_char - shift, s.end_char - shift, s.label, alignment_mode="expand"
+                )
+                for s in own
+            )
+            doc.spans[name] = [span for span in found if span is not None]
+    return doc
+
+
+def _starts_in(span: Span) -> list[int]:
+    return (span.doc.to_array(attrs.IDX)[span.start : span.end] - span.start_char).tolist()
+
+
+def from_doc(doc: Doc) -> AnnotatedText:
+    """The annotation of a gold Doc. Tokens that are blocked from entities count as unknown."""
+    text, data = doc.text, doc.user_data
+    iob, types, marks, tags, pos = doc.to_array(_ANNOTATION).T
+    bounds = tokens_of(doc, text)
+    tokens = Tokens(
+        bounds.starts,
+        bounds.ends,
+        marks.view(np.int64).tolist() if marks[1:].any() else None,
+        *(strings_of(own, doc.vocab) if own.any() else None for own in (tags, pos)),
+    )
+    entities = list(map(token_range, doc.ents))
+    spans = [trimmed(tokens.in_characters(span), text) for span in (*entities, *inner_ranges(doc))]
+    missing = np.flatnonzero((iob == IOB_MISSING) | (iob == IOB_BEGIN) & (types == 0)).tolist()
+    unknown_inside = None
+    if is_nested(doc):
+        unknown_inside = [
+            span.start + i
+            for span in doc.spans.get(UNKNOWN_INSIDE_KEY, ())
+            for i in range(len(span))
+        ]
+    overlapping = []
+    if unplaced := [LabelledRange(*span) for span in data.get(UNPLACED_KEY, ())]:
+        everything, judged = sorted({*spans, *unplaced}), tokens.touched(unplaced)
+        groups = (group for group in overlapping_groups(everything) if len(group) > 1)
+        contested = {
+            s for group in groups for s in (group if unknown_inside is None else crossing(group))
+        }
+        overlapping = [span for span in unplaced if span in contested]
+        spans += [span for span in unplaced if span not in contested]
+        missing = [i for i in missing if i not in judged]
+        unknown_inside = unknown_inside and [i for i in unknown_inside if i not in judged]
+    return AnnotatedText(
+        text,
+        tokens,
+        spans,
+        overlapping,
+        tokens.runs(missing),
+        None if unknown_inside is None else tokens.runs(sorted(set(unknown_inside))),
+        is_raw=is_raw_text(doc),
+        has_spacing=not doc.has_unknown_spaces,
+        labels=list(data[COVERAGE_KEY]) if COVERAGE_KEY in data else None,
+        weight=data.get(WEIGHT_KEY),
+        document=data.get(DOCUMENT_KEY),
+        source=Source(*data[SOURCE_KEY]) if SOURCE_KEY in data else None,
+        original=doc[:],
+    )
+
+
+def tokens_of(doc: Doc, text: str) -> Tokens:
+    """Where the Doc's tokens lie in the text that it was made from."""
+    starts, ends = doc.to_array([attrs.IDX, attrs.LENGTH]).cumsum(axis=1).T.tolist()
+    if has_length_of(doc, text):
+        return Tokens(starts, ends)
+    moved = move_spans(
+        list(map(LabelledRange, starts, ends, [""] * len(doc), strict=True)), doc.text, text
+    )
+    return Tokens([span.start for span in moved], [span.end for span in moved])
+
+
+def has_length_of(doc: Doc, text: str) -> bool:
+    """Whether the Doc's offsets count in the text. Some tokenizers add or drop whitespace."""
+    return len(text) == (doc[-1].idx + len(doc[-1].text_with_ws) if len(doc) else 0)
+
+
+def trimmed(span: LabelledRange, text: str) -> LabelledRange:
+    """A range of characters without whitespace at its edges, which no annotator sees."""
+    if (words := text[span.start : span.end]).isspace():
+        return span
+    return LabelledRange(
+        span.end - len(words.lstrip()), span.start + len(words.rstrip()), span.label
+    )
 
 
 def without_annotation(gold: Doc, vocab: Vocab | None = None) -> Doc:
     """A Doc with the gold tokens and spaces and, unless it is raw text, the sentence starts."""
     words, spaces, starts = gold.to_array([attrs.ORTH, attrs.SPACY, attrs.SENT_START]).T
-    texts = words.tolist() if vocab is None else _texts(words, gold.vocab)
+    texts = words.tolist() if vocab is None else strings_of(words, gold.vocab)
     doc = Doc(gold.vocab if vocab is None else vocab, words=texts, spaces=spaces.tolist())
     doc.has_unknown_spaces = gold.has_unknown_spaces
     return doc if is_raw_text(gold) else doc.from_array([attrs.SENT_START], starts)
 
 
-def _texts(hashes: np.ndarray, vocab: Vocab) -> list[str]:
-    return list(map(vocab.strings.__getitem__, hashes.tolist()))
+def is_raw_text(gold: Doc) -> bool:
+    return UNPLACED_KEY in gold.user_data
 
 
-def load_docs(path: Path, vocab: Vocab) -> list[Doc]:
-    """As `DocBin.get_docs`, which takes up to six times as long on short texts."""
-    try:
-        stored = DocBin().from_bytes(path.read_bytes())
-    except ValueError, KeyError, TypeError:
-        raise ValueError(
-            f"{path}: not a .spacy file, or a damaged one. Convert it again."
-        ) from None
-    for string in stored.strings:
-        vocab.strings.add(string)
-    names = np.array(stored.attrs)
-    always = np.isin(names, [attrs.HEAD, attrs.ENT_IOB, attrs.SENT_START])
-    # Each call of srsly's own functions scans the entry points, so one unpacker serves all Docs.
-    unpacker = srsly.msgpack.Unpacker(raw=False, use_list=False, max_buffer_size=2**31 - 1)
-    sample = [values[:, 0] for values in stored.tokens[:: len(stored.tokens) // 20 + 1]]
-    unspaced = bool(sample) and is_unspaced(_texts(np.concatenate(sample), vocab))
-    docs = []
-    for i, values in enumerate(stored.tokens):
-        if not len(values):
-            continue
-        spaces = stored.spaces[i].ravel().tolist()
-        if stored.flags[i].get("has_unknown_spaces"):
-            spaces = infer_spaces(_texts(values[:, 0], vocab)) if unspaced else None
-        doc = Doc(vocab, words=values[:, 0].tolist(), spaces=spaces)
-        used = (values.any(axis=0) | always) & (names != attrs.ORTH)
-        if used.any():
-            doc.from_array(names[used].tolist(), values[:, used])  # type: ignore[arg-type]
-        doc.cats = stored.cats[i]
-        if len(stored.span_groups[i]) > 1:
-            doc.spans.from_bytes(stored.span_groups[i])
-        if user_data := stored.user_data[i]:
-            unpacker.feed(user_data)
-            doc.user_data.update(unpacker.unpack())
-        docs.append(doc)
-    return docs
+def token_range(span: Span) -> LabelledRange:
+    return LabelledRange(span.start, span.end, span.label_)
 
 
-def save_docs(docs: Sequence[Doc], path: Path) -> None:
-    """As `DocBin(store_user_data=True)`, which takes three to thirteen times as long."""
-    # DocBin looks up nine strings for every token, and scans srsly's entry points for each Doc.
-    stored = DocBin(attrs=_STORED_ATTRS, store_user_data=True)
-    packer = srsly.msgpack.Packer(use_bin_type=True)
-    for doc in docs:
-        if doc.spans:
-            stored.add(doc)  # span groups have strings of their own
-            continue
-        stored.tokens.append(doc.to_array(stored.attrs))
-        stored.spaces.append(doc.to_array([attrs.SPACY]).astype(bool).reshape(-1, 1))
-        stored.flags.append({"has_unknown_spaces": doc.has_unknown_spaces})
-        stored.cats.append(doc.cats)
-        stored.span_groups.append(doc.spans.to_bytes())
-        stored.user_data.append(packer.pack(doc.user_data))
-    if docs:
-        values = np.concatenate(stored.tokens)
-        used = np.count_nonzero(values, axis=0) > 0
-        has_strings = np.isin(stored.attrs, [attrs.IDS[name] for name in _STRING_ATTRS])
-        for column in np.flatnonzero(used & has_strings):
-            keys = np.unique(values[:, column])
-            stored.strings.update(map(docs[0].vocab.strings.__getitem__, keys.tolist()))
-        used[stored.attrs.index(attrs.HEAD)] |= used[stored.attrs.index(attrs.DEP)]
-        stored.attrs = np.array(stored.attrs)[used].tolist()
-        stored.tokens = [tokens[:, used] for tokens in stored.tokens]
-    path.write_bytes(stored.to_bytes())
+def is_nested(gold: Doc) -> bool:
+    """Whether the annotation says what lies inside the entities, be that nothing."""
+    if NESTED_KEY not in gold.spans:
+        return False
+    return set(map(token_range, gold.ents)) <= set(map(token_range, gold.spans[NESTED_KEY]))
+
+
+def inner_ranges(gold: Doc) -> list[LabelledRange]:
+    """The spans inside entities, in tokens, each before those that it holds."""
+    if not is_nested(gold):
+        return []
+    entities = list(map(token_range, gold.ents))
+    starts = [entity.start for entity in entities]
+    inside = (
+        span
+        for span in set(map(token_range, gold.spans[NESTED_KEY])).difference(entities)
+        if (n := bisect_right(starts, span.start)) and span.start < span.end <= entities[n - 1].end
+    )
+    return sorted(inside, key=lambda span: (span.start, -span.end, span.label))

@@ -12,6 +12,8 @@ from spacy.lang import lex_attrs
 from spacy.language import Language
 from spacy.util import registry
 
+from spacy_nerstack.doc_io.spacy_internals import lexical_getters
+
 FAST_LEXEMES = "spacy-nerstack.FastLexemes.v1"
 
 
@@ -61,8 +63,14 @@ _CHEAPER: dict[Callable[[str], Any], Callable[[str], Any]] = {
 
 def speed_up_lexemes(nlp: Language) -> Language:
     """Only spaCy's stock functions are swapped, never a language's or a user's own."""
-    getters = nlp.vocab.lex_attr_getters  # type: ignore[attr-defined]
+    getters = lexical_getters(nlp.vocab)
     getters.update({key: _CHEAPER.get(getter, getter) for key, getter in getters.items()})
+    return nlp
+
+
+def without_lexical_attributes(nlp: Language) -> Language:
+    """Stop the pipeline computing shapes, affixes and flags: most of the cost of a new word."""
+    lexical_getters(nlp.vocab).clear()
     return nlp
 
 

@@ -11,10 +11,11 @@ from spacy.scorer import PRFScore, Scorer
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from spacy_nerstack.corpus.annotated_text import AnnotatedText, Spans, move_spans
 from spacy_nerstack.corpus.overlaps import split_outermost
-from spacy_nerstack.doc_io import gold_spans
-from spacy_nerstack.doc_io.gold_spans import CharSpan
-from spacy_nerstack.doc_io.span_groups import as_settled
+from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.doc_io.gold import from_doc, has_length_of, tokens_of, trimmed
+from spacy_nerstack.doc_io.stored_docs import with_entities_of_groups
 
 
 class UnreachableSpansWarning(UserWarning):
@@ -26,6 +27,13 @@ def describe_unreachable(n_unreachable: int, n_gold: int) -> str:
         f"{n_unreachable:,} of {n_gold:,} gold spans cut a token or overlap another, so the "
         "pipeline cannot produce them. They count as misses."
     )
+
+
+def in_gold_text(found: Spans, doc: Doc, gold: AnnotatedText) -> list[LabelledRange]:
+    """Where a tagged Doc's spans lie in the gold's characters."""
+    if found and not has_length_of(doc, gold.text):
+        found = move_spans(found, doc.text, gold.text)
+    return [trimmed(span, gold.text) for span in found]
 
 
 def score_entities(
@@ -41,21 +49,22 @@ def score_entities(
     are about all.
     """
     examples = list(examples)
-    references = as_settled([example.reference for example in examples])
+    references = with_entities_of_groups([example.reference for example in examples])
     entities: dict[str, PRFScore] = defaultdict(PRFScore)
     all_spans: dict[str, PRFScore] = defaultdict(PRFScore)
     n_unreachable = n_gold = 0
-    for example, gold in zip(examples, references, strict=True):
-        doc = example.predicted
-        if not gold.to_array(ENT_IOB).any() and not gold_spans.unplaced_spans(gold):
+    for example, reference in zip(examples, references, strict=True):
+        doc, gold = example.predicted, from_doc(reference)
+        if not (annotated := gold.all_spans) and not reference.to_array(ENT_IOB).any():
             continue
         spans = doc.ents if spans_key is None else doc.spans[spans_key]
-        predicted = gold_spans.move_spans(list(map(gold_spans.char_span, spans)), doc, gold)
-        annotated = gold_spans.gold_spans(gold)
+        found = [LabelledRange(span.start_char, span.end_char, span.label_) for span in spans]
+        predicted = in_gold_text(found, doc, gold)
         _count(all_spans if nested else entities, gold, annotated, predicted)
         if nested:
-            _count(entities, gold, gold_spans.outermost_spans(gold), split_outermost(predicted)[0])
-        n_unreachable += gold_spans.count_unreachable(gold, doc, nested)
+            outermost = split_outermost(dict.fromkeys([*gold.spans, *annotated]))[0]
+            _count(entities, gold, outermost, split_outermost(predicted)[0])
+        n_unreachable += gold.count_unreachable(tokens_of(doc, gold.text), nested)
         n_gold += len(annotated)
     if n_unreachable:
         message = describe_unreachable(n_unreachable, n_gold)
@@ -67,9 +76,9 @@ def score_entities(
 
 
 def _count(
-    by_label: dict[str, PRFScore], gold: Doc, annotated: list[CharSpan], predicted: list[CharSpan]
+    by_label: dict[str, PRFScore], gold: AnnotatedText, annotated: Spans, predicted: Spans
 ) -> None:
-    found = set(compress(predicted, gold_spans.can_judge(gold, predicted)))
+    found = set(compress(predicted, gold.can_judge(predicted)))
     for span in annotated:
         by_label[span.label].tp += span in found
         by_label[span.label].fn += span not in found

@@ -34,6 +34,7 @@ class Outcome:
     gold_pos: Sequence[str] = ()  # For each token whose tag is known.
     predicted_pos: Sequence[str] = ()  # Both are empty unless the corpus and the system have tags.
     n_unreachable: int = 0  # Gold spans that cut one of the system's tokens, or overlap another.
+    n_unjudged: int = 0  # Predictions that the annotation calls neither right nor wrong.
 
     @property
     def labels(self) -> list[str]:

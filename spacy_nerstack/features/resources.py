@@ -1,8 +1,6 @@
 """Everything but weights that a model's features are made from."""
 
-import hashlib
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from spacy_nerstack.features.numbers import NumberMask, mask_numbers
 from spacy_nerstack.features.tables import LookupTable
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences.batch import LINE_BREAK, Batch, Gold
+from spacy_nerstack.sequences.copies import fingerprints
 from spacy_nerstack.sequences.documents import common_texts, number_documents
 from spacy_nerstack.sequences.line_starts import LineStarts
 
@@ -26,12 +25,12 @@ class DocFolds:
 
     def __init__(self, corpus: Batch) -> None:
         """Neighbours share a fold, since they often share names. So do copies of a Doc."""
-        self.index = KeyIndex(fingerprint_ranges(corpus, corpus.docs))
+        self.index = KeyIndex(fingerprints(corpus, corpus.docs))
         n_docs = self.index.size
         self.folds = np.append(1 + np.arange(n_docs) * lexicon.N_FOLDS // n_docs, 0)
 
     def of(self, batch: Batch) -> np.ndarray:
-        return self.folds[self.index.find(fingerprint_ranges(batch, batch.docs))]
+        return self.folds[self.index.find(fingerprints(batch, batch.docs))]
 
 
 @dataclass
@@ -105,13 +104,3 @@ def fit_case_model(batch: Batch, corpus_words: LookupTable, folds: np.ndarray) -
     lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids]
     classes = lexicon.case_classes(corpus_words.look_up(lower, batch.spread(folds))[:, 0])
     return CaseModel.fit(batch, words[batch.word_ids, spelling.KIND], classes)
-
-
-def fingerprint_ranges(batch: Batch, offsets: np.ndarray) -> np.ndarray:
-    """A hash of the words in each range."""
-    forms = spelling.hash_texts(batch.words)[batch.word_ids]
-    digests = (
-        hashlib.blake2b(forms[start:end].tobytes(), digest_size=8).digest()
-        for start, end in pairwise(offsets.tolist())
-    )
-    return np.frombuffer(bytearray().join(digests), np.int64)

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from spacy_nerstack.files.drafts import draft_folder, remove_dead_drafts, scratch_folder
+from spacy_nerstack.files.folders import files_under
 
 STDOUT = Path("-")
 
@@ -35,25 +36,15 @@ def printable(text: object, *, keep: str = "") -> str:
     return _UNPRINTABLE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], str(text))
 
 
-def starts_like(pattern: bytes) -> IsOurs:
-    """An `is_ours` for files whose first 4 kB begin with this regular expression."""
+def is_unedited(path: Path, record: Path | None = None) -> bool:
+    """Whether a file or folder is as we wrote it: the one way in which we know our own output.
 
-    def is_ours(path: Path) -> bool:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return bool(re.match(pattern, file.read(4096), re.DOTALL))
-
-    return is_ours
-
-
-def is_unedited(path: Path) -> bool:
-    """An `is_ours` for files that people may correct in place, which their form does not show.
-
-    With it, `atomic_output` keeps the file's checksum in a hidden file beside it.
+    As `is_ours`, it has `atomic_output` keep the output's checksum in a hidden file beside it.
+    A caller that keeps the checksum in a `record` of its own names that.
     """
     try:
-        return file_checksum(path) in _checksum_file(path).read_bytes().split()
+        recorded = (record or _checksum_file(path)).read_text(errors="replace")
+        return checksum(path) in recorded
     except OSError:
         return False
 
@@ -67,8 +58,8 @@ def refuse_url(path: Path) -> None:
 def check_output(path: Path, inputs: Iterable[Path] = (), is_ours: IsOurs | None = None) -> None:
     """Raise ValueError if `path` may not be written. Call it before slow work, to fail early.
 
-    `is_ours` tells whether an existing file or folder is this command's earlier output. Without
-    it, only an empty file or folder is replaced.
+    `is_ours` is `is_unedited`, or `Path.exists` for a working file that no user edits. Without it,
+    only an empty file or folder is replaced.
     """
     refuse_url(path)
     if not path.exists():
@@ -158,9 +149,14 @@ def write_words(file: IO[bytes], lines: bytes) -> None:
     file.flush()
 
 
-def file_checksum(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode()
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file, or of the names and checksums of the files under a folder."""
+    if path.is_dir():
+        files = (file for file in files_under(path) if file.suffix != ".pyc" and file.exists())
+        listing = repr([(file.relative_to(path).parts, checksum(file)) for file in files])
+        return hashlib.sha256(listing.encode()).hexdigest()
+    with path.open("rb") as data:
+        return hashlib.file_digest(data, "sha256").hexdigest()
 
 
 def _checksum_file(path: Path) -> Path:
@@ -169,10 +165,10 @@ def _checksum_file(path: Path) -> Path:
 
 
 def _keep_checksum(target: Path, draft: Path) -> None:
-    """The earlier output's is kept too, since a crash may leave that output in place."""
-    files = [draft, target] if target.is_file() else [draft]
+    """Record the draft's checksum and the earlier output's, which a crash may leave in place."""
+    files = [draft, target] if target.exists() else [draft]
     with suppress(OSError):  # As with a name that is too long. A rerun then keeps the output.
-        _checksum_file(draft).write_bytes(b"".join(file_checksum(file) + b"\n" for file in files))
+        _checksum_file(draft).write_text("".join(f"{checksum(file)}\n" for file in files))
         _checksum_file(draft).replace(_checksum_file(target))
 
 

@@ -16,7 +16,7 @@ from spacy.language import Language
 from spacy.training import Example
 
 from spacy_nerstack.doc_io.doc_reader import read_examples
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold import COVERAGE_KEY
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.bilou import allow_gold

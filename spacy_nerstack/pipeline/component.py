@@ -1,7 +1,6 @@
 """What the three components share: batching, writing, scoring and saving."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, SupportsIndex
@@ -14,8 +13,9 @@ from spacy.training import Example
 from spacy_nerstack.doc_io import confidence
 from spacy_nerstack.doc_io.doc_reader import Reading, read_docs, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
-from spacy_nerstack.doc_io.gold_spans import NESTED_KEY, count_cut_spans
+from spacy_nerstack.doc_io.gold import NESTED_KEY, UNPLACED_KEY, from_doc
 from spacy_nerstack.doc_io.tokenizers import TOKENIZER_ADVICE
+from spacy_nerstack.joint.parts import EmissionPart
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
@@ -33,6 +33,7 @@ class Component(Pipe):
     """
 
     kind: ClassVar[str]
+    has_probabilities: ClassVar[bool] = False
     fitted: Any = None  # The model that tags.
     line_starts = LineStarts.NOTHING  # Set with the model.
 
@@ -86,6 +87,10 @@ class Component(Pipe):
         return ()
 
     @property
+    def emission_parts(self) -> Sequence[EmissionPart]:
+        return ()
+
+    @property
     def spans_key(self) -> str | None:
         """The span group that gets all its entities, or None if `doc.ents` does."""
         return self.writer.spans_key or (NESTED_KEY if self.n_inner_levels else None)
@@ -97,10 +102,6 @@ class Component(Pipe):
     def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
         """Tag the Docs without changing them. `floor` is the least probability of a listed span."""
         raise NotImplementedError
-
-    def cache_features(self) -> AbstractContextManager[None]:
-        """Inside this context, slow work on a text is kept for when that text comes again."""
-        return nullcontext()
 
     def get_state(self, folder: Path | None = None) -> dict[str, Any]:
         raise NotImplementedError
@@ -184,7 +185,8 @@ class Component(Pipe):
         batch, gold = read_examples(examples, labels=labels, upstream=upstream)
         if len(batch.docs) == 2 and batch.words == ["x", "y", "z"] and not gold.known.any():
             return None
-        n_cut = sum(count_cut_spans(example.reference) for example in examples)
+        texts = (from_doc(e.reference) for e in examples if e.reference.user_data.get(UNPLACED_KEY))
+        n_cut = sum(not text.tokens.fits(span) for text in texts for span in text.all_spans)
         if n_cut > len(gold.all_spans):
             raise ValueError(
                 f"The component '{self.name}' cannot learn {n_cut:,} of the "

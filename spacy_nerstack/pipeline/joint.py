@@ -1,7 +1,6 @@
 """The `nerstack_joint` component: spaCy's contract around a `joint.model.Model`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from spacy_nerstack.joint.fit import FitSettings, Fitting, count_corpus, with_po
 from spacy_nerstack.joint.graph import Tagging
 from spacy_nerstack.joint.model import Model
 from spacy_nerstack.joint.nested_attribution import weigh_pairs
-from spacy_nerstack.joint.parts import PartSettings
+from spacy_nerstack.joint.parts import EmissionPart, PartSettings
 from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
 from spacy_nerstack.joint.training.held_out import HeldOutText
 from spacy_nerstack.joint.training.problem import Learner
@@ -47,6 +46,7 @@ class JointTagger(Component, TrainablePipe):
     """Its thinc model carries the graph's config, and its forward pass is `predict`."""
 
     kind = "joint tagger"
+    has_probabilities = True
 
     def __init__(
         self,
@@ -100,6 +100,10 @@ class JointTagger(Component, TrainablePipe):
     @property
     def line_starts(self) -> LineStarts:  # type: ignore[override]
         return self.require_fit().schema.resources.line_starts
+
+    @property
+    def emission_parts(self) -> Sequence[EmissionPart]:
+        return [own.part for own in self.fitted.parts] if self.fitted else ()
 
     @property
     def label_data(self) -> list[str]:
@@ -173,13 +177,6 @@ class JointTagger(Component, TrainablePipe):
         return Prediction(
             reading, schema.labels, spans, model.calibration, schema.pos_labels, pos, levels
         )
-
-    @contextmanager
-    def cache_features(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for part, *_ in self.fitted.parts if self.fitted else ():
-                stack.enter_context(part.cache_features())
-            yield
 
     def explain(self, doc: Doc, select: ComparisonSelector | None = None) -> list[Explanation]:
         """Weigh each entity that `self(doc)` would add against its runner-up."""

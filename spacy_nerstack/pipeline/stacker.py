@@ -24,7 +24,8 @@ from spacy_nerstack.pipeline.stacker_explanation import explain_entities
 from spacy_nerstack.pipeline.stacker_members import MemberPipes
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.folds import hide_gold, is_copy_from, is_later_copy
+from spacy_nerstack.sequences.copies import KnownText, is_later_copy
+from spacy_nerstack.sequences.folds import hide_gold
 from spacy_nerstack.stacking.arff import write_arff
 from spacy_nerstack.stacking.description import describe_table
 from spacy_nerstack.stacking.stacker import Stacker, StackerConfig
@@ -42,6 +43,7 @@ class TableStacker(BatchFittedPipe):
     """Sets entities by a decision table over the votes of its members."""
 
     kind = "decision-table stacker"
+    has_probabilities = True
 
     def __init__(
         self,
@@ -107,7 +109,7 @@ class TableStacker(BatchFittedPipe):
         batch, gold = read_examples(examples, labels=stacker.labels)
         allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
         batch = self.line_starts.apply(batch, allowed)
-        unseen = hide_gold(gold, is_copy_from(batch, training))
+        unseen = hide_gold(gold, KnownText(training).copies_in(batch))
         if 2 * len(unseen.spans) < len(gold.spans):
             return None
         votes = self.members.vote(fitted, [example.predicted for example in examples], batch)

@@ -14,7 +14,7 @@ from spacy_nerstack.hmm.annotation import certain_tags, digest
 from spacy_nerstack.pipeline.hmm import HmmEnsemble
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.folds import is_later_copy
+from spacy_nerstack.sequences.copies import is_later_copy
 from spacy_nerstack.sequences.tagsets import TagSet, bilou_tagset
 from spacy_nerstack.stacking.rows import Voter
 from spacy_nerstack.stacking.stacker import StackerConfig

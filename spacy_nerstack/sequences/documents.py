@@ -10,7 +10,7 @@ import numpy as np
 
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences.batch import Batch
-from spacy_nerstack.sequences.folds import first_places, hash_ranges
+from spacy_nerstack.sequences.copies import fingerprints, first_places
 
 MIN_DOCUMENTS = 3
 
@@ -20,7 +20,7 @@ def number_documents(batch: Batch, ids: np.ndarray | None) -> np.ndarray:
 
     A Doc with the same words as an earlier one belongs to that one's document.
     """
-    firsts = first_places(hash_ranges(batch, batch.docs))
+    firsts = first_places(fingerprints(batch, batch.docs))
     return batch.spread(firsts if ids is None else first_places(ids)[firsts])
 
 

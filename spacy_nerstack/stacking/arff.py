@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spacy_nerstack.files.outputs import atomic_output, starts_like
+from spacy_nerstack.files.outputs import atomic_output, is_unedited
 from spacy_nerstack.stacking.rows import Column, Voter, gather, name_columns
 
 _ESCAPES = str.maketrans(
@@ -27,7 +27,7 @@ def write_arff(
     rows = np.column_stack([rows, classes])[classes >= 0]
     values = [np.array(list(map(_quoted, column.values)), object) for column in columns]
     cells = [names[numbers] for names, numbers in zip(values, rows.T, strict=True)]
-    output = atomic_output(path, is_ours=starts_like(b"@relation stacking"))
+    output = atomic_output(path, is_ours=is_unedited)
     with output as draft, draft.open("w", encoding="utf-8") as file:
         file.write("@relation stacking\n\n")
         for column, names in zip(columns, values, strict=True):

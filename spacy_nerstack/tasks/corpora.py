@@ -10,12 +10,12 @@ from spacy_nerstack.corpus.datasets.fetch import RECEIPT, fetch_corpus
 from spacy_nerstack.corpus.datasets.unpack import SPLITS
 from spacy_nerstack.corpus.files import Notify, list_files
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.doc_io.gold import save_docs
-from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
-from spacy_nerstack.files.outputs import atomic_output
-from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, read_gold, tokenizer_only
-from spacy_nerstack.tasks.prepare import Sources, flatten, like_training_data, read_data
+from spacy_nerstack.doc_io.spacy_internals import save_docs
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.files.outputs import atomic_output, is_unedited
+from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, tokenizer_only
 from spacy_nerstack.tasks.summary import describe
+from spacy_nerstack.tasks.train.data import read_data
 
 
 def _quietly(message: str) -> None:
@@ -41,11 +41,14 @@ def convert_corpus(
     lang = json.loads((folder / RECEIPT).read_text())["lang"]
     sources = {split: folder / split for split in SPLITS}
     tokenizer = convert_splits(sources, folder, lang, options, show)
-    if tokenizer["@tokenizers"] == FINE_TOKENIZER:
-        for config in (folder / "configs").glob("*.cfg"):
-            setting = rf"\1tokenizer = {json.dumps(tokenizer)}\n".encode()
-            text = re.sub(rb"(?m)^(lang = .*\n)(tokenizer = .*\n)?", setting, config.read_bytes())
-            config.write_bytes(text)
+    if tokenizer["@tokenizers"] == FINE_TOKENIZER and (configs := folder / "configs").is_dir():
+        setting = rf"\1tokenizer = {json.dumps(tokenizer)}\n".encode()
+        with atomic_output(configs, is_ours=is_unedited) as draft:
+            for config in configs.copy(draft).glob("*.cfg"):
+                text = re.sub(
+                    rb"(?m)^(lang = .*\n)(tokenizer = .*\n)?", setting, config.read_bytes()
+                )
+                config.write_bytes(text)
 
 
 def convert_splits(
@@ -57,13 +60,12 @@ def convert_splits(
 ) -> dict[str, Any]:
     """Write SPLIT.spacy for each source. Returns the config of the tokenizer that suits `train`."""
     nlp = tokenizer_only(lang)
-    documents, _ = read_data(Sources(list_files(sources["train"]), [], options), nlp, True, show)
-    options = like_training_data(options, documents)
+    train, _ = read_data(list_files(sources["train"]), [], nlp, options, True, show)
     for split, source in sources.items():
-        docs = flatten(documents) if split == "train" else read_gold(source, nlp, options)
-        with atomic_output(folder / f"{split}.spacy", is_ours=Path.is_file) as draft:
-            save_docs(docs, draft)
-        show(f"{split}: {describe(docs)}")
-    if isinstance(nlp.tokenizer, FineTokenizer):
-        return {"@tokenizers": FINE_TOKENIZER}
-    return dict(nlp.config["nlp"]["tokenizer"])
+        data = train if split == "train" else train.alike(list_files(source), options)
+        with atomic_output(folder / f"{split}.spacy", is_ours=is_unedited) as draft:
+            save_docs(data.docs(), draft)
+        show(f"{split}: {describe(data.texts)}")
+    return (
+        {"@tokenizers": FINE_TOKENIZER} if train.shortfall else dict(nlp.config["nlp"]["tokenizer"])
+    )

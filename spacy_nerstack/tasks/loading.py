@@ -1,6 +1,5 @@
 """A saved pipeline, as the commands name and load it."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from spacy.language import Language
 from spacy.util import get_package_path, import_file, is_package, load_config
 from thinc.api import Config
 
-from spacy_nerstack.files.folders import files_under
+from spacy_nerstack.files.outputs import checksum
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,10 @@ class SavedPipeline:
         return SavedPipeline(name, self.code and self.code.resolve())
 
     def checksum(self) -> str:
-        """Changes with any file of the pipeline, and with the user's code."""
-        digest = hashlib.sha256()
-        files = [file for file in files_under(self.folder()) if file.suffix != ".pyc"]
-        for file in [*files, self.code]:
-            if file is not None and file.is_file():
-                with file.open("rb") as data:
-                    digest.update(hashlib.file_digest(data, "sha256").digest())
-        return digest.hexdigest()
+        """A hash that changes with any file of the pipeline, and with the user's code."""
+        return "".join(
+            checksum(path) for path in (self.folder(), self.code) if path and path.exists()
+        )
 
     def folder(self) -> Path:
         """Where the pipeline's files are. Raises ValueError if the name stands for none."""

@@ -1,143 +1,88 @@
-"""The data of a run: read on the right tokens, split, checked, and described to the user."""
+"""From a user's annotation to `AnnotatedText`s, read once. Every command that takes gold starts here."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from spacy.attrs import ENT_IOB
-from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
-from spacy_nerstack.corpus.files import Notify
+from spacy_nerstack.corpus.annotated_text import AnnotatedText
+from spacy_nerstack.corpus.files import Notify, Paths, list_files
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_MISSING, IOB_OUTSIDE
-from spacy_nerstack.doc_io.gold_spans import is_raw_text
-from spacy_nerstack.doc_io.retokenizing import on_own_tokens
+from spacy_nerstack.doc_io.gold import to_doc
+from spacy_nerstack.doc_io.gold_reading import Origin, read_origins, warn_of_a_list
+from spacy_nerstack.doc_io.retokenizing import Tokenizer, as_text, need_tokenizing, offsets_by
+from spacy_nerstack.doc_io.spacy_internals import save_docs
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
-from spacy_nerstack.pipeline.reader import print_warning, read_documents
-from spacy_nerstack.tasks.preview import first_sentence
-from spacy_nerstack.tasks.summary import count_entities, count_inner, describe, sentences
-from spacy_nerstack.tasks.tokenizer_choice import find_shortfall, has_stock_tokenizer
-from spacy_nerstack.tasks.train.holdout import hold_out
-
-Documents = list[list[Doc]]  # For each document, the Docs that it is cut into.
+from spacy_nerstack.files.outputs import atomic_output, is_unedited
+from spacy_nerstack.pipeline.reader import print_warning, tokenizer_only
+from spacy_nerstack.tasks.tokenizer_choice import find_shortfall
 
 
-@dataclass(frozen=True)
-class Sources:
-    train: Sequence[Path]
-    dev: Sequence[Path]  # None are named if the dev set is to be held out.
-    options: ReadOptions
+class Prepared(NamedTuple):
+    texts: list[AnnotatedText]
+    vocab: Vocab
+    tokenizer: Tokenizer  # The one that was chosen.
+    shortfall: str | None = None  # What the given tokenizer does wrong, if the fine one was.
 
-    def read(self, nlp: Language, notify: Notify) -> tuple[Documents, Documents]:
-        train = read_documents(self.train, nlp, self.options, notify)
-        options = like_training_data(self.options, train)
-        return train, read_documents(self.dev, nlp, options, notify) if self.dev else []
+    def docs(self, texts: Sequence[AnnotatedText] | None = None) -> list[Doc]:
+        """The gold Docs of the texts, or of some of them."""
+        return [to_doc(text, self.vocab) for text in (self.texts if texts is None else texts)]
 
-
-def like_training_data(options: ReadOptions, train: Documents) -> ReadOptions:
-    """The training data decides whether the other splits are read as nested."""
-    if options.overlap != "auto":
-        return options
-    return replace(options, overlap="nested" if count_inner(flatten(train)) else "unknown")
-
-
-def read_data(
-    sources: Sources, nlp: Language, may_refine: bool, show: Notify
-) -> tuple[Documents, Documents]:
-    """With `may_refine`, `nlp` gets the fine tokenizer if its language's own falls short."""
-    if may_refine and has_stock_tokenizer(nlp):
-        train, dev = _read_choosing_tokenizer(sources, nlp, show)
-    else:
-        train, dev = sources.read(nlp, print_warning)
-    show(f"Files: {len(sources.train):,}. Documents: {len(train):,}. Language: {nlp.lang}.")
-    return _on_own_tokens(train, nlp), _on_own_tokens(dev, nlp)
-
-
-def _read_choosing_tokenizer(
-    sources: Sources, nlp: Language, show: Notify
-) -> tuple[Documents, Documents]:
-    """The fine tokenizer reads first: coarse tokens could make a sound file look all faults."""
-    stock, fine = nlp.tokenizer, FineTokenizer(nlp.vocab)
-    messages: list[str] = []
-    nlp.tokenizer = fine
-    train, dev = sources.read(nlp, messages.append)
-    nlp.tokenizer = stock
-    if shortfall := find_shortfall(flatten(train), nlp):
-        nlp.tokenizer = fine
-        show(
-            f"Tokenizer: fine, since the tokens of {nlp.lang!r} {shortfall}. "
-            "--tokenizer language keeps those."
+    def on_own_tokens(self) -> Prepared:
+        """With gold tokens given up where a pipeline of this tokenizer would not get them."""
+        needs, tokenize = (
+            need_tokenizing(self.texts, self.tokenizer, self.vocab.lang),
+            offsets_by(self.tokenizer),
         )
-    elif any(map(is_raw_text, flatten(train + dev))):
-        return sources.read(nlp, print_warning)
-    for message in messages:
-        print_warning(message)
-    return train, dev
+        pairs = zip(self.texts, needs, strict=True)
+        texts = [t.on_tokens(tokenize(t.text)) if need and not t.is_raw else t for t, need in pairs]
+        return self._replace(texts=texts)
+
+    def alike(self, origins: Sequence[Origin], options: ReadOptions) -> Prepared:
+        """Another split, with the same tokenizer, and nested only if this one is."""
+        if options.overlap == "auto":
+            is_nested = any(text.placement.inner for text in self.texts)
+            options = replace(options, overlap="nested" if is_nested else "unknown")
+        return prepare(origins, self.vocab, self.tokenizer, options)
 
 
-def flatten(documents: Documents) -> list[Doc]:
-    return [doc for docs in documents for doc in docs]
+def prepare(
+    origins: Sequence[Origin],
+    vocab: Vocab,
+    tokenizer: Tokenizer,
+    options: ReadOptions,
+    notify: Notify = print_warning,
+    *,
+    may_refine: bool = False,
+) -> Prepared:
+    """Read the annotation. With `may_refine`, the fine tokenizer is chosen if it suits it better."""
+    # The fine tokenizer reads then: coarse tokens could make a sound file look all faults.
+    reader = FineTokenizer(vocab) if may_refine else tokenizer
+    gold, parsed = read_origins(origins, vocab, offsets_by(reader), options, notify)
+    texts, stock = list(map(as_text, gold)), functools.cache(offsets_by(tokenizer))
+    shortfall = find_shortfall(texts, stock, offsets_by(reader)) if may_refine else None
+    if shortfall or not may_refine:
+        parsed.report(notify)
+        return Prepared(texts, vocab, reader, shortfall)
+    parsed.report(notify, stock)
+    texts = [text.on_tokens(stock(text.text)) if text.is_raw else text for text in texts]
+    return Prepared(texts, vocab, tokenizer)
 
 
-def _on_own_tokens(documents: Documents, nlp: Language) -> Documents:
-    """Raw text is left to the corpus reader, which tokenizes it in any case."""
-    docs = iter(on_own_tokens([doc for doc in flatten(documents) if not is_raw_text(doc)], nlp))
-    return [[doc if is_raw_text(doc) else next(docs) for doc in parts] for parts in documents]
-
-
-def split_data(
-    documents: Documents, dev_documents: Documents, share: float, seed: int, show: Notify
-) -> tuple[list[Doc], list[Doc]]:
-    """Train and dev Docs. Without dev documents, `share` of the tokens are held out."""
-    train, dev = flatten(documents), flatten(dev_documents)
-    show(first_sentence(train))
-    _check_learnable(train)
-    if not dev:
-        kept, dev, how = hold_out(documents, share, seed)
-        if dev and count_entities(dev):
-            train = kept
-            show(f"Held out for dev: {how}.")
-        else:
-            dev = train
-            print_warning(
-                "too little data to hold any out. Scores and confidence come from the training "
-                "data and are too high. Annotate more, or pass --dev."
-            )
-    show(f"Train: {describe(train)}")
-    show(f"Dev:   {describe(dev)}")
-    if n_inner := count_inner(train).total():
-        show(
-            f"Nested: {n_inner / count_entities(train).total():.1%} of the entities lie inside "
-            'another, so all are learnt, for doc.spans["sc"]. --overlap longest learns the '
-            "outermost alone."
-        )
-    seen = set(sentences(train))
-    repeated = [sentence in seen for sentence in sentences(dev)]
-    unit = "sentences" if any(doc.has_annotation("SENT_START") for doc in dev) else "texts"
-    show(f"Overlap: {sum(repeated):,} of {len(repeated):,} dev {unit} are also in train.")
-
-    learnable, scored = count_entities(train), count_entities(dev)
-    if unseen := sorted(scored.keys() - learnable.keys()):
-        print_warning(f"only the dev set has {', '.join(unseen)}, which cannot be learnt.")
-    if unscored := sorted(learnable.keys() - scored.keys()):
-        print_warning(f"the dev set has no {', '.join(unscored)}, so scores say little about that.")
-    return train, dev
-
-
-def _check_learnable(docs: Sequence[Doc]) -> None:
-    iob = np.concatenate([doc.to_array(ENT_IOB) for doc in docs])
-    if not count_entities(docs):
-        raise ValueError(
-            "The training files have no entities. If a column holds them, pass --ner-column."
-        )
-    if any(token.ent_iob == IOB_OUTSIDE and token.text.strip() for doc in docs for token in doc):
-        return
-    problem = "token of the training files is outside an entity, so a model would tag every word."
-    if IOB_MISSING not in iob and np.sum(iob == IOB_BEGIN) <= len(list(sentences(docs))):
-        raise ValueError(
-            f"No {problem} They look like a list of names. Put those in a text file, one a line, "
-            "and pass it as --word-list, beside sentences in which names are marked."
-        )
-    print_warning(f"no {problem} That suits fields, as in references; for names, see --word-list.")
+def convert_files(
+    paths: Paths, output: Path, lang: str, options: ReadOptions
+) -> list[AnnotatedText]:
+    """Write annotation files as one .spacy file, whole or not at all."""
+    files, nlp = list_files(paths), tokenizer_only(lang)
+    if output.suffix != ".spacy":
+        raise ValueError(f"The last argument is the output and must end in .spacy, not {output}.")
+    options.check_declared(files)
+    prepared = prepare(files, nlp.vocab, nlp.tokenizer, options)
+    warn_of_a_list(prepared.texts, files, print_warning)
+    with atomic_output(output, files, is_unedited) as draft:
+        save_docs(prepared.docs(), draft)
+    return prepared.texts

@@ -8,10 +8,15 @@ from itertools import batched, chain
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 
-from spacy_nerstack.pipeline.reader import without_lexical_attributes
+from spacy_nerstack.doc_io.lexemes import without_lexical_attributes
+from spacy_nerstack.doc_io.spacy_internals import set_cache_size
+from spacy_nerstack.doc_io.tokenizers import FineTokenizer
+from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.tasks.raw_text import MAX_RECORD, BadRecord, Chunk, RawRecord, RecordReader
+from spacy_nerstack.tasks.tagger import Tagger
 
 WARM_WORDS = 200_000
+_CACHED_WORDS = 2 * WARM_WORDS
 WARM_CHARACTERS = 50_000_000
 _WORDS_AT_A_TIME = 8
 # Limits on a stretch of more than LONG_STRETCH characters without whitespace.
@@ -24,8 +29,8 @@ _NOT_LEXICAL = {"ORTH", "IDX", "LENGTH", "SPACY", "SENT_START", "TAG", "POS"}
 _NOT_LEXICAL |= {"ENT_IOB", "ENT_TYPE", "ENT_ID", "ENT_KB_ID"}
 
 
-class StreamingPipeline:
-    """Takes over a pipeline that nothing else uses, and changes none of its answers.
+class StreamingPipeline(Tagger):
+    """A tagger that takes over a pipeline which nothing else uses, and changes no answer.
 
     The Vocab keeps the first words of the stream, and forgets those that come later by means of
     memory zones. Inside a zone the tokenizer adds nothing to its cache, and without the cache it
@@ -33,16 +38,18 @@ class StreamingPipeline:
     """
 
     def __init__(self, nlp: Language) -> None:
-        self.nlp = nlp
+        super().__init__(nlp)
         self._max_words = len(nlp.vocab) + WARM_WORDS
         self._characters_left = WARM_CHARACTERS
         self._cached: set[str] = set()
         if isinstance(nlp.tokenizer, Tokenizer):
-            nlp.tokenizer.max_cache_size = 2 * WARM_WORDS
+            set_cache_size(nlp.tokenizer, _CACHED_WORDS)
         # Disabled components count, since a stacker runs those that are its fixed members.
-        if all(_is_ours(component) for _, component in nlp.components):
+        ours = [pipe for _, pipe in nlp.components if isinstance(pipe, Component)]
+        if len(ours) == len(nlp.components):
             nlp.max_length = MAX_RECORD  # spaCy's limit guards against its own models' memory.
-            if not _needs_lexical_attributes(nlp):
+            is_plain = type(nlp.tokenizer) in (Tokenizer, FineTokenizer)
+            if is_plain and not any(map(_reads_lexical_attributes, ours)):
                 without_lexical_attributes(nlp)
 
     def zone(self, records: Iterable[RawRecord | BadRecord]) -> AbstractContextManager:
@@ -61,7 +68,7 @@ class StreamingPipeline:
         It caches nothing in a text after the first special case, and a line break is one. So on
         whole documents its cache would stay nearly empty.
         """
-        if len(self._cached) >= tokenizer.max_cache_size:
+        if len(self._cached) >= _CACHED_WORDS:
             return
         words = dict.fromkeys(chain.from_iterable(map(str.split, texts)))
         new = [word for word in words if word not in self._cached and word not in tokenizer.rules]
@@ -112,13 +119,9 @@ def _count_affixes(tokenizer: Tokenizer, stretch: str) -> int:
     return count
 
 
-def _is_ours(part: object) -> bool:
-    return type(part).__module__.startswith("spacy_nerstack.")
-
-
-def _needs_lexical_attributes(nlp: Language) -> bool:
-    """Whether a pipeline of our components reads what the Vocab computes, such as SHAPE or NORM."""
-    if type(nlp.tokenizer) is not Tokenizer and not _is_ours(nlp.tokenizer):
-        return True
-    names = {name for _, pipe in nlp.components for name in getattr(pipe, "upstream", ())}
-    return any(name.upper() not in _NOT_LEXICAL and not name.startswith("spans:") for name in names)
+def _reads_lexical_attributes(component: Component) -> bool:
+    """Whether it reads what the Vocab computes, such as SHAPE or NORM."""
+    return any(
+        name.upper() not in _NOT_LEXICAL and not name.startswith("spans:")
+        for name in component.upstream
+    )

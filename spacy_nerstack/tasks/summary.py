@@ -1,15 +1,11 @@
-"""What a set of gold Docs holds, and how a pipeline did on it, for commands to print."""
+"""What some annotation holds, and how a pipeline did on it, for commands to print."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import numpy as np
-from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, SENT_START, TAG
-from spacy.tokens import Doc
 from wasabi import table
 
-from spacy_nerstack.doc_io.gold import IOB_BEGIN, IOB_MISSING
-from spacy_nerstack.doc_io.gold_spans import inner_ranges
+from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.doc_io.scoring import describe_unreachable
 from spacy_nerstack.evaluation.bootstrap import score_intervals
 from spacy_nerstack.evaluation.metrics import inner_recall, label_scores, phrase_scores, tag_scores
@@ -19,32 +15,27 @@ from spacy_nerstack.tasks.training_data import LearntText
 FEW_ENTITIES = 100
 
 
-def _column(docs: Sequence[Doc], attribute: int) -> np.ndarray:
-    return np.concatenate([doc.to_array([attribute]) for doc in docs])
+def count_entities(texts: Sequence[AnnotatedText]) -> Counter[str]:
+    """How many spans of each label lie on tokens."""
+    return Counter(span.label for text in texts for layer in text.placement[:2] for span in layer)
 
 
-def count_entities(docs: Sequence[Doc]) -> Counter[str]:
-    counts = Counter(_column(docs, ENT_TYPE)[_column(docs, ENT_IOB) == IOB_BEGIN].tolist())
-    outermost = Counter({docs[0].vocab.strings[key]: n for key, n in counts.items() if key})
-    return outermost + count_inner(docs)
+def count_inner(texts: Sequence[AnnotatedText]) -> int:
+    return sum(len(text.placement.inner) for text in texts)
 
 
-def count_inner(docs: Sequence[Doc]) -> Counter[str]:
-    return Counter(span.label for doc in docs for span in inner_ranges(doc))
-
-
-def describe(docs: Sequence[Doc]) -> str:
-    entities = count_entities(docs)
-    parts = [f"{len(docs):,} Docs", f"{sum(map(len, docs)):,} tokens"]
-    if unknown := np.count_nonzero(_column(docs, ENT_IOB) == IOB_MISSING):
+def describe(texts: Sequence[AnnotatedText]) -> str:
+    entities = count_entities(texts)
+    parts = [f"{len(texts):,} Docs", f"{sum(len(text.tokens) for text in texts):,} tokens"]
+    if unknown := sum(len(text.placement.unknown) for text in texts):
         parts.append(f"{unknown:,} of them unknown")
-    if n_tags := np.count_nonzero(np.unique(_column(docs, TAG))):
-        parts.append(f"{n_tags:,} POS tags")
-    parts.append(f"{entities.total():,} entities")
+    if tags := set[str]().union(*(text.tokens.tags or () for text in texts)) - {""}:
+        parts.append(f"{len(tags):,} POS tags")
     labels = ", ".join(f"{label} {n:,}" for label, n in sorted(entities.items()))
-    n_inner = count_inner(docs).total()
-    nested = f", {n_inner:,} of them inside another" if n_inner else ""
-    return ", ".join(parts) + (f" ({labels})" if labels else "") + nested
+    parts.append(f"{entities.total():,} entities ({labels})" if labels else "0 entities")
+    if n_inner := count_inner(texts):
+        parts.append(f"{n_inner:,} of them inside another")
+    return ", ".join(parts)
 
 
 def describe_scores(outcome: Outcome) -> str:
@@ -85,11 +76,3 @@ def describe_certainty(outcome: Outcome) -> str:
         return f"{line}. With so few, it may be off by 10 points or more."
     _, low, high = score_intervals(outcome)[0].f1
     return f"{line} (95% interval {100 * low:.1f} to {100 * high:.1f})."
-
-
-def sentences(docs: Sequence[Doc]) -> Iterator[bytes]:
-    """A key for each sentence, the same for the same words."""
-    for doc in docs:
-        starts = np.flatnonzero(doc.to_array([SENT_START])[1:] == 1) + 1
-        for words in np.split(doc.to_array([ORTH]), starts):
-            yield words.tobytes()

@@ -4,19 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from spacy.language import Language
-from spacy.tokens import Doc
 
-from spacy_nerstack.doc_io.gold_spans import (
-    count_unreachable,
-    is_nested,
-    is_raw_text,
-    unplaced_spans,
-)
+from spacy_nerstack.corpus.annotated_text import AnnotatedText
+from spacy_nerstack.corpus.tokens import Tokenize
 from spacy_nerstack.doc_io.lexemes import FAST_LEXEMES
-from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.reader import tokenizer_only
 
-CHOICES = ("auto", "language", "fine")
 _CALLBACKS = ("before_creation", "after_creation", "after_pipeline_creation", "before_init")
 # Gold tokens carry parts of speech and sentences, so they are given up only for a clear gain.
 _MIN_GAIN_OVER_GOLD_TOKENS = 0.01
@@ -42,31 +35,29 @@ def has_stock_tokenizer(nlp: Language) -> bool:
     )
 
 
-def find_shortfall(docs: Sequence[Doc], nlp: Language) -> str | None:
-    """If the fine tokenizer suits the annotation better, what the pipeline's tokens do wrong.
+def find_shortfall(texts: Sequence[AnnotatedText], stock: Tokenize, fine: Tokenize) -> str | None:
+    """If the fine tokenizer suits the annotation better, what the stock one does wrong.
 
-    `docs` have the fine tokens if they are raw text. Docs with unknown spaces say nothing, since
-    any tokenizer parts their tokens.
+    Raw texts have the fine tokens. Texts with unknown spaces say nothing, since any tokenizer
+    parts their tokens.
     """
-    raw = [doc for doc in docs if is_raw_text(doc)]
-    tokenized = [doc for doc in docs if not is_raw_text(doc) and not doc.has_unknown_spaces]
-    tokenized = tokenized[:: sum(map(len, tokenized)) // _SAMPLE_TOKENS + 1]
-    fine = FineTokenizer(nlp.vocab)
+    raw = [text for text in texts if text.is_raw]
+    tokenized = [text for text in texts if not text.is_raw and text.has_spacing]
+    tokenized = tokenized[:: sum(len(text.tokens) for text in tokenized) // _SAMPLE_TOKENS + 1]
     for group, min_gain in ((raw, _NEGLIGIBLE), (tokenized, _MIN_GAIN_OVER_GOLD_TOKENS)):
-        gain = n_spans = n_tokens = n_own_tokens = 0
-        for doc in group:
-            own = nlp.tokenizer(text := doc.text)
-            missed = count_unreachable(doc, own, nested := is_nested(doc))
-            if missed or unplaced_spans(doc):
-                gain += missed - count_unreachable(doc, fine(text), nested)
-            n_own_tokens += len(own)
-            n_spans += len(doc.ents)
-            n_tokens += len(doc)
+        gain = n_spans = n_tokens = n_stock_tokens = 0
+        for text in group:
+            own, nested = stock(text.text), text.unknown_inside is not None
+            if (missed := text.count_unreachable(own, nested)) or text.placement.unplaced:
+                gain += missed - text.count_unreachable(fine(text.text), nested)
+            n_stock_tokens += len(own)
+            n_spans += len(text.placement.outermost)
+            n_tokens += len(text.tokens)
             if n_tokens > _SAMPLE_TOKENS and gain > min_gain * n_spans:
                 break
         if gain > min_gain * n_spans:
             return f"cut {gain:,} of the {max(n_spans, gain):,} spans tried"
-        saves_tokens = n_tokens < (1 - _MIN_TOKENS_SAVED) * n_own_tokens
+        saves_tokens = n_tokens < (1 - _MIN_TOKENS_SAVED) * n_stock_tokens
         if group is raw and saves_tokens and -gain <= _NEGLIGIBLE * n_spans:
             return "spell out numbers and Latin words"
     return None

@@ -1,6 +1,6 @@
 """The annotation that a saved pipeline was trained on, and which of a test's sentences it holds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,10 @@ from spacy.tokens import Doc
 
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.doc_reader import read_docs
-from spacy_nerstack.doc_io.gold_spans import have_same_tokens, is_raw_text
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.reader import print_warning, read_gold
-from spacy_nerstack.sequences.folds import is_copy_from
+from spacy_nerstack.sequences.copies import KnownText
 
 # Form letters repeat a few sentences in any two samples, and will in use too.
 _MIN_LEARNT_SHARE = 0.05
@@ -61,20 +60,19 @@ def trained_taggers(nlp: Language) -> dict[str, Any]:
     }
 
 
-def with_tokens(training: Sequence[Doc], tokenizer: Callable[[str], Doc]) -> list[Doc]:
-    """Copies are found by their tokens, so raw text must be cut as the test's was."""
-    pairs = ((doc, tokenizer(doc.text) if is_raw_text(doc) else doc) for doc in training)
-    return [doc if own is doc or have_same_tokens(doc, own) else own for doc, own in pairs]
-
-
 class LearntText:
     """The sentences of some gold Docs that are in a model's training data too."""
 
     def __init__(self, gold: Sequence[Doc], training: Sequence[Doc]) -> None:
-        batch = read_docs(gold).batch
-        self._tokens = np.zeros(len(batch), np.bool_)
-        if training:
-            self._tokens = is_copy_from(batch, read_docs(training).batch)
+        self._batch = batch = read_docs(gold).batch
+        self._known = KnownText(read_docs(training).batch) if training else None
+        self._tokens = self._known.copies_in(batch) if self._known else np.zeros(len(batch), "?")
+
+    def describe_overlap(self, *, by_sentence: bool) -> str:
+        assert self._known is not None
+        offsets = self._batch.sentences if by_sentence else self._batch.docs
+        found, unit = self._known.has(self._batch, offsets), "sentences" if by_sentence else "texts"
+        return f"Overlap: {found.sum():,} of {len(found):,} dev {unit} are also in train."
 
     def count(self, outcome: Outcome) -> int:
         """How many gold entities lie in them, or 0 if those are too few to sway a score."""

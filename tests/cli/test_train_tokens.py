@@ -14,14 +14,13 @@ from typer.testing import CliRunner
 
 from spacy_nerstack import ReadOptions, evaluate, read_gold, train
 from spacy_nerstack.cli import app
-from spacy_nerstack.doc_io.gold_spans import gold_spans, unplaced_spans
+from spacy_nerstack.doc_io.gold import UNPLACED_KEY
 from spacy_nerstack.doc_io.retokenizing import retokenize
 from spacy_nerstack.doc_io.scoring import UnreachableSpansWarning
 from spacy_nerstack.doc_io.sources import source_of
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
 from spacy_nerstack.evaluation.metrics import phrase_scores
-from spacy_nerstack.tasks.train.holdout import hold_out
-from tests.conftest import ROOT, SPLITS
+from tests.conftest import ROOT, SPLITS, gold_spans, hold_out
 
 MORE_INPUTS = os.environ.get("NERSTACK_MORE_INPUTS")
 NAMES = ["Ana", "Bo", "Cyd", "Dara", "Eli"]
@@ -112,11 +111,11 @@ def test_overlapping_spans_all_count(overlap):
 def test_spans_survive_other_tokens_and_cutting():
     parts = [part for i in range(30) for part in (" now. Ask ", "Ana", " on no:", str(i))]
     (coarse,) = read_gold(write("a.jsonl", [parts]), spacy.blank("en"), notify=[].append)
-    fine = retokenize(coarse, fine_pipeline())
-    assert (len(unplaced_spans(coarse)), len(fine.ents)) == (30, 60)
-    assert gold_spans(retokenize(fine, spacy.blank("en"))) == gold_spans(coarse)
+    fine = retokenize(coarse, fine_pipeline().make_doc(coarse.text))
+    assert (len(coarse.user_data[UNPLACED_KEY]), len(fine.ents)) == (30, 60)
+    assert gold_spans(retokenize(fine, spacy.blank("en")(fine.text))) == gold_spans(coarse)
     kept, held, _ = hold_out([[coarse]], 0.2, seed=0)
-    texts = [doc.text[a:b] for doc in kept + held for a, b, _ in unplaced_spans(doc)]
+    texts = [doc.text[a:b] for doc in kept + held for a, b, _ in doc.user_data[UNPLACED_KEY]]
     assert held and sorted(map(int, texts)) == list(range(30))
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from spacy_nerstack.corpus.suggestions import MARK_KEY, suggestion_mark
-from spacy_nerstack.doc_io.gold_spans import gold_spans
+from tests.conftest import gold_spans
 
 TEXT = "Eva saw Lugo"
 EVA, LUGO = (0, 3, "PER"), (8, 12, "LOC")

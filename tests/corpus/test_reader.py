@@ -6,9 +6,9 @@ import spacy
 from spacy.tokens import Doc, DocBin, Span
 
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.doc_io.spacy_internals import save_docs
 from spacy_nerstack.pipeline.reader import read_gold
-from spacy_nerstack.tasks.train.holdout import hold_out
+from tests.conftest import hold_out
 
 TEXT = "Eva PROPN B-PER\nran VERB O\n\nLugo PROPN B-LOC\ngrew VERB -\n"
 

@@ -27,6 +27,7 @@ from spacy_nerstack.joint.emissions import ENTITIES, HeldOut, Inputs
 from spacy_nerstack.joint.weighting import Weights, WeightSearch
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.tasks.summary import describe_scores
+from spacy_nerstack.tasks.tagger import Tagger
 from tests.conftest import ROOT, SPLITS
 
 NAME = "nerstack_joint"
@@ -283,7 +284,7 @@ def test_while_features_are_cached_a_text_is_encoded_once(saved, texts, monkeypa
     nlp, encoded, features = spacy.load(saved), [], FrozenEncoder._encode
     wanted = found(nlp.pipe(texts))
     monkeypatch.setattr(FrozenEncoder, "_encode", lambda *a: encoded.append(1) or features(*a))
-    with nlp.get_pipe(NAME).cache_features():
+    with Tagger(nlp).cache_features():
         assert found(nlp.pipe(texts)) == wanted
         n_windows = len(encoded)
         assert found(nlp.pipe(texts[::-1])) == wanted[::-1]

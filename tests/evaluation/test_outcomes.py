@@ -5,7 +5,7 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
+from spacy_nerstack.doc_io.gold import COVERAGE_KEY
 from spacy_nerstack.evaluation import metrics
 from spacy_nerstack.evaluation.outcome import Entity
 from spacy_nerstack.tasks.outcomes import GoldCorpus, evaluate

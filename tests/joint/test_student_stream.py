@@ -65,7 +65,9 @@ def test_copies_are_found_across_tokens_case_and_scripts():
     nlp = spacy.blank("en")
     long = "The ferry from Porto , it seems , did n't reach Aveiro before the storm ."
     chinese = "浙商银行企业信贷部叶老桂博士则从另一个角度进行了解读。"
-    annotated = KnownText([nlp(f"{long} Country : Spain ."), nlp("play jazz"), nlp(chinese)])
+    annotated = KnownText(
+        read_docs([nlp(f"{long} Country : Spain ."), nlp("play jazz"), nlp(chinese)]).batch
+    )
     texts = {
         "Rain fell. The ferry from Porto, it seems, DIDN'T reach Aveiro before the storm. Go.": [
             False,
@@ -80,4 +82,6 @@ def test_copies_are_found_across_tokens_case_and_scripts():
     }
     for text, expected in texts.items():
         batch = read_docs([nlp(text)]).batch
-        assert annotated.copies_in(batch)[batch.sentences[:-1]].tolist() == expected, text
+        assert (
+            annotated.copies_in(batch, partial=True)[batch.sentences[:-1]].tolist() == expected
+        ), text

@@ -8,12 +8,13 @@ from spacy.tokens import DocBin, Span
 from spacy.training import Example
 
 from spacy_nerstack import ReadOptions, read_gold
+from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.doc_io.doc_reader import read_examples
-from spacy_nerstack.doc_io.gold import save_docs
-from spacy_nerstack.doc_io.gold_spans import CharSpan, can_judge, gold_spans
+from spacy_nerstack.doc_io.gold import from_doc
 from spacy_nerstack.doc_io.retokenizing import retokenize
+from spacy_nerstack.doc_io.spacy_internals import save_docs
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
-from spacy_nerstack.tasks.train.holdout import hold_out
+from tests.conftest import gold_spans, hold_out
 from tests.nested.corpus import found, parse
 
 BANK = parse("[Bank of [Spain]LOC]ORG left")
@@ -112,8 +113,12 @@ def test_the_first_column_is_outermost_on_the_same_words(read):
 def test_what_is_not_annotated_inside_is_neither_learnt_nor_judged(read):
     (doc,) = read(COLUMNS.replace("B-ORG\tO", "B-ORG\t-"), ner_column="2,3")
     assert arrays([doc]).known_inside.tolist() == [False, True, True, True]
-    predicted = [CharSpan(0, 13, "ORG"), CharSpan(0, 4, "LOC"), CharSpan(5, 7, "LOC")]
-    assert can_judge(doc, predicted) == [True, False, True]
+    predicted = [
+        LabelledRange(0, 13, "ORG"),
+        LabelledRange(0, 4, "LOC"),
+        LabelledRange(5, 7, "LOC"),
+    ]
+    assert from_doc(doc).can_judge(predicted) == [True, False, True]
 
 
 def test_another_components_span_group_is_left_alone(read):
@@ -135,7 +140,7 @@ def test_nesting_survives_saving_other_tokens_and_cutting(read, tmp_path):
     (doc,) = read([parse(" ".join(f"[Bank of [Spain]LOC.x{i}]ORG left." for i in range(20)))])
     fine = spacy.blank("en")
     fine.tokenizer = FineTokenizer(fine.vocab)
-    assert len(retokenize(doc, fine).spans["sc"]) == 40
+    assert len(retokenize(doc, fine.make_doc(doc.text)).spans["sc"]) == 40
 
     (doc,) = read([parse("[Bank of [Spain]LOC]ORG left. " * 20)])
     save_docs([doc], tmp_path / "saved.spacy")

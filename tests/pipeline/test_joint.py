@@ -10,7 +10,7 @@ from spacy.util import minibatch
 from spacy.vectors import Vectors
 
 from spacy_nerstack.doc_io.doc_reader import read_docs
-from spacy_nerstack.doc_io.gold import save_docs
+from spacy_nerstack.doc_io.spacy_internals import save_docs
 from spacy_nerstack.joint.emissions import ENTITIES, Inputs
 from spacy_nerstack.pipeline.explanation import explain
 from spacy_nerstack.sequences import bilou

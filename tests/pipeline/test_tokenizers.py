@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from spacy.tokenizer import Tokenizer
 
+from spacy_nerstack.corpus.tokens import infer_spaces, is_unspaced
 from spacy_nerstack.doc_io.lexemes import speed_up_lexemes
-from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, infer_spaces
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
 
 FINE = {"nlp": {"tokenizer": {"@tokenizers": FINE_TOKENIZER}}}
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
@@ -69,8 +70,8 @@ def test_other_processes_and_memory_zones(nlp, tmp_path):
 
 
 def test_spaces_are_inferred_only_for_scripts_without_them():
-    assert infer_spaces(["a", "b", "何"]) is None
-    assert infer_spaces(["서울에서", "왔다"]) is None
+    assert not is_unspaced(["a", "b", "何"])
+    assert not is_unspaced(["서울에서", "왔다"])
     assert infer_spaces([*"何远在1998年来到"]) == [False] * 10
     assert infer_spaces(["我", "在", "New", "York", "工作"]) == [False, False, True, False, False]
 

@@ -1,9 +1,10 @@
 """What somebody who has a saved model can learn of its training text."""
 
+import hashlib
 import json
 import random
 import zlib
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,9 @@ from spacy_nerstack.corpus.suggestions import MARK_KEY
 from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.features import spelling, templates
 from spacy_nerstack.features.numbers import MASK, NumberMask
-from spacy_nerstack.features.resources import fingerprint_ranges
 from spacy_nerstack.hmm.word_paths import CLASS_DEPTH, SpeltWords
 from spacy_nerstack.joint import student
+from spacy_nerstack.sequences.copies import fingerprints
 from spacy_nerstack.sequences.documents import number_documents
 from tests.conftest import ROOT, SPLITS
 from tests.nested.corpus import parse
@@ -228,7 +229,13 @@ def test_explain_names_the_features_of_a_masked_number():
 def test_no_hash_confirms_a_whole_text(trained, sample, saved):
     nlp = spacy.load(ROOT / "tests/saved" / saved if saved else trained("ner"))
     batch, data = read_docs(sample["train"]).batch, unpacked(nlp)
-    assert not [key for key in fingerprint_ranges(batch, batch.docs) if key.tobytes() in data]
+    forms = spelling.hash_texts(batch.words)[batch.word_ids]
+    of_format_2 = [
+        hashlib.blake2b(forms[a:b].tobytes(), digest_size=8).digest()
+        for a, b in pairwise(batch.docs)
+    ]
+    keys = [*of_format_2, *(key.tobytes() for key in fingerprints(batch, batch.docs))]
+    assert not [key for key in keys if key in data]
 
 
 def test_a_loaded_model_still_keeps_each_training_text_from_its_own_counts(sample):

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from spacy_nerstack.sequences.copies import KnownText, is_later_copy
 from spacy_nerstack.sequences.documents import common_texts, number_documents
-from spacy_nerstack.sequences.folds import is_copy_from, is_later_copy, split_folds
+from spacy_nerstack.sequences.folds import split_folds
 from tests.hmm.corpora import text
 
 LONG = "one two three four five six seven eight nine ten eleven twelve"
@@ -27,7 +28,16 @@ def test_copies_are_long_sentences_or_fill_their_doc():
     batch = docs([FIELD, LONG, own_text(0)], [FIELD, LONG, own_text(1)], [FIELD, "hello"])
     tags = np.zeros(len(batch), np.int32)
     assert by_sentence(batch, is_later_copy(batch, tags)) == [0, 0, 0, 0, 1, 0, 1, 0]
-    assert by_sentence(batch, is_copy_from(batch, text(FIELD, LONG))) == [0, 1, 0, 0, 1, 0, 1, 0]
+    assert by_sentence(batch, KnownText(text(FIELD, LONG)).copies_in(batch)) == [
+        0,
+        1,
+        0,
+        0,
+        1,
+        0,
+        1,
+        0,
+    ]
     tags[batch.sentences[4]] = 4  # Another annotation is new evidence.
     assert by_sentence(batch, is_later_copy(batch, tags)) == [0, 0, 0, 0, 0, 0, 1, 0]
 

@@ -12,7 +12,7 @@ import pooch
 
 from spacy_nerstack.corpus.datasets.catalogue import CORPORA, Download, PublicCorpus
 from spacy_nerstack.corpus.datasets.unpack import Files
-from spacy_nerstack.files.outputs import atomic_output
+from spacy_nerstack.files.outputs import atomic_output, is_unedited
 
 RECEIPT = "fetched.json"
 
@@ -56,13 +56,9 @@ def _obtain(download: Download, cache: Path, mirror: str | Path | None) -> Path:
 
 def _write(files: Files, folder: Path) -> None:
     parts = {name.split("/")[0] for name in files}
-    if not (folder / RECEIPT).exists():
-        for part in sorted(parts):
-            if (folder / part).exists():
-                raise ValueError(f"{folder / part} was not made by fetch. Choose another folder.")
     with ExitStack() as stack:
         drafts = {
-            part: stack.enter_context(atomic_output(folder / part, is_ours=Path.exists))
+            part: stack.enter_context(atomic_output(folder / part, is_ours=is_unedited))
             for part in parts
         }
         for name, content in files.items():

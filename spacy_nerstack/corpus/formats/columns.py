@@ -37,7 +37,7 @@ def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) ->
 
 
 def _read_layers(table: TokenTable, options: ReadOptions, findings: Findings) -> Record:
-    """The spans of every entity column, unsettled. The first column says which tokens are known."""
+    """The spans of every entity column. The first column says which tokens are known."""
     first, *others = (replace(options, ner_column=name) for name in options.ner_columns)
     record, lines = _read_layer(table, find_roles(table, first, findings), first, findings)
     spans = record.entities
@@ -48,7 +48,7 @@ def _read_layers(table: TokenTable, options: ReadOptions, findings: Findings) ->
         findings.add_new(log)
         spans = spans + layer.entities
         record.unknown_inside += [LabelledRange(i, i + 1, "") for i in layer.unknown]
-    record.entities, record.unsettled = [], {span: lines[span.start] for span in spans}
+    record.entities, record.layered = [], {span: lines[span.start] for span in spans}
     return record
 
 

@@ -4,7 +4,6 @@ GLiNER writes `"ner": [[first, last, label]]`, whose end is the entity's last to
 `"entities": [{"start", "end", "type"}]`, whose end is the token after it.
 """
 
-from itertools import accumulate
 from typing import Any
 
 from spacy_nerstack.corpus.findings import Findings
@@ -17,6 +16,7 @@ from spacy_nerstack.corpus.formats.json_values import (
     first_of,
 )
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
+from spacy_nerstack.corpus.tokens import infer_spaces, is_unspaced, join_words
 
 _KEYS = ("ner", "entity_mentions", *SPAN_KEYS)
 
@@ -42,7 +42,8 @@ def read_token_spans(values: list[Numbered], findings: Findings) -> list[Spanned
         else:
             records.append((line, words, [span for e in entries for span in marked_spans(e)]))
     shift = _ends_are_inclusive(records, values[0][1], findings)
-    return [_joined(line, words, spans, shift, findings) for line, words, spans in records]
+    unspaced = is_unspaced([word for _, words, _ in records for word in words])
+    return [_joined(*record, shift, unspaced, findings) for record in records]
 
 
 def _ends_are_inclusive(
@@ -68,19 +69,23 @@ def _ends_are_inclusive(
 
 
 def _joined(
-    line: int, words: list[str], spans: list[MarkedSpan], shift: int, findings: Findings
+    line: int,
+    words: list[str],
+    spans: list[MarkedSpan],
+    shift: int,
+    unspaced: bool,
+    findings: Findings,
 ) -> SpannedText:
-    """The tokens as a text with a space between them, and the spans in its characters."""
-    starts = list(accumulate((len(word) + 1 for word in words), initial=0))
-    tokens = [
-        (start, start + len(word)) for start, word in zip(starts, words, strict=False) if word
-    ]
-    item = SpannedText(line, " ".join(words), [], tokens, [(0, line)], has_spacing=False)
+    """The tokens as a text, and the spans in its characters."""
+    text, joined = join_words(words, infer_spaces(words) if unspaced else None)
+    starts, ends = joined.starts, joined.ends
+    tokens = [(start, end) for start, end in zip(starts, ends, strict=True) if start < end]
+    item = SpannedText(line, text, [], tokens, [(0, line)], is_raw=False, has_spacing=unspaced)
     check_unicode(item.text + "".join(str(span.label) for span in spans), line, findings)
     for span in spans:
         start, end = span.start, span.end
         if type(start) is int and type(end) is int and 0 <= start < end + shift <= len(words):
-            item.spans.append(span._replace(start=starts[start], end=starts[end + shift] - 1))
+            item.spans.append(span._replace(start=starts[start], end=ends[end + shift - 1]))
         else:
             findings.fault(line, f"span {start}-{end} is empty or outside its {len(words)} tokens")
             item.complete = False

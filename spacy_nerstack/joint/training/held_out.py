@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.features.clusters import WordVectors
-from spacy_nerstack.features.resources import fingerprint_ranges
 from spacy_nerstack.joint.emissions import HeldOut, Inputs
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.copies import fingerprints
 
 _LONGEST_UNIT = 60
 _MAX_STRETCHES = 10
@@ -50,7 +50,7 @@ class HeldOutSlice:
 
     def __init__(self, batch: Batch, gold: Gold) -> None:
         self.corpus_size, bounds, units = len(batch), _unit_bounds(batch, gold), KeyIndex()
-        sizes = np.bincount(units.add(fingerprint_ranges(batch, bounds)), np.diff(bounds))
+        sizes = np.bincount(units.add(fingerprints(batch, bounds)), np.diff(bounds))
         n_stretches = min(max(units.size // 50, 1), _MAX_STRETCHES)
         middles = (sizes.cumsum() - sizes / 2) / len(batch)
         self._held = KeyIndex(units.keys[(middles * n_stretches * 10).astype(int) % 10 == 6])
@@ -58,7 +58,7 @@ class HeldOutSlice:
     def tokens(self, batch: Batch, gold: Gold) -> np.ndarray:
         """For each token, whether it is held out."""
         bounds = _unit_bounds(batch, gold)
-        return (self._held.find(fingerprint_ranges(batch, bounds)) >= 0).repeat(np.diff(bounds))
+        return (self._held.find(fingerprints(batch, bounds)) >= 0).repeat(np.diff(bounds))
 
 
 def _unit_bounds(batch: Batch, gold: Gold) -> np.ndarray:

@@ -1,17 +1,21 @@
 """Teacher, student and gold-only model on the dev set, and the table that shows them."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc
 from wasabi import table
 
-from spacy_nerstack.corpus.overlaps import split_outermost
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.evaluation.outcome import Outcome
-from spacy_nerstack.tasks.outcomes import GoldCorpus, entities_key
+from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS
+from spacy_nerstack.tasks.outcomes import GoldCorpus
+from spacy_nerstack.tasks.summary import describe_certainty
+from spacy_nerstack.tasks.tagger import Tagger
+from spacy_nerstack.tasks.training_data import LearntText, read_training_data, trained_taggers
 
 _TIMED_WORDS = 10_000
 _TIMED_SECONDS, _TIMED_RUNS = 0.5, 5
@@ -20,27 +24,44 @@ _TIMED_SECONDS, _TIMED_RUNS = 0.5, 5
 class Result(NamedTuple):
     outcome: Outcome | None  # None for a teacher that made the dev set, or may have learnt it.
     words_per_second: float
+    caveat: str = ""
 
 
-def find_entities(nlp: Language, dev: Sequence[Doc], *, nested: bool) -> list[list[Span]]:
-    """For each Doc of `GoldCorpus(dev)`. Unless `nested`, only the outermost."""
-    key, found = entities_key(nlp), []
-    for doc in nlp.pipe(GoldCorpus(dev).unannotated(nlp)):
-        spans = doc.ents if key is None else doc.spans[key]
-        outermost, inner = split_outermost((span.start, span.end, span) for span in spans)
-        found.append([span for *_, span in outermost + inner * nested])
-    return found
+class TeacherTrial:
+    """What a teacher finds in the dev set, kept so that it need not stay in memory."""
 
+    def __init__(self, nlp: Language, dev: Sequence[Doc], *, nested: bool) -> None:
+        tagger, self._dev = Tagger(nlp), dev
+        self._tagged = tagger.annotate(GoldCorpus(dev).unannotated(nlp))
+        found = tagger.entities(self._tagged)
+        self._entities = found if nested else found.outermost(len(self._tagged))
+        self._speed = measure_speed(nlp, dev)
+        _, self._learnt = read_training_data(nlp, (), DEFAULT_OPTIONS)
+        self._kinds = list(map(type, trained_taggers(nlp).values()))
 
-def judge(
-    found: Sequence[Sequence[Span]], dev: Sequence[Doc], renamed: Mapping[str, str]
-) -> Outcome:
-    def relabelled(spans: Sequence[Span]) -> Iterator[Span]:
-        for span in spans:
-            if label := renamed.get(span.label_, span.label_):
-                yield Span(span.doc, span.start, span.end, label)
+    def judge(self, renamed: Mapping[str, str]) -> Outcome:
+        entities = self._entities.renamed(lambda label: renamed.get(label, label))
+        return GoldCorpus(self._dev).judge(entities, self._tagged)
 
-    return GoldCorpus(dev).judge(list(map(relabelled, found)))
+    def result(self, renamed: Mapping[str, str], *, is_dev_from_gold: bool) -> Result:
+        """Its row of the table, with no score if it has learnt the dev set or may have."""
+        outcome, advice = self.judge(renamed), "Pass a --dev that it has not learnt."
+        if self._learnt:
+            text = LearntText(self._dev, self._learnt)
+            if not (count := text.count(outcome)):
+                return Result(outcome, self._speed)
+            cause = f"it has learnt {count:,} of the {len(outcome.gold):,} dev entities' sentences."
+            if (unseen := text.left_out(outcome)).gold:
+                advice = f"On the others, its {describe_certainty(unseen)}"
+            return Result(None, self._speed, f"The teacher is not scored: {cause} {advice}")
+        if not self._kinds or not is_dev_from_gold:
+            return Result(outcome, self._speed)
+        cause = "its training data is not at hand, so it may have learnt the held-out gold."
+        if any(issubclass(kind, Component) for kind in self._kinds):  # Ours are from users' gold.
+            return Result(None, self._speed, f"The teacher is not scored: {cause} {advice}")
+        return Result(
+            outcome, self._speed, f"The teacher's score may be too high: {cause} {advice}"
+        )
 
 
 def measure_speed(nlp: Language, dev: Sequence[Doc]) -> float:
@@ -63,7 +84,7 @@ def measure_speed(nlp: Language, dev: Sequence[Doc]) -> float:
 def describe_results(results: Mapping[str, Result], *, is_gold: bool) -> str:
     """Without gold there is no F1 to speak of, only agreement with the teacher."""
     rows = []
-    for name, (outcome, speed) in results.items():
+    for name, (outcome, speed, _) in results.items():
         shares = [""] * 3
         if outcome and outcome.gold:
             shares = [f"{100 * share:.1f}" for share in phrase_scores(outcome)[:3]]
@@ -75,7 +96,7 @@ def describe_results(results: Mapping[str, Result], *, is_gold: bool) -> str:
     aligns = ["l", *"r" * (len(header) - 1)]
     text = table(rows, header=header, divider=True, aligns=aligns, max_col=80).rstrip()  # type: ignore[arg-type]
     if is_gold:
-        return text
+        return "\n\n".join([text, *(own.caveat for own in results.values() if own.caveat)])
     return (
         f"{text}\nAgreement is measured on raw text that the student did not learn. It is not "
         "accuracy, and confidence is the chance that the teacher agrees. Pass --dev for both."

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from spacy.tokens import Doc
 
 from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY, gold_spans
+from spacy_nerstack.doc_io.gold import COVERAGE_KEY, from_doc
 from spacy_nerstack.evaluation.outcome import Outcome
 
 _MIN_MATCHES = 5
@@ -24,16 +24,17 @@ def parse_renaming(pairs: Iterable[str]) -> dict[str, str]:
 
 
 def labels_in(docs: Sequence[Doc]) -> set[str]:
-    return {span.label for doc in docs for span in gold_spans(doc)}
+    return {span.label for doc in docs for span in from_doc(doc).all_spans}
 
 
 def match_labels(
-    teacher: Outcome, annotated: Collection[str], given: Mapping[str, str], show: Notify
+    teacher: Outcome, docs: Sequence[Doc], given: Mapping[str, str], show: Notify
 ) -> dict[str, str]:
     """The renaming that was given, and that which the teacher's entities on dev make plain.
 
     A label that the annotation lacks takes the name that most of its entities have there.
     """
+    annotated = labels_in(docs)
     renamed, gold = dict(given), {entity.place: entity.label for entity in teacher.gold}
     for label in sorted({entity.label for entity in teacher.predicted} - {*annotated, *given}):
         names = Counter(gold.get(e.place) for e in teacher.predicted if e.label == label)
@@ -44,11 +45,8 @@ def match_labels(
                 f"The teacher's {label} is read as {name}, like {count:,} of its {names.total():,} "
                 f"in dev. --rename {label}={label} keeps it apart."
             )
-    return renamed
-
-
-def check_shared(taught: Collection[str], annotated: Collection[str], docs: Sequence[Doc]) -> None:
-    """Labels that are all different are a mistake, unless the files declare what they cover."""
+    taught = {renamed.get(entity.label, entity.label) for entity in teacher.predicted} - {""}
+    # Labels that are all different are a mistake, unless the files declare what they cover.
     is_declared = any(COVERAGE_KEY in doc.user_data for doc in docs)
     if taught and annotated and not is_declared and set(taught).isdisjoint(annotated):
         raise ValueError(
@@ -56,6 +54,7 @@ def check_shared(taught: Collection[str], annotated: Collection[str], docs: Sequ
             f"{', '.join(sorted(annotated))}. Match them with --rename OLD=NEW. To learn both, "
             "name the annotation's with --labels."
         )
+    return renamed
 
 
 def declare_coverage(docs: Sequence[Doc], taught: Collection[str], show: Notify) -> None:

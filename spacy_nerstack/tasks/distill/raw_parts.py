@@ -41,7 +41,7 @@ def write_parts(
     for lines in _in_parts(_json_lines(sources, reader, warn)):
         data = "".join(lines).encode(errors="backslashreplace")
         path = folder / f"{hashlib.sha256(data).hexdigest()[:20]}.jsonl"
-        with atomic_output(path, is_ours=Path.is_file, private=True, tidy=False) as draft:
+        with atomic_output(path, is_ours=Path.exists, private=True, tidy=False) as draft:
             draft.write_bytes(data)
         paths[path] = None
     if not paths:

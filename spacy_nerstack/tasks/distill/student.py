@@ -1,7 +1,6 @@
 """Making the student: an ordinary pipeline, initialized on a sample and trained on the stream."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -14,9 +13,11 @@ from thinc.api import Config
 from tqdm import tqdm
 
 from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.doc_io.doc_reader import read_examples
-from spacy_nerstack.doc_io.gold import save_docs
-from spacy_nerstack.doc_io.retokenizing import on_own_tokens
+from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
+from spacy_nerstack.doc_io.gold import to_doc
+from spacy_nerstack.doc_io.retokenizing import offsets_by, on_own_tokens
+from spacy_nerstack.doc_io.spacy_internals import save_docs
+from spacy_nerstack.joint.fit import with_pos_in_order
 from spacy_nerstack.joint.student import StudentCorpus, fit_student
 from spacy_nerstack.joint.tune import tune
 from spacy_nerstack.pipeline.joint import JointTagger
@@ -52,23 +53,24 @@ def train_student(
     )
     labels, annotation = tagger.labels, None
     if gold:
-        examples = [Example(doc, doc) for doc in on_own_tokens(gold, reader)]
+        examples = [Example(doc, doc) for doc in on_own_tokens(gold, reader.tokenizer, reader.lang)]
         batch, own = read_examples(examples, labels=labels)
-        annotation = batch, replace(own, pos_labels=(), pos=np.full_like(own.pos, -1))
-    annotated, n_copied = KnownText([*gold, *dev]), 0
+        annotation = batch, with_pos_in_order(own, tagger.config)
+    annotated, n_copied = KnownText(read_docs([*gold, *dev]).batch), 0
     with TemporaryFile(dir=draft) as scratch:
         text = StudentCorpus(scratch, labels, np.isin(labels, list(labelled.entities)), annotation)
         for part in labelled.on_tokens(reader, labels):
             anything = bilou.allow_any(len(part.batch), bilou.count_tags(len(labels)))
             part.batch = fitting.schema.resources.line_starts.apply(part.batch, anything)
-            is_copy = annotated.copies_in(part.batch)
+            # The student would score too well on dev text, and the teacher may contradict the gold.
+            is_copy = annotated.copies_in(part.batch, partial=True)
             text.append(part.without_spans_across(part.batch.segments).only(~is_copy))
             n_copied += int(is_copy.sum())
         if not text.n_tokens:
             raise ValueError("All the raw text is also in the gold or dev set. Give more of it.")
         show(
             f"Student: {text.passes} passes over {text.n_tokens:,} tokens. Left out, as they "
-            f"are also in {'gold or ' * bool(gold)}dev: {n_copied:,} tokens."
+            f"are also in {'gold or dev' if gold else 'dev'}: {n_copied:,} tokens."
         )
         total = text.passes * text.n_tokens
         with tqdm(total=total, unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
@@ -81,11 +83,13 @@ def _initialize(
     config: Config, labelled: TeacherLabels, gold: Sequence[Doc], reader: Language, draft: Path
 ) -> Language:
     """The gold and a sample of the teacher's text stand in for the corpus."""
-    sample = labelled.stretches(reader, 1.0, SAMPLE_CHARACTERS)
-    sample += labelled.examples_of_labels(reader)
+    tokenize = offsets_by(reader.tokenizer)
+    sample = labelled.stretches(tokenize, 1.0, SAMPLE_CHARACTERS) + labelled.examples_of_labels(
+        tokenize
+    )
     paths = [draft / "sample.spacy", *([draft / "train.spacy"] if gold else [])]
-    save_docs(sample, paths[0])
-    config = config.copy()
-    config["paths"].update(folder.data_paths(draft), train=list(map(str, paths)))
+    save_docs([to_doc(text, reader.vocab) for text in sample], paths[0])
+    config = folder.pointing_to(draft, config)
+    config["paths"]["train"] = list(map(str, paths))
     config["initialize"]["components"][COMPONENT]["labels"] = sorted(labelled.entities)
     return init_nlp(config)

@@ -1,8 +1,9 @@
-"""Reading what the teacher wrote: a survey of it, samples as gold Docs, and all of it as arrays."""
+"""Reading what the teacher wrote: a survey of it, samples of it, and all of it as arrays."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +13,21 @@ from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.corpus.overlaps import choose_overlap, crossing, split_outermost
+from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.overlaps import (
+    choose_overlap,
+    crossing,
+    resolve_overlaps,
+    split_outermost,
+)
 from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.corpus.tokens import Tokenize
 from spacy_nerstack.doc_io.doc_reader import read_docs
-from spacy_nerstack.doc_io.gold_spans import NESTED_KEY, UNPLACED_KEY
-from spacy_nerstack.doc_io.retokenizing import retokenize
-from spacy_nerstack.doc_io.sources import DOCUMENT_KEY
 from spacy_nerstack.features.lexicon import N_FOLDS
 from spacy_nerstack.joint.training.labelled_text import LabelledText
+from spacy_nerstack.pipeline.reader import print_warning
 from spacy_nerstack.tasks.distill.raw_parts import MAX_BAD_SHARE
 from spacy_nerstack.tasks.raw_text import RawRecord
 from spacy_nerstack.tasks.streaming import StreamingPipeline
@@ -42,7 +49,7 @@ class TeacherLabels:
     """
 
     def __init__(
-        self, files: Sequence[Path], renamed: Mapping[str, str], overlap: str, warn: Notify
+        self, files: Sequence[Path], renamed: Mapping[str, str], overlap: str, show: Notify
     ) -> None:
         self._files, self._renamed = files, renamed
         self.is_nested = True
@@ -66,23 +73,27 @@ class TeacherLabels:
             )
             if failures.total() > MAX_BAD_SHARE * (self.n_records + failures.total()):
                 raise ValueError(f"The teacher {problem}")
-            warn(f"the teacher {problem}")
+            print_warning(f"the teacher {problem}")
         if not self.entities:
             raise ValueError(
                 "The teacher set no entities in the raw text. It must write to doc.ents or, like "
                 "spancat, to a span group."
             )
+        counts = ", ".join(f"{label} {n:,}" for label, n in sorted(self.entities.items()))
+        show(f"Teacher: {self.n_records:,} texts, with the entities {counts}.")
 
-    def stretches(self, nlp: Language, share: float, max_characters: int) -> list[Doc]:
-        """Up to ten evenly spaced runs of texts, as gold Docs."""
+    def stretches(
+        self, tokenize: Tokenize, share: float, max_characters: int
+    ) -> list[AnnotatedText]:
+        """Up to ten evenly spaced runs of texts."""
         total = self.n_records
         count = max(1, int(total * min(share, max_characters / self.n_characters)))
         n_runs = min(count, _STRETCHES)
         records = enumerate(self._records(Counter()))
-        return [self._as_doc(r, nlp) for i, r in records if i * n_runs % total < count]
+        return [self._annotated(r, tokenize) for i, r in records if i * n_runs % total < count]
 
-    def examples_of_labels(self, nlp: Language) -> list[Doc]:
-        return [self._as_doc(record, nlp) for record in self._first_examples]
+    def examples_of_labels(self, tokenize: Tokenize) -> list[AnnotatedText]:
+        return [self._annotated(record, tokenize) for record in self._first_examples]
 
     def on_tokens(self, nlp: Language, labels: Sequence[str]) -> Iterator[LabelledText]:
         """All the text, in parts. `nlp` is a blank pipeline that nothing else uses."""
@@ -118,14 +129,13 @@ class TeacherLabels:
             if label and start < end:
                 yield LabelledRange(start, end, label)
 
-    def _as_doc(self, record: TeacherRecord, nlp: Language) -> Doc:
-        """The text starts as one token with unplaced spans, which the tokenizer then places."""
-        whole = Doc(nlp.vocab, words=[record.text], spaces=[False], ents=["O"])
-        whole.user_data[UNPLACED_KEY] = [span[:3] for span in record.spans]
-        whole.user_data[DOCUMENT_KEY] = record.document
-        if self.is_nested:
-            whole.spans[NESTED_KEY] = []
-        return retokenize(whole, nlp)
+    def _annotated(self, record: TeacherRecord, tokenize: Tokenize) -> AnnotatedText:
+        lines, overlap = dict.fromkeys(record.spans, 0), "nested" if self.is_nested else "unknown"
+        spans, crossed = resolve_overlaps(lines, overlap, Findings("the teacher's labels"))
+        text = AnnotatedText(
+            record.text, tokenize(record.text), spans, crossed, document=record.document
+        )
+        return replace(text, unknown_inside=()) if self.is_nested else text
 
 
 def _on_tokens(

@@ -1,46 +1,17 @@
-"""The annotation that a report scores on: reading it, its text as written, and where it stands."""
+"""The annotation that a report scores on: its text as written, and where it stands."""
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
-from pathlib import Path
 
 from spacy import attrs
-from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_nerstack.corpus.files import Notify
-from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.doc_io.doc_reader import Reading
-from spacy_nerstack.doc_io.gold_spans import CharSpan, is_raw_text
-from spacy_nerstack.doc_io.sources import SOURCE_KEY, source_of
-from spacy_nerstack.doc_io.tokenizers import create_fine_tokenizer
+from spacy_nerstack.doc_io.gold import is_raw_text
+from spacy_nerstack.doc_io.sources import source_of
 from spacy_nerstack.evaluation.outcome import Entity
-from spacy_nerstack.pipeline.reader import read_documents
 from spacy_nerstack.tasks.report.models import short_names
-
-
-def fine_reader(nlp: Language) -> Language:
-    """It cuts raw text finely, so that no pipeline's own tokens make faults in the gold."""
-    return Language(nlp.vocab, create_tokenizer=create_fine_tokenizer())
-
-
-def read_with_sources(
-    files: Sequence[Path], nlp: Language, options: ReadOptions, notify: Notify
-) -> list[Doc]:
-    """A Doc from a .spacy file that does not say where it is from gets its number in that file."""
-    options.check_declared(files)
-    docs = []
-    for stored, group in groupby(
-        sorted(files, key=lambda file: file.suffix == ".spacy"),
-        key=lambda file: file if file.suffix == ".spacy" else None,
-    ):
-        documents = read_documents(list(group), fine_reader(nlp), options, notify)
-        for number, document in enumerate(documents, 1):
-            if stored:
-                document[0].user_data.setdefault(SOURCE_KEY, (str(stored), "Doc", ((0, number),)))
-            docs += document
-    return docs
 
 
 class GoldText:
@@ -58,9 +29,9 @@ class GoldText:
     def doc_number(self, entity: Entity) -> int:
         return self._owners.item(entity.start)
 
-    def characters(self, entity: Entity) -> CharSpan:
+    def characters(self, entity: Entity) -> LabelledRange:
         start, end = self._starts.item(entity.start), self._ends.item(entity.end - 1)
-        return CharSpan(start + entity.inset[0], end - entity.inset[1], entity.label)
+        return LabelledRange(start + entity.inset[0], end - entity.inset[1], entity.label)
 
     def words(self, entity: Entity) -> str:
         start, end, _ = self.characters(entity)

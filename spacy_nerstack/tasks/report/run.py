@@ -4,15 +4,17 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.files import Notify, list_files
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedited, printable
 from spacy_nerstack.pipeline.reader import print_warning
 from spacy_nerstack.tasks.outcomes import GoldCorpus
-from spacy_nerstack.tasks.report.gold import GoldText, read_with_sources
+from spacy_nerstack.tasks.prepare import prepare
+from spacy_nerstack.tasks.report.gold import GoldText
 from spacy_nerstack.tasks.report.models import ReportedModel
 from spacy_nerstack.tasks.report.page import Summary, render_report
 from spacy_nerstack.tasks.report.systems import measure_system
@@ -31,16 +33,16 @@ def write_report(
         print_warning(message)
         repairs.append(message)
 
-    docs: list[Doc] = []
+    options.check_declared(files)
+    # Raw text is cut finely, so that no pipeline's own tokens make faults in the gold.
+    corpus = GoldCorpus(
+        prepare(files, vocab := Vocab(), FineTokenizer(vocab), options, notify).docs()
+    )
+    if not corpus.entities:
+        raise ValueError(f"{gold} has no entities to score against.")
     systems = []
     for model in models:
-        nlp = model.pipeline.load()
-        if not docs:
-            docs = read_with_sources(files, nlp, options, notify)
-            corpus = GoldCorpus(docs)
-            if not corpus.entities:
-                raise ValueError(f"{gold} has no entities to score against.")
-        systems.append(system := measure_system(model, nlp, docs, options))
+        systems.append(system := measure_system(model, model.pipeline.load(), corpus, options))
         inputs += system.training.paths if system.training else []
         show(printable(f"{system.name}: F1 {100 * phrase_scores(system.outcome).f1:.2f}"))
     summary = Summary(

@@ -81,9 +81,9 @@ def _about_data(system: System, gold_files: Collection[Path]) -> Iterator[str]:
         system.outcome.gold
     ):
         yield f"{len(inner):,} of its entities lie inside another, but no gold entity does."
-    if system.n_unjudged:
+    if system.outcome.n_unjudged:
         yield (
-            f"{system.n_unjudged:,} of its entities count as neither right nor wrong, because "
+            f"{system.outcome.n_unjudged:,} of its entities count as neither right nor wrong, because "
             "the gold was not annotated for their words or their label."
         )
     if system.is_trained and not system.training:

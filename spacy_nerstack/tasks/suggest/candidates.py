@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from spacy import attrs
-from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_nerstack.doc_io import doc_reader
@@ -17,7 +16,7 @@ from spacy_nerstack.evaluation.selection import Candidate
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.sequences.batch import LINE_BREAK, NOTHING, Batch
-from spacy_nerstack.tasks.outcomes import entities_key
+from spacy_nerstack.tasks.tagger import Tagger
 
 WHOLE_LINE_TOKENS = 100
 
@@ -37,30 +36,29 @@ class Sentence(NamedTuple):
         return self._replace(meta={**self.meta, **more})
 
 
-def ranking_component(nlp: Language) -> str:
-    """The name of the last component that can say what it is unsure of."""
-    for name, component in reversed(nlp.pipeline):
-        if isinstance(component, Component):
-            component.require_fit()
-            return name
+def ranking_component(tagger: Tagger) -> tuple[str, Component]:
+    """The last component that can say what it is unsure of, with its name."""
+    for name, component in reversed(tagger.components.items()):
+        component.refit()
+        component.require_fit()
+        return name, component
+    nlp = tagger.nlp
     raise ValueError(
         f"This pipeline ({', '.join(nlp.pipe_names) or 'empty'}) cannot say what it is unsure of. "
         "Use one with nerstack_joint or nerstack_stacker; the stacker can take it as a member."
     )
 
 
-def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
+def read_sentences(tagger: Tagger, docs: Sequence[Doc]) -> Iterator[Sentence]:
     """Tag the Docs with the whole pipeline. No sentence ends inside one of its entities."""
-    name = ranking_component(nlp)
-    place, component = nlp.pipe_names.index(name), nlp.get_pipe(name)
-    assert isinstance(component, Component)
+    nlp, (name, component) = tagger.nlp, ranking_component(tagger)
+    place = nlp.pipe_names.index(name)
     docs = list(nlp.pipe(docs, disable=nlp.pipe_names[place:]))
-    component.refit()
     prediction = component.predict(docs)
     reading, batch = prediction.reading, prediction.reading.batch
     bounds, probabilities = _guesses(component, prediction)
     component.set_annotations(docs, prediction)
-    docs, key = list(nlp.pipe(docs, disable=nlp.pipe_names[: place + 1])), entities_key(nlp)
+    docs = list(nlp.pipe(docs, disable=nlp.pipe_names[: place + 1]))
 
     words = np.array(batch.words, object)[batch.word_ids].tolist()
     guesses = [
@@ -70,10 +68,9 @@ def read_sentences(nlp: Language, docs: Sequence[Doc]) -> Iterator[Sentence]:
     guess_at = bounds[:, 0].searchsorted(np.arange(len(batch) + 1))
     characters = reading.read([attrs.IDX, attrs.LENGTH]).astype(np.int64).cumsum(axis=1)
     all_cuts = sentence_cuts(batch, keep_lines=component.reads_across_sentences)
-    for number, doc in enumerate(docs):
-        text, spans = doc.text, doc.ents if key is None else doc.spans[key]
-        entities = [(span.start_char, span.end_char, span.label_) for span in spans]
-        entities.sort(key=lambda entity: (entity[0], -entity[1]))
+    for number, rows in enumerate(tagger.entities(docs).rows(len(docs))):
+        text = docs[number].text
+        entities = sorted((row[:3] for row in rows), key=lambda entity: (entity[0], -entity[1]))
         low, high = all_cuts.searchsorted(batch.docs[number : number + 2])
         cuts = all_cuts[low : high + 1]
         openings = characters[reading.token_indices[cuts[:-1]], 0]

@@ -22,6 +22,7 @@ from spacy_nerstack.tasks.suggest.candidates import (
     read_sentences,
     sentence_words,
 )
+from spacy_nerstack.tasks.tagger import Tagger
 
 SHORTLIST = 50_000  # At least this many sentences stay in memory for the final choice.
 
@@ -35,19 +36,19 @@ def read_pool(
         if source.is_annotation and reader.input_format is None:
             gold = read_gold(source.path, nlp, ReadOptions(encoding=reader.encoding))
             for docs in batched(map(without_annotation, gold), 200, strict=False):
-                yield from (s.with_meta(file=source.name) for s in read_sentences(nlp, docs))
+                yield from (s.with_meta(file=source.name) for s in read_sentences(pipeline, docs))
             progress.advance(source.size())
             continue
         for chunk in reader.chunks(source):
             records = pipeline.records(reader, chunk)
             with pipeline.zone(records):
-                sentences = _read_records(nlp, source.name, records, progress)
+                sentences = _read_records(pipeline, source.name, records, progress)
             yield from sentences
             progress.advance(chunk.n_bytes)
 
 
 def _read_records(
-    nlp: Language, file: str, records: Iterable[RawRecord | BadRecord], progress: Progress
+    tagger: Tagger, file: str, records: Iterable[RawRecord | BadRecord], progress: Progress
 ) -> list[Sentence]:
     docs, lines = [], []
     for record in records:
@@ -55,13 +56,13 @@ def _read_records(
             progress.report([record])
             continue
         try:
-            docs.append(nlp.make_doc(record.text))
+            docs.append(tagger.nlp.make_doc(record.text))
             lines.append(record.line)
         except ValueError as error:
             progress.report([BadRecord(file, record.line, str(error))])
     return [
         found.with_meta(file=file, line=lines[found.doc_number], offset=found.start_char)
-        for found in (read_sentences(nlp, docs) if docs else ())
+        for found in (read_sentences(tagger, docs) if docs else ())
     ]
 
 
@@ -69,7 +70,7 @@ def choose_sentences(
     nlp: Language, pool: Iterable[Sentence], annotated: Sequence[Doc], count: int, *, agreed: bool
 ) -> list[Sentence]:
     """The best `count` sentences that repeat neither each other nor what is annotated."""
-    has_members = isinstance(nlp.get_pipe(ranking_component(nlp)), TableStacker)
+    has_members = isinstance(ranking_component(Tagger(nlp))[1], TableStacker)
     if agreed:
         pool = filter(_keeps_its_likely_spans, pool)
     shortlist = _shortlist(pool, selection.certainty if agreed else selection.doubt, count)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spacy_nerstack.corpus.archives import unpacked_name
 from spacy_nerstack.files.drafts import remove_dead_drafts
-from spacy_nerstack.files.outputs import atomic_output, check_output, refuse_url
+from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedited, refuse_url
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 from spacy_nerstack.tasks.raw_text import Chunk, UnreadableFile
 from spacy_nerstack.tasks.tag.job import TagJob
@@ -97,9 +97,7 @@ class FileTask:
         receipt.save(self.receipt_path)
 
     def _is_ours(self, output: Path) -> bool:
-        receipt = Receipt.load(self.receipt_path)
-        written = filter(None, (receipt.output, receipt.replaced) if receipt else ())
-        return any(fingerprint.fits(output, trust_time=False) for fingerprint in written)
+        return is_unedited(output, self.receipt_path)
 
     def _settings(self) -> str:
         return f"{self.job.checksum} {self.job.reader!r} {self.source.name}"

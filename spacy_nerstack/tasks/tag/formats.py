@@ -1,20 +1,20 @@
-"""The output formats of `tag`: JSON lines, CoNLL columns, and the rows of a sheet.
-
-In each, the entities are in the span group `key`, or in `doc.ents` if that is None.
-"""
+"""The output formats of `tag`: JSON lines, CoNLL columns, and the rows of a sheet."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import isnan
 
 import numpy as np
 from spacy import attrs
 from spacy.tokens import Doc
 
-from spacy_nerstack.doc_io import confidence, doc_reader
+from spacy_nerstack.doc_io import doc_reader
 from spacy_nerstack.sequences import nesting
 from spacy_nerstack.tasks.raw_text import JSON_DECODER, BadRecord, RawRecord
+from spacy_nerstack.tasks.tagger import Row, Tagger
 
+Records = Iterable[RawRecord | BadRecord]
 # The columns of a sheet, with their widths in characters.
 SHEET_COLUMNS = {"file": 24, "line": 7, "label": 20, "entity": 30, "start": 7, "end": 7}
 SHEET_COLUMNS |= {"confidence": 11, "context": 100}
@@ -23,10 +23,8 @@ _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
 
 
-def json_lines(
-    file: str, records: Iterable[RawRecord | BadRecord], docs: Mapping[int, Doc], key: str | None
-) -> str:
-    """One line for each record. `docs` has the Doc of each good one, by its line."""
+def json_lines(file: str, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
+    """One line for each record. `entities` has those of each good one, by its line."""
     lines, name = [], _to_json(file)
     for record in records:
         if isinstance(record, BadRecord):
@@ -39,8 +37,8 @@ def json_lines(
             fields = ", ".join(field for k, field in _fields(record.json_object) if k != "ents")
         else:
             fields = record.json_object.strip()[1:-1]
-        doc = docs[record.line]
-        lines.append(f'{{{fields}, "ents": [{_entities(doc, key, record.text)}]}}\n')
+        found = ", ".join([_as_json(entity, record.text) for entity in entities[record.line]])
+        lines.append(f'{{{fields}, "ents": [{found}]}}\n')
     return "".join(lines)
 
 
@@ -53,48 +51,39 @@ def _fields(json_object: str) -> Iterator[tuple[str, str]]:
         yield key, json_object[start:end]
 
 
-def _entities(doc: Doc, key: str | None, text: str) -> str:
-    entities = []
-    for span in doc.ents if key is None else doc.spans[key]:
-        start, end, value = span.start_char, span.end_char, confidence.of_span(span)
-        rounded = "null" if value is None else int(value * 10_000 + 0.5) / 10_000
-        entities.append(
-            f'{{"start": {start}, "end": {end}, "label": {_to_json(span.label_)}, '
-            f'"text": {_to_json(text[start:end])}, "confidence": {rounded}}}'
-        )
-    return ", ".join(entities)
+def _as_json(entity: Row, text: str) -> str:
+    start, end, label, value = entity
+    rounded = "null" if isnan(value) else int(value * 10_000 + 0.5) / 10_000
+    return (
+        f'{{"start": {start}, "end": {end}, "label": {_to_json(label)}, '
+        f'"text": {_to_json(text[start:end])}, "confidence": {rounded}}}'
+    )
 
 
-def entity_rows(
-    file: str, texts: Mapping[int, str], docs: Mapping[int, Doc], key: str | None
-) -> str:
-    """A JSON array of `SHEET_COLUMNS` on a line for each entity. Both mappings are by line."""
+def entity_rows(file: str, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
+    """A JSON array of `SHEET_COLUMNS` on a line for each entity."""
     rows = []
-    for line, doc in docs.items():
-        for span in doc.ents if key is None else doc.spans[key]:
-            start, end, value = span.start_char, span.end_char, confidence.of_span(span)
-            words, context = (
-                texts[line][start:end],
-                texts[line][max(start - _CONTEXT, 0) : end + _CONTEXT],
-            )
-            rounded = None if value is None else round(float(value), 4)
-            rows.append([file, line, span.label_, words, start, end, rounded, context])
+    for line, text, *_ in (record for record in records if isinstance(record, RawRecord)):
+        for start, end, label, value in entities[line]:
+            context = text[max(start - _CONTEXT, 0) : end + _CONTEXT]
+            rounded = None if isnan(value) else round(value, 4)
+            rows.append([file, line, label, text[start:end], start, end, rounded, context])
     return "".join(f"{_to_json(row)}\n" for row in rows)
 
 
-def conll_lines(docs: Sequence[Doc], key: str | None, n_levels: int, *, with_pos: bool) -> str:
+def conll_lines(tagger: Tagger, docs: Sequence[Doc], *, with_pos: bool) -> str:
     """Word, part of speech and IOB2 tags, with a blank line after each sentence.
 
     Nested entities have a column for each level, the outermost first.
     """
-    reading = doc_reader.read_docs(docs)
+    reading, n_levels = doc_reader.read_docs(docs), 1 + tagger.n_inner_levels
     tags = np.full((n_levels, len(reading.batch)), "O\t", object)
     tags[-1] = "O\n"
     inside = np.zeros(len(reading.batch) + 1, np.bool_)
     spans = [
         (shift + span.start, shift + span.end, span.label_)
         for doc, shift in zip(docs, reading.offsets.tolist(), strict=False)
-        for span in (doc.ents if key is None else doc.spans[key])
+        for span in tagger.spans(doc)
     ]
     bounds = reading.token_indices.searchsorted([span[:2] for span in spans]).reshape(-1, 2)
     levels = nesting.depths(bounds).tolist() if n_levels > 1 else [0] * len(spans)

@@ -3,13 +3,12 @@
 A rerun reads it to skip finished files, and to replace only what it wrote itself.
 """
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from spacy_nerstack.files.outputs import atomic_output
+from spacy_nerstack.files.outputs import atomic_output, checksum
 
 
 class Fingerprint(NamedTuple):
@@ -20,18 +19,14 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> Self:
         status = path.stat()
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return cls(status.st_size, status.st_mtime_ns, digest)
+        return cls(status.st_size, status.st_mtime_ns, checksum(path))
 
     def fits(self, path: Path, *, trust_time: bool) -> bool:
-        """With `trust_time`, a file of the same size and modification time is not read."""
+        """Whether it is the file's. With `trust_time`, the same size and time are enough."""
         try:
             status = path.stat()
-            return status.st_size == self.size and (
-                (trust_time and status.st_mtime_ns == self.modified)
-                or self.of(path).sha256 == self.sha256
-            )
+            is_untouched = trust_time and status.st_mtime_ns == self.modified
+            return status.st_size == self.size and (is_untouched or checksum(path) == self.sha256)
         except OSError:
             return False
 
@@ -62,7 +57,7 @@ class Receipt:
 
     def save(self, path: Path) -> None:
         # Its problems may quote the input.
-        with atomic_output(path, [Path(self.input_path)], Path.is_file, tidy=False) as draft:
+        with atomic_output(path, [Path(self.input_path)], Path.exists, tidy=False) as draft:
             draft.write_text(json.dumps(asdict(self)))
 
     @classmethod

@@ -11,15 +11,14 @@ from contextlib import ExitStack
 from functools import lru_cache
 from typing import NamedTuple
 
-from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_nerstack.tasks.loading import SavedPipeline
-from spacy_nerstack.tasks.outcomes import count_inner_levels, entities_key
 from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord
 from spacy_nerstack.tasks.streaming import StreamingPipeline
 from spacy_nerstack.tasks.tag.formats import conll_lines, entity_rows, json_lines
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
+from spacy_nerstack.tasks.tagger import Tagger
 
 _ONE_AT_A_TIME = threading.Lock()  # Threads share the pipeline, but cannot share a memory zone.
 
@@ -80,21 +79,24 @@ def _end_with_parent() -> None:
 def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
     with _ONE_AT_A_TIME:
         pipeline, with_pos = load_pipeline(job.pipeline, job.checksum)
-        records, key = pipeline.records(job.reader, chunk), entities_key(pipeline.nlp)
+        records = pipeline.records(job.reader, chunk)
         texts = {record.line: record.text for record in records if isinstance(record, RawRecord)}
         with pipeline.zone(records):
-            docs, errors = _tag_texts(pipeline.nlp, texts)
+            docs, errors = _tag_texts(pipeline, texts)
             records = [
                 BadRecord(chunk.file, r.line, errors[r.line]) if r.line in errors else r
                 for r in records
             ]
             if job.output_format == OutputFormat.conll:
-                n_levels, tagged = 1 + count_inner_levels(pipeline.nlp), list(docs.values())
-                output = conll_lines(tagged, key, n_levels, with_pos=with_pos) if docs else ""
-            elif job.output_format.is_sheet:
-                output = entity_rows(chunk.file, texts, docs, key)
+                output = (
+                    conll_lines(pipeline, list(docs.values()), with_pos=with_pos) if docs else ""
+                )
             else:
-                output = json_lines(chunk.file, records, docs, key)
+                rows = dict(
+                    zip(docs, pipeline.entities(docs.values()).rows(len(docs)), strict=True)
+                )
+                write = entity_rows if job.output_format.is_sheet else json_lines
+                output = write(chunk.file, records, rows)
     bad_records = [record for record in records if isinstance(record, BadRecord)]
     # A byte of a file's name that did not decode is written as a JSON escape.
     data = output.encode(errors="backslashreplace")
@@ -110,10 +112,10 @@ def load_pipeline(saved: SavedPipeline, checksum: str) -> tuple[StreamingPipelin
     return StreamingPipeline(nlp), bool(doc[0].tag or doc[0].pos)
 
 
-def _tag_texts(nlp: Language, texts: dict[int, str]) -> tuple[dict[int, Doc], dict[int, str]]:
+def _tag_texts(tagger: Tagger, texts: dict[int, str]) -> tuple[dict[int, Doc], dict[int, str]]:
     """Docs and errors by line. A batch that fails is halved until the cause stands alone."""
     try:
-        return dict(zip(texts, nlp.pipe(texts.values()), strict=True)), {}
+        return dict(zip(texts, tagger.annotate(texts.values()), strict=True)), {}
     except MemoryError:
         raise
     except Exception as error:
@@ -121,5 +123,5 @@ def _tag_texts(nlp: Language, texts: dict[int, str]) -> tuple[dict[int, Doc], di
         if len(items) == 1:
             return {}, {items[0][0]: " ".join(f"{type(error).__name__}: {error}".split())}
     half = len(items) // 2
-    first, second = _tag_texts(nlp, dict(items[:half])), _tag_texts(nlp, dict(items[half:]))
+    first, second = _tag_texts(tagger, dict(items[:half])), _tag_texts(tagger, dict(items[half:]))
     return first[0] | second[0], first[1] | second[1]

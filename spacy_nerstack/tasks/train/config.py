@@ -3,13 +3,10 @@
 import json
 from collections.abc import Iterable, Mapping
 from importlib import resources
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import spacy
 from spacy.language import Language
-from spacy.schemas import ConfigSchemaInit, ConfigSchemaTraining, validate_init_settings
 from spacy.util import (
     get_package_path,
     get_sourced_components,
@@ -20,14 +17,18 @@ from spacy.util import (
 )
 from thinc.api import Config
 
-from spacy_nerstack.corpus.files import read_text
-from spacy_nerstack.pipeline.reader import tokenizer_only, without_lexical_attributes
+from spacy_nerstack.corpus.files import PathName, Paths, as_paths, read_text
+from spacy_nerstack.doc_io.lexemes import without_lexical_attributes
+from spacy_nerstack.doc_io.spacy_internals import initialize_tokenizer
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.pipeline.reader import tokenizer_only
 
 _SHIPPED = {
     file.name.removesuffix(".cfg"): file
     for file in resources.files("spacy_nerstack.configs").iterdir()
     if file.name.endswith(".cfg")
 }
+_TOKENIZERS = ("auto", "language", "fine")
 _PROGRESS_BAR = {"@loggers": "spacy.ConsoleLogger.v3", "progress_bar": "train"}
 
 
@@ -51,9 +52,19 @@ def split_arguments(arguments: Iterable[str]) -> tuple[list[Path], dict[str, Any
 
 
 def make_config(
-    model: str, overrides: Mapping[str, Any], encoder: str | PathLike[str] | None = None
+    model: str,
+    lang: str | None,
+    tokenizer: str,
+    vectors: PathName | None,
+    word_lists: Paths,
+    overrides: Mapping[str, Any],
+    encoder: PathName | None = None,
 ) -> Config:
-    """A shipped config by name, or the user's own by path, with the overrides in it."""
+    """A shipped config by name, or the user's own by path, with the options and overrides in it."""
+    if tokenizer not in _TOKENIZERS:
+        raise ValueError(f"--tokenizer is {tokenizer!r}. Use one of {', '.join(_TOKENIZERS)}.")
+    for key in overrides.keys() & {"paths.train", "paths.dev"}:
+        raise ValueError(f"--{key} is set by this command. Name the files, and use --dev.")
     if model in _SHIPPED:
         text = _SHIPPED[model].read_text(encoding="utf-8")
     elif Path(model).is_file():
@@ -65,6 +76,12 @@ def make_config(
     config.setdefault("training", {}).setdefault("logger", dict(_PROGRESS_BAR))
     if encoder is not None:
         _add_encoder(config, encoder)
+    options = {
+        "nlp.lang": lang,
+        "paths.vectors": vectors and _absolute(vectors),
+        "paths.word_lists": [str(path.resolve()) for path in as_paths(word_lists)],
+    }
+    overrides = {**overrides, **{key: value for key, value in options.items() if value}}
     # Unlike spaCy's overrides, these reach into blocks that are written on one line.
     for key, value in overrides.items():
         *sections, name = key.split(".")
@@ -74,16 +91,26 @@ def make_config(
             if not isinstance(block, dict):
                 raise ValueError(f"Cannot set {key}: the config has no [{'.'.join(sections)}].")
         block[name] = value
+    return with_fine_tokenizer(config) if tokenizer == "fine" else config
+
+
+def with_fine_tokenizer(config: Config) -> Config:
+    config = config.copy()
+    config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
     return config
 
 
-def _add_encoder(config: Config, encoder: str | PathLike[str]) -> None:
+def _absolute(name: PathName) -> str:
+    """A folder's full path, or else the name of a package or of a model on the hub."""
+    return str(Path(name).resolve()) if name and Path(name).is_dir() else str(name)
+
+
+def _add_encoder(config: Config, encoder: PathName) -> None:
     blocks = config.get("components", {}).values()
     taggers = [block for block in blocks if block.get("factory") == "nerstack_joint"]
     if not taggers:
         raise ValueError("This model uses no encoder. Drop --encoder, or use --model joint or ner.")
-    name = str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else str(encoder)
-    config.setdefault("paths", {})["encoder"] = name
+    config.setdefault("paths", {})["encoder"] = _absolute(encoder)
     for block in taggers:
         given = block.get("encoder") or {"@misc": "spacy-nerstack.Encoder.v1"}
         block["encoder"] = {**given, "name": "${paths.encoder}"}
@@ -110,16 +137,9 @@ def reading_pipeline(config: Config) -> Language:
     except ImportError:
         tokenizer_only(config["nlp"]["lang"])  # If the language is the cause, this says so.
         raise
-    settings = nlp.config.interpolate()
-    spacy.registry.resolve(settings["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
-    if vectors := settings["initialize"]["vectors"]:
+    if vectors := nlp.config.interpolate()["initialize"]["vectors"]:
         _check_vectors(vectors, nlp)
-    initialize = spacy.registry.resolve(settings["initialize"], schema=ConfigSchemaInit)  # type: ignore[arg-type]
-    if initialize["before_init"]:
-        initialize["before_init"](nlp)
-    if start := getattr(nlp.tokenizer, "initialize", None):
-        given = validate_init_settings(start, initialize["tokenizer"], section="tokenizer")
-        start(list, nlp=nlp, **given)
+    initialize_tokenizer(nlp)
     return without_lexical_attributes(nlp)
 
 

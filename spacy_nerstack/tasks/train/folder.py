@@ -1,6 +1,5 @@
 """The output folder of a run. It changes only once training has ended well."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,13 +9,10 @@ from spacy.util import load_config
 from thinc.api import Config
 
 from spacy_nerstack.files import drafts
-from spacy_nerstack.files.outputs import atomic_output, check_output, file_checksum
+from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedited
 
 MODELS = ("model-best", "model-last")
 _CONFIG, _DATA = "config.cfg", ("train.spacy", "dev.spacy")
-_CHECKSUM_FILE = "checksum"
-_CONFIG_HEADING = "# Written by spacy nerstack train."
-_CONFIG_ENDING = b"\n# Checksum, by which the command tells that this file was edited: "
 
 
 def data_paths(folder: Path | None) -> dict[str, str | None]:
@@ -26,8 +22,7 @@ def data_paths(folder: Path | None) -> dict[str, str | None]:
 
 
 def check_folder(output: Path, inputs: Sequence[Path]) -> None:
-    """Training replaces things in its folder, so they must be those of an earlier run."""
-    check_output(output / _CONFIG, is_ours=Path.exists)
+    """Refuse a folder unless all that training would replace in it is as an earlier run left it."""
     if output.is_file():
         raise ValueError(f"--output {output} is a file. Name a folder.")
     replaced = [output / name for name in (_CONFIG, *_DATA, *MODELS)]
@@ -37,7 +32,7 @@ def check_folder(output: Path, inputs: Sequence[Path]) -> None:
         if any(path.resolve().is_relative_to(place.resolve()) for place in replaced):
             raise ValueError(f"{path} is an input and would be replaced. Choose another --output.")
     for path in replaced:
-        if path.exists() and not _is_ours(path):
+        if path.exists() and not is_unedited(path):
             raise ValueError(
                 f"{path} is not from this command, or was changed since. Move it, or choose "
                 "another --output."
@@ -55,58 +50,27 @@ def draft_folder(output: Path, config: Config, note: str = "") -> Iterator[Path]
     drafts.remove_dead_drafts(output)
     with drafts.draft_folder(output) as draft:
         yield draft
-        data = [name for name in _DATA if (draft / name).exists()]
-        heading = f"{_CONFIG_HEADING}{note}\n#   spacy train config.cfg --output DIR\n\n"
-        text = _pointing_to(output, config).to_str(interpolate=False)
-        body = f"{heading}{text}\n".encode() + b"".join(_data_line(draft / name) for name in data)
-        (draft / _CONFIG).write_bytes(_with_checksum(body))
-        for model in (draft / name for name in MODELS):
-            saved = _pointing_to(output, load_config(model / "config.cfg"))
-            saved.to_disk(model / "config.cfg", interpolate=False)
-            (model / _CHECKSUM_FILE).write_text(_checksum(model))
-        unused = [output / name for name in _DATA if name not in data]
-        # All are checked before any is replaced. The last to be entered is the first to move, so
-        # the old config, which vouches for the old data, goes last.
-        with ExitStack() as stack:
-            for name in (_CONFIG, *data, *MODELS):
-                replacing = atomic_output(output / name, is_ours=_is_ours, private=name in data)
+        heading = (
+            f"# Written by spacy nerstack train.{note}\n#   spacy train config.cfg --output DIR"
+        )
+        text = pointing_to(output, config).to_str(interpolate=False)
+        (draft / _CONFIG).write_bytes(f"{heading}\n\n{text}\n".encode())
+        for saved in (draft / name / _CONFIG for name in MODELS):
+            pointing_to(output, load_config(saved)).to_disk(saved, interpolate=False)
+        names = [name for name in (_CONFIG, *_DATA, *MODELS) if (draft / name).exists()]
+        unused = [output / name for name in _DATA if name not in names]
+        with ExitStack() as stack:  # All are checked before any is replaced.
+            for name in names:
+                replacing = atomic_output(output / name, is_ours=is_unedited, private=name in _DATA)
                 shutil.move(draft / name, stack.enter_context(replacing))
             for path in unused:
-                check_output(path, is_ours=_is_ours)
+                check_output(path, is_ours=is_unedited)
             for path in unused:
                 path.unlink(missing_ok=True)
 
 
-def _pointing_to(folder: Path, config: Config) -> Config:
-    config["paths"].update(data_paths(folder))
+def pointing_to(folder: Path | None, config: Config) -> Config:
+    """A copy of the config that reads its data from a folder."""
+    config = config.copy()
+    config.setdefault("paths", {}).update(data_paths(folder))
     return config
-
-
-def _with_checksum(config: bytes) -> bytes:
-    return config + _CONFIG_ENDING + hashlib.sha256(config).hexdigest()[:16].encode() + b"\n"
-
-
-def _data_line(path: Path) -> bytes:
-    """The comment by which the config vouches for a file of data."""
-    return b"\n# Checksum of %s: %s" % (path.name.encode(), file_checksum(path)[:16])
-
-
-def _is_ours(path: Path) -> bool:
-    if path.name not in MODELS:
-        config = path.with_name(_CONFIG)
-        text = config.read_bytes() if config.is_file() else b""
-        if path.name in _DATA:
-            return path.is_file() and _data_line(path) in text
-        return text == _with_checksum(text.rpartition(_CONFIG_ENDING)[0])
-    stamp = path / _CHECKSUM_FILE
-    return stamp.is_file() and stamp.read_bytes() == _checksum(path).encode()
-
-
-def _checksum(model: Path) -> str:
-    """Tells a model as we saved it from one that was trained, added to or saved over since."""
-    digest = hashlib.sha256()
-    for file in sorted(model.rglob("*")):
-        if file.is_file() and file != model / _CHECKSUM_FILE and not file.name.startswith("."):
-            with file.open("rb") as data:
-                digest.update(hashlib.file_digest(data, "sha256").digest())
-    return digest.hexdigest()

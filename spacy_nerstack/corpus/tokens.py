@@ -1,0 +1,108 @@
+"""A text's tokens as character offsets, and joining tokens into a text."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby, pairwise, repeat
+from operator import add
+
+from spacy_nerstack.corpus.record import LabelledRange
+
+# Thai and Lao, Tibetan, Myanmar, Khmer, Tai, Balinese, Javanese, kana, Han and Yi; and the
+# punctuation and full-width forms that go with them.
+UNSPACED_SCRIPT = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\u2e80-\u2fdf"
+    "\u3001-\u312f\u3190-\ua4cf\ua980-\ua9ff\uaa60-\uaadf\uf900-\ufaff\uff01-\uff0f"
+    "\uff1a-\uff20\uff61-\uff9f\U0001aff0-\U0001b16f\U00020000-\U0003ffff]"
+)
+# Korean has spaces, but joins its particles to names, so it is cut into syllables too.
+HANGUL = re.compile("[\u1100-\u115f\u3130-\u318f\uac00-\ud7a3]")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The last three fields have a value for each token, or are None if nothing is known."""
+
+    starts: list[int]
+    ends: list[int]
+    sentence_marks: Sequence[int] | None = None  # As spaCy's SENT_START: 1, -1, or 0 for unknown.
+    tags: Sequence[str] | None = None  # Parts of speech, "" where missing.
+    pos: Sequence[str] | None = None  # Universal ones.
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def words(self, text: str) -> list[str]:
+        return [text[start:end] for start, end in zip(self.starts, self.ends, strict=True)]
+
+    def touching(self, span: LabelledRange) -> range:
+        return range(bisect_right(self.ends, span.start), bisect_left(self.starts, span.end))
+
+    def touched(self, spans: Iterable[LabelledRange]) -> set[int]:
+        return set[int]().union(*map(self.touching, spans))
+
+    def fits(self, span: LabelledRange) -> bool:
+        """Whether the characters are whole tokens."""
+        own = self.touching(span)
+        return bool(own) and (self.starts[own[0]], self.ends[own[-1]]) == span[:2]
+
+    def in_tokens(self, span: LabelledRange) -> LabelledRange:
+        own = self.touching(span)
+        return LabelledRange(own.start, own.stop, span.label)
+
+    def in_characters(self, span: LabelledRange) -> LabelledRange:
+        return LabelledRange(self.starts[span.start], self.ends[span.end - 1], span.label)
+
+    def runs(self, numbers: Iterable[int]) -> list[LabelledRange]:
+        """The characters of each unbroken run of these tokens, which are in order."""
+        runs = (list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+        return [LabelledRange(self.starts[run[0][1]], self.ends[run[-1][1]], "") for run in runs]
+
+    def between(self, first: int, stop: int, shift: int) -> Tokens:
+        """Some of the tokens, in a text that starts `shift` characters later."""
+        starts, ends = ([at - shift for at in own[first:stop]] for own in (self.starts, self.ends))
+        marks, tags, pos = self.sentence_marks, self.tags, self.pos
+        return Tokens(
+            starts, ends, marks and marks[first:stop], *(t and t[first:stop] for t in (tags, pos))
+        )
+
+    def passed_on(self, other: Tokens) -> Tokens:
+        """Other tokens of the text, each with the annotation of the one in which it starts."""
+        if not (self.sentence_marks or self.tags or self.pos):
+            return other
+        owners = [max(bisect_right(self.starts, start) - 1, 0) for start in other.starts]
+        if marks := self.sentence_marks:
+            pairs = zip(owners, other.starts, strict=True)
+            marks = [marks[i] if start <= self.starts[i] else -abs(marks[i]) for i, start in pairs]
+        tags, pos = (own and [own[i] for i in owners] for own in (self.tags, self.pos))
+        return Tokens(other.starts, other.ends, marks, tags, pos)
+
+
+Tokenize = Callable[[str], Tokens]
+
+
+def join_words(words: Sequence[str], spaces: Sequence[bool] | None) -> tuple[str, Tokens]:
+    """The text of the words, and their places in it. Without `spaces`, a space follows each."""
+    pieces = [
+        word + " " if space else word
+        for word, space in zip(words, spaces or repeat(True), strict=False)
+    ]
+    starts = list(accumulate(map(len, pieces), initial=0))[:-1]
+    return "".join(pieces), Tokens(starts, list(map(add, starts, map(len, words), strict=True)))
+
+
+def is_unspaced(words: Sequence[str]) -> bool:
+    """Whether most of these tokens are of a kind that no space parts in real text."""
+    sample = words[:: len(words) // 1000 + 1]
+    unspaced = sum(bool(UNSPACED_SCRIPT.match(w) or HANGUL.fullmatch(w)) for w in sample)
+    return unspaced > len(sample) / 2
+
+
+def infer_spaces(words: Sequence[str]) -> list[bool]:
+    """Whether a space follows each token of text that `is_unspaced`."""
+    # A file of characters spells out its numbers and Latin words too.
+    return [
+        not (len(word) == len(after) == 1 or UNSPACED_SCRIPT.search(word[-1:] + after[:1]))
+        for word, after in pairwise(words)
+    ] + [False]
