@@ -20,14 +20,11 @@ from spacy.tokens import Doc
 
 from benchmarks.applied_tasks import TASKS, write_task
 from benchmarks.fitting import fit
-from benchmarks.options import parser_for
-from benchmarks.process import write_json
-from benchmarks.tables import table
+from benchmarks.tables import parser_for, publish, table
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.doc_reader import read_docs
-from spacy_nerstack.doc_io.gold import without_annotation
-from spacy_nerstack.doc_io.gold_spans import is_raw_text
+from spacy_nerstack.doc_io.gold import is_raw_text, without_annotation
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.evaluation.metrics import phrase_scores
@@ -36,6 +33,7 @@ from spacy_nerstack.evaluation.selection import Candidate, by_doubt
 from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.suggest.candidates import read_sentences, sentence_cuts, sentence_words
+from spacy_nerstack.tasks.tagger import Tagger
 
 WAYS = {"suggest": "#0072b2", "random": "#d55e00", "random, no near-duplicates": "#999999"}
 FINE = {"@tokenizers": FINE_TOKENIZER}  # For the corpora of raw text.
@@ -65,7 +63,9 @@ CASES = {
 def suggested(nlp: Language, pool: Sequence[Doc], chosen: Sequence[int]) -> Iterable[int]:
     """The rest of the pool in the order of `suggest`. Each Doc is one sentence."""
     rest = sorted(set(range(len(pool))) - set(chosen))
-    sentences = list(read_sentences(nlp, [without_annotation(pool[number]) for number in rest]))
+    sentences = list(
+        read_sentences(Tagger(nlp), [without_annotation(pool[number]) for number in rest])
+    )
     annotated = sentence_words([pool[number] for number in chosen])
     ranking = by_doubt([sentence.candidate for sentence in sentences], annotated)
     return dict.fromkeys(rest[sentences[place].doc_number] for place, _ in ranking)
@@ -94,7 +94,7 @@ def simulate(
         if is_raw_text(test.docs[0]):
             overrides["nlp.tokenizer"] = FINE
         nlp = fit(config, [pool[number] for number in sorted(chosen)], overrides=overrides)
-        outcomes.append(test.run(nlp))
+        outcomes.append(test.run(Tagger(nlp)))
     return outcomes
 
 
@@ -174,8 +174,7 @@ def main() -> None:
     for name in given.cases:
         corpora = read_case(CASES[name], given.split, given.mirror)
         results[name] = measure(CASES[name], *corpora, given.seeds)
-        print(as_table({name: results[name]}), flush=True)
-    write_json(given.output / f"annotation_curves-{given.split}.json", results)
+    publish(given.output, f"annotation_curves-{given.split}", as_table(results), results)
     plot(results, given.split, given.output / "annotation_curves.png")
 
 

@@ -6,10 +6,9 @@ python -m benchmarks.commands --mirror DIR [--inputs sample nerkor]
 import shutil
 from typing import NamedTuple
 
-from benchmarks.encoder import ENCODER
-from benchmarks.options import parser_for
 from benchmarks.process import run_python
-from benchmarks.tables import table
+from benchmarks.runner import ENCODER
+from benchmarks.tables import parser_for, publish, table
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 
@@ -71,9 +70,7 @@ def main():
     columns = [time_commands(INPUTS[n], given.work / n, given.mirror) for n in given.inputs]
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     text = table(["Seconds", *(INPUTS[name].title for name in given.inputs)], rows)
-    given.output.mkdir(parents=True, exist_ok=True)
-    (given.output / "commands.md").write_text(text)
-    print(text)
+    publish(given.output, "commands", text)
 
 
 if __name__ == "__main__":

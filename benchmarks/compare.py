@@ -12,9 +12,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.compare_report import write_report
-from benchmarks.options import parser_for
-from benchmarks.process import read_json, run_python, write_json
-from benchmarks.systems import Data, Run
+from benchmarks.process import read_json, run_python
+from benchmarks.runner import PEERS, Data, Run
+from benchmarks.tables import as_raw, parser_for, publish
 
 CORPORA = ("conll2002-es", "conll2002-nl", "nerkor", "szeged", "wnut17")
 VECTORS = {"conll2002-es": "es_core_news_md", "conll2002-nl": "nl_core_news_md"}
@@ -25,19 +25,23 @@ BRIEFLY = ("--training.max_steps", "100", "--training.eval_frequency", "100")
 REPEATS = {"conll2002-es": 5, "nerkor": 3}  # Where speeds are compared with targets.
 
 
+def seeded(data, system, seed):
+    return Run(data, system, ("--training.seed", seed), f"{system}-{seed}")
+
+
 def plan(corpora, work, mirror, pipelines, seeds):
     """For each dataset's name, its runs."""
     plans = {}
     for name in corpora:
         data, suffix = Data.public(name, work, mirror), "+pos" * (name == "nerkor")
-        plans[name] = [Run(data, system, seed) for system in ("ner", "joint") for seed in seeds]
+        plans[name] = [seeded(data, system, seed) for system in ("ner", "joint") for seed in seeds]
         plans[name] += [
             Run(data, s) for s in ("stack", "hmm", f"spacy{suffix}", f"crfsuite{suffix}", "tnt")
         ]
         if pipelines and name in VECTORS:
             vectors = next(Path(pipelines, VECTORS[name]).glob(f"{VECTORS[name]}-*"))
             rich = Data.public(name, work, mirror, "+vectors", str(vectors))
-            runs = [Run(rich, system, seed) for system in ("ner", "joint") for seed in seeds]
+            runs = [seeded(rich, system, seed) for system in ("ner", "joint") for seed in seeds]
             plans[rich.folder.name] = [*runs, Run(rich, "spacy")]
         for size in CURVE_SENTENCES if name == "conll2002-es" else ():
             part = data.derived(
@@ -58,12 +62,16 @@ def compile_seconds(run):
     return extra
 
 
-def summarise(name, runs):
+def summarise(name, runs, costs):
     """Times are medians and scores are means, over each system's seeds."""
     by_system = {}
     for run in runs:
-        raw = name == "conll2002-es" and run.seed == 0
-        figures = run.measure(repeats=REPEATS.get(name, 1), raw=raw)
+        repeats = REPEATS.get(name, 1)
+        figures = run.measure(form="docs", repeats=repeats)
+        figures |= {key: costs[run][key] for key in ("seconds", "peak_mb")}
+        if name == "conll2002-es" and run.system not in by_system:
+            figures |= run.measure(form="short", repeats=repeats)
+            figures |= as_raw(run.measure(repeats=repeats))
         by_system.setdefault(run.system, []).append(figures)
     summary = {}
     for system, seeds in by_system.items():
@@ -91,32 +99,31 @@ def main():
     recorded = read_json(SPACY_TRAINED)[version("spacy")] if given.recorded_spacy else {}
     for name in recorded.keys() & plans.keys():
         spacy_run = next(run for run in plans[name] if run.system.startswith("spacy"))
-        timed = [replace(spacy_run, overrides=BRIEFLY, variant="-brief")] * (name in REPEATS)
+        timed = [replace(spacy_run, options=BRIEFLY, name="brief")] * (name in REPEATS)
         place = plans[name].index(spacy_run)
         plans[name][place : place + 1] = timed
     runs = [run for runs in plans.values() for run in runs]
     slow = [run for run in runs if run.system.startswith("spacy")]
-    for run in slow:
-        run.train(reuse=given.reuse_peers)
+    costs = {run: run.train(reuse=given.reuse_peers) for run in slow}
 
     sample = Data.public("sample", given.work, "")
-    compiling = {s: compile_seconds(Run(sample, s).train()) for s in ("joint", "stack")}
+    compiling = {s: compile_seconds(Run(sample, s)) for s in ("joint", "stack")}
     for run in runs:
         if run not in slow:
-            run.train(reuse=given.reuse_peers and run.is_outside_spacy)
+            costs[run] = run.train(reuse=given.reuse_peers and run.system in PEERS)
     results = {
         "machine": [platform.machine(), f"{os.cpu_count()} cores", platform.python_version()],
         "versions": {name: version(name) for name in ("spacy", "numba", "python-crfsuite", "nltk")},
         "reused_peers": given.reuse_peers,
         "recorded_spacy": given.recorded_spacy,
         "compiling": compiling,
-        "datasets": {name: summarise(name, runs) for name, runs in plans.items()},
+        "datasets": {name: summarise(name, runs, costs) for name, runs in plans.items()},
     }
     for name in recorded.keys() & plans.keys():
         system = "spacy+pos" if name == "nerkor" else "spacy"
         results["datasets"][name].setdefault(system, {}).update(recorded[name], f1_by_seed=None)
-    write_json(given.output / "compare.json", results)
-    print(write_report(results, given.output))
+    given.output.mkdir(parents=True, exist_ok=True)
+    publish(given.output, "compare", write_report(results, given.output), results)
 
 
 if __name__ == "__main__":

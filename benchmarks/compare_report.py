@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from benchmarks.systems import TITLES, title
+from benchmarks.runner import PEERS, title
 from benchmarks.tables import cell, measurements, table
 
 NAMES = {
@@ -42,7 +42,7 @@ MEASURES = {"words_s": "tagging", "short_us": "20 words", "seconds": "training"}
 def write_report(results, folder):
     datasets = results["datasets"]
     rows = [
-        ([NAMES.get(name, name) * (i == 0), title(system)], values)
+        (["" if i else NAMES.get(name, name), title(system)], values)
         for name, systems in datasets.items()
         if "@" not in name
         for i, (system, values) in enumerate(systems.items())
@@ -53,7 +53,7 @@ def write_report(results, folder):
         rows = [([title(system)], values) for system, values in spanish.items()]
         parts.append(measurements(["Spanish"], rows, ["raw_words_s", "short_us", "load_s"]))
         cold, warm = (
-            cell("words_s", spanish["ner"][f"{k}tokenizer_words_s"]) for k in ("", "warm_")
+            cell("words_s", spanish["ner"][f"raw_{k}tokenizer_words_s"]) for k in ("", "warm_")
         )
         parts.append(
             f"The tokenizer alone: {cold} words/s on new text, {warm} on text it has seen.\n"
@@ -61,8 +61,7 @@ def write_report(results, folder):
         parts.append(_learning_curve(datasets))
         _plot(spanish, folder / "speed-f1.png")
     parts.append(table(["Target", "Must", "Measured", "Met"], list(_targets(results))))
-    (folder / "compare.md").write_text(text := "\n".join(parts))
-    return text
+    return "\n".join(parts)
 
 
 def _learning_curve(datasets):
@@ -117,7 +116,7 @@ def _plot(systems, path):
         for system, values in systems.items():
             point, colour = (
                 (values[key], values["f1"]),
-                "#777777" if system in TITLES else "#0b62a4",
+                "#777777" if system in PEERS else "#0b62a4",
             )
             axes.scatter(*point, color=colour)
             below = system in ("hmm", "joint", "crfsuite")

@@ -1,6 +1,6 @@
 """The peer of the frozen encoder: a pretrained encoder, fine-tuned with PyTorch on the CPU.
 
-    python -m benchmarks.fine_tuned NAME TRAIN.spacy EPOCHS FOLDER
+    python -m benchmarks.fine_tuned TRAIN.spacy FOLDER NAME EPOCHS
 
 It is given what helps on a CPU: bfloat16 where the processor has it, word embeddings that stay
 frozen, batches of sentences of like length, and no evaluation while it trains.
@@ -78,7 +78,7 @@ def train(name, corpus, epochs, folder):
 
 
 def load(folder):
-    """A function from sentences, as lists of words, to their IOB tags."""
+    """A function from sentences, as lists of words, to a list of each one's IOB tags."""
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForTokenClassification.from_pretrained(folder).to(PRECISION).eval()
 
@@ -91,11 +91,11 @@ def load(folder):
             for row, number, places in zip(best, batch, firsts, strict=True):
                 for word, at in places.items():
                     tags[number][word] = model.config.id2label[row[at]]
-        return tags
+        yield from ([own] for own in tags)
 
     return tag
 
 
 if __name__ == "__main__":
-    name, corpus, epochs, folder = sys.argv[1:]
+    corpus, folder, name, epochs = sys.argv[1:]
     train(name, Path(corpus), int(epochs), Path(folder))

@@ -3,7 +3,6 @@
 python -m benchmarks.fixed_members --mirror DIR --pipeline en_core_web_sm
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import spacy
 from spacy.training import Example
 
 from benchmarks.paper_stacking import Task
+from benchmarks.tables import measurements, parser_for, publish
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.pipeline.reader import read_gold
@@ -35,8 +35,7 @@ def fit_stack(nlp, fixed_members, examples, dev):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mirror", help="a folder with wnut17/; otherwise it is downloaded")
+    parser = parser_for(__doc__, "metrics/benchmark")
     parser.add_argument("--pipeline", default="en_core_web_sm", help="its name or its path")
     arguments = parser.parse_args()
     nlp = spacy.blank("en")
@@ -54,9 +53,8 @@ def main():
         "The stack alone": task.f1(fit_stack(spacy.blank("en"), [], task.examples, dev)),
         "The stack with `ner` as a member": task.f1(fit_stack(nlp, ["ner"], task.examples, dev)),
     }
-    print("| System | F1 |\n| --- | --- |")
-    for system, f1 in scores.items():
-        print(f"| {system} | {f1:.1f} |")
+    rows = [([system], {"f1": f1}) for system, f1 in scores.items()]
+    publish(arguments.output, "fixed_members", measurements(["System"], rows, ["f1"]))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,20 @@
-"""Score and time one saved model in a fresh process.
+"""Score and time one saved model of any system, in a fresh process. Every gold span counts.
 
-    python -m benchmarks.measure MODEL TEST.spacy OUT.json
+    python -m benchmarks.measure MODEL GOLD OUT.json LANG docs|raw|short [PATTERN [CUTOFF]]
 
-Each timing is one pass over text that the process has not tagged before. It is given as Docs, as
-raw strings, or as short strings one at a time. For strings the tokenizer's cache starts cold too.
+GOLD is a .spacy file, or JSONL of raw text whose words are the matches of PATTERN. Each timing is
+one pass over text that neither the model nor its tokenizer has seen. It is given as Docs with the
+gold tokens, as raw strings, or as short strings one at a time.
 """
 
-import argparse
 import gc
+import re
 import statistics
+import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import spacy
 
 from benchmarks import peers
@@ -19,7 +22,6 @@ from benchmarks.process import write_json
 
 FIRST_TEXT = "Ana Holt met Tom in Oslo ."
 SHORT_WORDS = 20
-FORMS = ("docs", "raw", "short")
 
 
 def timed(function, *arguments):
@@ -28,110 +30,159 @@ def timed(function, *arguments):
     return result, time.perf_counter() - started
 
 
-def load_and_tag(model):
-    if is_pipeline(model):
-        nlp = spacy.load(model)
-        nlp(FIRST_TEXT)
-        return nlp
-    tag = peers.load(model)
-    tag(FIRST_TEXT.split())
-    return tag
-
-
-def annotate(docs, results):
-    """Put a peer's tags for each sentence on the Docs."""
-    results = iter(results)
-    for doc in docs:
-        spans = []
-        for sentence in doc.sents:
-            tags, *pos = next(results)
-            biluo = spacy.training.iob_to_biluo(tags)
-            for label, first, last in spacy.training.iob_utils.tags_to_entities(biluo):
-                spans.append(
-                    spacy.tokens.Span(doc, sentence.start + first, sentence.start + last + 1, label)
-                )
-            for token, tag in zip(sentence, pos[0] if pos else (), strict=False):
-                token.tag_ = tag
-        doc.ents = spans
-    return docs
-
-
 def one_pass(results):
-    """Draw all of a lazy stream, after collecting the garbage that setting up has left.
-
-    Returns the list, and the wall and CPU seconds.
-    """
-    gc.collect()
+    """Draw all of a lazy stream. Returns the list, and the wall and CPU seconds."""
+    gc.collect()  # The garbage of setting up is not the model's.
     started = time.process_time()
     return *timed(list, results), time.process_time() - started
 
 
-def measure(model, test, given_as):
-    language = (
-        spacy.util.load_config(model / "config.cfg")["nlp"]["lang"] if is_pipeline(model) else "xx"
-    )
-    blank = spacy.blank(language)
-    _, own_start = timed(spacy.blank, language)
-    system, load_seconds = timed(load_and_tag, model)
+class Pipeline:
+    """`tag` gives a lazy stream, and `read` makes each text's rated spans and POS tags of it."""
 
+    def __init__(self, model, cutoff):
+        settings = {"components.nerstack_joint.cutoff": float(cutoff)} if cutoff else {}
+        self.nlp = spacy.load(model, config=settings)
+        self.nlp(FIRST_TEXT)
+
+    def tag_words(self, words):
+        return timed(self.nlp, " ".join(words))[1]
+
+    def tag(self, texts):
+        # `spancat` has learnt from single lines, which spares it many candidates.
+        by_line = "spancat" in self.nlp.pipe_names
+        self._pieces = [
+            (number, start, piece)
+            for number, text in enumerate(texts)
+            for start, piece in (peers.lines_of(text) if by_line else [(0, text)])
+        ]
+        return self.nlp.pipe(piece for _, _, piece in self._pieces)
+
+    def read(self, docs, n_texts):
+        found = [{} for _ in range(n_texts)]
+        for (number, shift, _), doc in zip(self._pieces, docs, strict=True):
+            spans = doc.spans.get("sc", doc.ents)
+            values = (getattr(ent._, "confidence", None) for ent in spans)
+            for span, value in zip(
+                spans, getattr(spans, "attrs", {}).get("scores", values), strict=True
+            ):
+                found[number][shift + span.start_char, shift + span.end_char, span.label_] = value
+        return found, [token.tag_ for doc in docs for token in doc]
+
+
+class Peer:
+    """A tagger of lists of words. Without a `pattern`, spaCy cuts raw text into sentences for it."""
+
+    def __init__(self, model, lang, pattern):
+        self.nlp, self._pattern = spacy.blank(lang), pattern
+        self.nlp.add_pipe("sentencizer")
+        if (model / "config.json").exists():
+            from benchmarks import fine_tuned
+
+            self._tag = fine_tuned.load(model)
+        else:
+            self._tag = peers.load(model)
+        self.tag_words(FIRST_TEXT.split())
+
+    def tag_words(self, words):
+        return timed(list, self._tag([words]))[1]
+
+    def tag(self, texts):
+        if isinstance(texts[0], str):
+            return self._tag_raw(texts)
+        self._sentences = [[[(t.idx, t.text) for t in s] for s in doc.sents] for doc in texts]
+        return self._tag(self._words())
+
+    def _tag_raw(self, texts):
+        if self._pattern:
+            self._sentences = [list(peers.token_lines(text, self._pattern)) for text in texts]
+        else:
+            self.tag(list(self.nlp.pipe(texts)))
+        yield from self._tag(self._words())
+
+    def _words(self):
+        return [[word for _, word in sentence] for text in self._sentences for sentence in text]
+
+    def read(self, results, n_texts):
+        tags = iter(results)
+        found = [
+            dict.fromkeys(
+                span for sentence in text for span in peers.spans_of(sentence, next(tags)[0])
+            )
+            for text in self._sentences
+        ]
+        return found, [tag for _, *pos in results for column in pos for tag in column]
+
+
+def score(records, found):
+    """The figures of each text's rated spans, against each record's text and gold spans."""
+    from spacy_nerstack.evaluation import metrics
+    from spacy_nerstack.evaluation.outcome import Entity, Outcome
+
+    shifts, gold, rated, unmasked = (
+        np.cumsum([0, *(len(text) + 1 for text, _ in records)]),
+        [],
+        {},
+        0,
+    )
+    for shift, (text, spans), predicted in zip(shifts.tolist(), records, found, strict=False):
+        gold += [Entity(shift + a, shift + b, label) for a, b, label in spans]
+        rated |= {Entity(shift + a, shift + b, label): p for (a, b, label), p in predicted.items()}
+        shown = list(text)
+        for start, end, _ in predicted:
+            shown[start:end] = " " * (end - start)
+        unmasked += sum(bool("".join(shown[start:end]).strip()) for start, end, _ in spans)
+    outcome = Outcome(shifts, gold, list(rated), np.array(list(rated.values()), np.float64))
+    bins, inner = metrics.reliability(outcome), metrics.inner_recall(outcome)
+    shares = zip(("precision", "recall", "f1"), metrics.phrase_scores(outcome), strict=False)
+    return {
+        **{name: 100 * share for name, share in shares},
+        "inner_recall": inner and 100 * inner,
+        "ece": bins.error if len(bins.size) else None,
+        "unmasked": unmasked,
+    }
+
+
+def measure(model, gold, lang, form, pattern="", cutoff=""):
+    blank, is_pipeline = spacy.blank(lang), (model / "config.cfg").exists()
+    own_start = timed(spacy.blank, lang)[1]
+    system, load_seconds = (
+        timed(Pipeline, model, cutoff) if is_pipeline else timed(Peer, model, lang, pattern)
+    )
+    from spacy_nerstack.doc_io.gold import from_doc, without_annotation
     from spacy_nerstack.pipeline.reader import read_gold
 
-    docs = read_gold([test], blank)
-    if given_as == "short":
-        return short_texts(system, docs, is_pipeline(model))
-    if given_as == "raw":
-        return raw_text(system, docs) if is_pipeline(model) else {}
-    return {
-        **gold_tokens(system, docs, blank, is_pipeline(model)),
-        "load_s": load_seconds - own_start * is_pipeline(model),
+    docs = [] if pattern else read_gold(gold, blank)
+    records = (
+        peers.read_records(gold) if pattern else [(d.text, from_doc(d).all_spans) for d in docs]
+    )
+    texts, words = [text for text, _ in records], [token.text for doc in docs for token in doc]
+    if form == "short":
+        parts = (words[i : i + SHORT_WORDS] for i in range(0, len(words), SHORT_WORDS))
+        return {"short_us": 1e6 * statistics.median(map(system.tag_words, parts))}
+
+    given = texts if form == "raw" else [without_annotation(doc, system.nlp.vocab) for doc in docs]
+    results, seconds, cpu_seconds = one_pass(system.tag(given))
+    found, tags = system.read(results, len(texts))
+    n_words = sum(len(re.findall(pattern, text)) for text in texts) if pattern else len(words)
+    figures = score(records, found) | {
+        "words_s": n_words / seconds,
+        "cpu_words_s": n_words / cpu_seconds,
+        "load_s": load_seconds - own_start,
         "disk_mb": sum(file.stat().st_size for file in model.rglob("*") if file.is_file()) / 1e6,
     }
-
-
-def short_texts(system, docs, takes_text):
-    words = [token.text for doc in docs for token in doc]
-    parts = [words[i : i + SHORT_WORDS] for i in range(0, len(words), SHORT_WORDS)]
-    times = [timed(system, " ".join(part) if takes_text else part)[1] for part in parts]
-    return {"short_us": 1e6 * statistics.median(times)}
-
-
-def raw_text(nlp, docs):
-    texts, n_words = [doc.text for doc in docs], sum(map(len, docs))
-    systems = {"raw": nlp, "tokenizer": spacy.blank(nlp.lang), "warm_tokenizer": nlp.tokenizer}
-    return {f"{name}_words_s": n_words / one_pass(s.pipe(texts))[1] for name, s in systems.items()}
-
-
-def gold_tokens(system, gold_docs, blank, takes_docs):
-    from spacy_nerstack.evaluation import metrics
-    from spacy_nerstack.tasks.outcomes import GoldCorpus
-
-    gold = GoldCorpus(gold_docs)
-    docs = gold.unannotated(system if takes_docs else blank)
-    if takes_docs:
-        docs, seconds, _ = one_pass(system.pipe(docs))
-    else:
-        sentences = [[token.text for token in sentence] for doc in docs for sentence in doc.sents]
-        results, seconds, _ = one_pass(map(system, sentences))
-        annotate(docs, results)
-    outcome = gold.judge([doc.ents for doc in docs], docs)
-    rated = any(ent._.confidence is not None for doc in docs for ent in doc.ents)
-    pos = metrics.tag_scores(outcome.gold_pos, outcome.predicted_pos) if outcome.gold_pos else None
-    return {
-        "f1": 100 * metrics.phrase_scores(outcome).f1,
-        "pos": pos and 100 * pos.accuracy,
-        "ece": metrics.reliability(outcome).error if rated else None,
-        "words_s": sum(map(len, docs)) / seconds,
-    }
-
-
-def is_pipeline(model):
-    return (model / "config.cfg").exists()
+    if form == "docs" and any(tags):
+        pairs = zip((token.tag_ for doc in docs for token in doc), tags, strict=True)
+        figures["pos"] = 100 * statistics.mean(right == tag for right, tag in pairs if right)
+    if form == "raw" and is_pipeline and not pattern:
+        for name, tokenizer in (
+            ("tokenizer", spacy.blank(lang)),
+            ("warm_tokenizer", system.nlp.tokenizer),
+        ):
+            figures[f"{name}_words_s"] = n_words / one_pass(map(tokenizer, texts))[1]
+    return figures
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("model", "test", "output"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--given-as", choices=FORMS, default=FORMS[0])
-    given = parser.parse_args()
-    write_json(given.output, measure(given.model, given.test, given.given_as))
+    model, gold, output, *settings = sys.argv[1:]
+    write_json(output, measure(Path(model), Path(gold), *settings))

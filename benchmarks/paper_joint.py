@@ -13,13 +13,12 @@ from spacy.tokens import Doc
 from tqdm import tqdm
 
 from benchmarks.fitting import fit_steps
-from benchmarks.options import parser_for
-from benchmarks.process import write_json
-from benchmarks.systems import Data
-from benchmarks.tables import table
+from benchmarks.runner import Data
+from benchmarks.tables import parser_for, publish, table
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.evaluation.metrics import phrase_scores, tag_scores
 from spacy_nerstack.tasks.outcomes import GoldCorpus
+from spacy_nerstack.tasks.tagger import Tagger
 
 COUPLINGS = ("independent", "cascade", "joint")
 SZEGED_TRAINING_SENTENCES = 6702
@@ -64,7 +63,7 @@ def experiment(name, train, test, learners, n_seeds):
         overrides = {"components.nerstack_joint.model.coupling": coupling, "training.seed": seed}
         for step, nlp in enumerate(fit_steps(config, train, overrides=overrides), 1):
             if step in learners[config]:
-                outcomes[learners[config][step]][coupling].append(gold.run(nlp))
+                outcomes[learners[config][step]][coupling].append(gold.run(Tagger(nlp)))
     return {
         learner: {
             "scores": {c: np.mean(list(map(scores, o)), axis=0).tolist() for c, o in by.items()},
@@ -106,9 +105,7 @@ def main():
             ("Spanish", "conll2002-es", {"paper_joint": {5: "5 iterations"}}),
         ):
             results[name] = experiment(name, *usual_split(corpus, *place), learners, given.seeds)
-    write_json(given.output / "joint.json", results)
-    (given.output / "joint.md").write_text(text := tables(results))
-    print(text)
+    publish(given.output, "joint", tables(results), results)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@
 The paper trains on esp.train and esp.testb and tests on esp.testa, so no dev set is used here.
 """
 
-import json
 import tempfile
 from pathlib import Path
 
@@ -14,8 +13,7 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from benchmarks.fitting import CONFIGS, as_examples
-from benchmarks.options import parser_for
-from benchmarks.tables import table
+from benchmarks.tables import parser_for, publish, table
 from spacy_nerstack.corpus.datasets.fetch import fetch_corpus
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold import without_annotation
@@ -176,12 +174,9 @@ def main():
         except ValueError as error:
             raise SystemExit(error) from None
         results[name] = run_task(task, config)
-    arguments.output.mkdir(parents=True, exist_ok=True)
+    publish(arguments.output, "stacking", tables(results), results)
     for name, result in results.items():
         plot(name, result, arguments.output / f"stacking-figure-{FIGURES[name]}.png")
-    (arguments.output / "stacking.json").write_text(json.dumps(results, indent=2) + "\n")
-    (arguments.output / "stacking.md").write_text(tables(results))
-    print(tables(results))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """CRFsuite and NLTK's TnT, as their users run them. Nothing here imports spaCy.
 
-    python -m benchmarks.peers KIND SENTENCES.json MODEL_DIR
+    python -m benchmarks.peers KIND SENTENCES.json MODEL_DIR ""
     python -m benchmarks.peers KIND SPANS.jsonl MODEL_DIR TOKEN_PATTERN
 
 A sentence is [words, POS tags, IOB2 tags]. Of raw text with spans, each line is a sentence.
@@ -61,10 +61,10 @@ def train(kind, sentences, folder):
 
 
 def load(folder):
-    """A function from a sentence's words to its IOB2 tags and, if there is a model, its POS."""
+    """A function from lists of words to each one's IOB2 tags and, if there is a model, POS."""
     if (folder / "tnt.pickle").exists():
         tnt = pickle.loads((folder / "tnt.pickle").read_bytes())
-        return lambda words: [[tag for _, tag in tnt.tag(words)]]
+        return lambda sentences: ([[tag for _, tag in tnt.tag(words)]] for words in sentences)
     import pycrfsuite
 
     taggers = []
@@ -76,18 +76,23 @@ def load(folder):
         features = pycrfsuite.ItemSequence(crf_features(words))
         return [tagger.tag(features) for tagger in taggers]
 
-    return tag
+    return lambda sentences: map(tag, sentences)
 
 
 def read_records(path):
     return [(r["text"], r["label"]) for r in map(json.loads, path.read_bytes().splitlines())]
 
 
+def lines_of(text):
+    """Each line that is not empty, after its offset."""
+    return [(line.start(), line[0]) for line in re.finditer(".+", text)]
+
+
 def token_lines(text, pattern):
-    """For each line that has tokens, their matches."""
-    tokens = re.compile(pattern)
-    lines = (list(tokens.finditer(text, *line.span())) for line in re.finditer(".+", text))
-    return filter(None, lines)
+    """For each line that has tokens, each of them after its offset."""
+    for start, line in lines_of(text):
+        if tokens := [(start + match.start(), match[0]) for match in re.finditer(pattern, line)]:
+            yield tokens
 
 
 def tagged_lines(text, spans, pattern):
@@ -97,32 +102,30 @@ def tagged_lines(text, spans, pattern):
         owners[span[0] : span[1]] = [span] * (span[1] - span[0])
     for tokens in token_lines(text, pattern):
         tags, previous = [], None
-        for token in tokens:
-            span = next(filter(None, owners[slice(*token.span())]), None)
+        for start, word in tokens:
+            span = next(filter(None, owners[start : start + len(word)]), None)
             tags.append(f"{'I' if span is previous else 'B'}-{span[2]}" if span else "O")
             previous = span
-        yield [token[0] for token in tokens], [], tags
+        yield [word for _, word in tokens], [], tags
 
 
-def tag_text(tag, text, pattern):
-    """The (start, end, label) spans that a function from `load` finds in raw text."""
-    spans = []
-    for tokens in token_lines(text, pattern):
-        previous = "O"
-        for token, name in zip(tokens, tag([token[0] for token in tokens])[0], strict=True):
-            if name[0] == "I" and name[2:] == previous[2:]:
-                spans[-1] = spans[-1][0], token.end(), name[2:]
-            elif name != "O":
-                spans.append((*token.span(), name[2:]))
-            previous = name
+def spans_of(tokens, tags):
+    """The (start, end, label) of each entity in a sentence's IOB2 tags."""
+    spans, previous = [], "O"
+    for (start, word), tag in zip(tokens, tags, strict=True):
+        if tag[0] == "I" and tag[2:] == previous[2:]:
+            spans[-1] = spans[-1][0], start + len(word), tag[2:]
+        elif tag != "O":
+            spans.append((start, start + len(word), tag[2:]))
+        previous = tag
     return spans
 
 
 if __name__ == "__main__":
-    kind, source, folder, *pattern = sys.argv[1:]
+    kind, source, folder, pattern = sys.argv[1:]
     if pattern:
         records = read_records(Path(source))
-        sentences = [line for record in records for line in tagged_lines(*record, *pattern)]
+        sentences = [line for record in records for line in tagged_lines(*record, pattern)]
     else:
         sentences = json.loads(Path(source).read_text())
     train(kind, sentences, Path(folder))

@@ -5,7 +5,6 @@ python -m benchmarks.process OUT.json -m spacy train ...
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -31,18 +30,6 @@ def run_python(*arguments, stdout=subprocess.DEVNULL, env=None, python=sys.execu
     if child.returncode:
         raise SystemExit(f"Failed: {' '.join(command)}")
     return {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds, "peak_mb": peak}
-
-
-def medians(command, output, repeats, python=sys.executable):
-    """The median of each figure that the command writes to `output`, over fresh processes."""
-    samples = []
-    for _ in range(repeats):
-        run_python(*command, python=python)
-        samples.append(read_json(output))
-    return {
-        key: value and statistics.median(sample[key] for sample in samples)
-        for key, value in samples[0].items()
-    }
 
 
 def write_json(path, value):

@@ -11,10 +11,9 @@ import spacy
 from spacy.tokens import Doc, Span
 
 from benchmarks.fitting import as_examples, fit
-from benchmarks.options import parser_for
-from benchmarks.systems import Data
-from benchmarks.tables import table
-from spacy_nerstack.doc_io.gold_spans import COVERAGE_KEY
+from benchmarks.runner import Data
+from benchmarks.tables import parser_for, publish, table
+from spacy_nerstack.doc_io.gold import COVERAGE_KEY
 from spacy_nerstack.evaluation.metrics import label_scores, phrase_scores, tag_scores
 from spacy_nerstack.tasks.outcomes import evaluate
 
@@ -160,9 +159,7 @@ def main():
     data, nlp = Data.public("conll2002-es", given.work, given.mirror), spacy.blank("es")
     splits = [data.docs(split, nlp) for split in ("train", "dev", "test")]
     text = "\n".join(experiment(*splits) for experiment in (real_text, incomplete, new_label))
-    given.output.mkdir(parents=True, exist_ok=True)
-    (given.output / "robustness.md").write_text(text)
-    print(text)
+    publish(given.output, "robustness", text)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,12 @@ import spacy
 from spacy.tokens import Span
 
 from benchmarks.measure import timed
-from benchmarks.options import parser_for
 from benchmarks.process import read_json, run_python
-from benchmarks.systems import Data, Run, title
-from benchmarks.tables import cell, measurements, table
+from benchmarks.runner import Data, Run, title
+from benchmarks.tables import cell, measurements, parser_for, publish, table
 from spacy_nerstack.corpus.files import list_files
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.corpus.reading import read_records
+from spacy_nerstack.corpus.reading import parse_files
 from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 
 
@@ -31,7 +30,7 @@ def training(spanish, nerkor, xpos):
     tenth = nerkor.derived("@tenth", train=lambda docs: docs[::10])
     forty = spanish.derived("@40", **dict.fromkeys(("train", "dev", "test"), forty_types))
     rows = [
-        ([name, title(system)], Run(data, system).train().measure())
+        ([name, title(system)], Run(data, system).train() | Run(data, system).measure(form="docs"))
         for name, data, systems in (
             ("NerKor, a tenth", tenth, ("joint", "stack")),
             ("NerKor", nerkor, ("joint", "stack")),
@@ -80,9 +79,12 @@ def reading(nerkor):
 
     files, rows = list_files(nerkor.folder / "train"), []
     for name, some in (("a tenth", files[::10]), ("all", files)):
-        (records, _), seconds = timed(lambda s=some: read_records(s, None, ReadOptions(), quiet))
-        n_tokens, times = sum(len(record.words) for (record,) in records.values()), [seconds]
-        del records
+        parsed, seconds = timed(parse_files, some, None, ReadOptions())
+        n_tokens, times = (
+            sum(len(t.tokens) for own in parsed.texts.values() for t in own),
+            [seconds],
+        )
+        del parsed
         for nlp in (tokenizer_only("hu"), spacy.blank("hu")):
             times.append(timed(lambda s=some, n=nlp: read_gold(s, n, notify=quiet))[1])
         rows.append([f"NerKor, {name}", *(cell("words_s", n_tokens / time) for time in times)])
@@ -105,9 +107,7 @@ def main():
         training(spanish, nerkor, xpos),
         serving(spanish),
     ]
-    given.output.mkdir(parents=True, exist_ok=True)
-    (given.output / "scaling.md").write_text(text := "\n".join(parts))
-    print(text)
+    publish(given.output, "scaling", "\n".join(parts))
 
 
 if __name__ == "__main__":

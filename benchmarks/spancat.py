@@ -6,7 +6,6 @@ DATA holds train.jsonl and dev.jsonl. Each line of a text is a Doc, in training 
 which spares `spancat` the candidates that cross a line break.
 """
 
-import re
 import sys
 import time
 from pathlib import Path
@@ -18,21 +17,17 @@ from spacy.tokens import DocBin
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train
 
-from benchmarks.peers import read_records
+from benchmarks.peers import lines_of, read_records
 from benchmarks.process import write_json
 
 SPANS_WITHIN_REACH = 0.99
 
 
-def lines_of(text):
-    return list(re.finditer(r"[^\n]+", text))
-
-
 def line_docs(nlp, path):
     for text, spans in read_records(path):
-        for line in lines_of(text):
-            doc, first = nlp(line[0]), line.start()
-            inside = [span for span in spans if first <= span[0] and span[1] <= line.end()]
+        for first, line in lines_of(text):
+            doc = nlp(line)
+            inside = [span for span in spans if first <= span[0] and span[1] <= first + len(line)]
             placed = (doc.char_span(a - first, b - first, label) for a, b, label in inside)
             doc.spans["sc"] = [span for span in placed if span is not None]
             yield doc

@@ -3,7 +3,6 @@
 python -m benchmarks.stacking_references --mirror DIR --weka /usr/share/java/weka.jar
 """
 
-import argparse
 import re
 import subprocess
 import tempfile
@@ -13,6 +12,7 @@ import numpy as np
 from nltk.tag.tnt import TnT
 
 from benchmarks.paper_stacking import PAPER_CONFIGS, Task
+from benchmarks.tables import parser_for
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.hmm.annotation import certain_tags
 from spacy_nerstack.sequences.tagsets import iob_tagset
@@ -72,8 +72,7 @@ def compare_with_weka(task, nlp, jar, train_file):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--mirror", help="a folder with conll2002.zip; otherwise it is downloaded")
+    parser = parser_for(__doc__, "metrics/paper")
     parser.add_argument("--weka", required=True, help="the path of weka.jar")
     arguments = parser.parse_args()
     for name, config in PAPER_CONFIGS.items():

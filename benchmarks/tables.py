@@ -1,4 +1,9 @@
-"""Markdown tables of measurements."""
+"""What every benchmark shares beside the runner: its options, and the one writer of tables."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.process import write_json
 
 COLUMNS = {
     "f1": ("F1", "{:.1f}"),
@@ -11,6 +16,7 @@ COLUMNS = {
     "recall": ("Recall", "{:.1f}"),
     "inner_recall": ("Inner recall", "{:.1f}"),
     "cpu_words_s": ("Words per CPU s", "{:,.0f}"),
+    "raw_cpu_words_s": ("The same from raw text", "{:,.0f}"),
     "unmasked": ("Spans left partly unmasked", "{:,.0f}"),
     "words_s": ("Words/s", "{:,.0f}"),
     "raw_words_s": ("Words/s from raw text", "{:,.0f}"),
@@ -19,6 +25,36 @@ COLUMNS = {
     "disk_mb": ("Disk, MB", "{:.1f}"),
     "peak_mb": ("Training peak, MB", "{:,.0f}"),
 }
+
+
+def parser_for(description, output, work=None, systems=None):
+    """With `systems`, it has the options of a benchmark that trains and times them."""
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    add = parser.add_argument
+    add("--mirror", default="", help="folder with the corpora, else they are fetched")
+    add("--output", type=Path, default=Path(output), help="folder for the results")
+    if work:
+        add("--work", type=Path, default=Path(work), help="folder for data and models")
+    if systems:
+        add("--systems", nargs="+", default=list(systems))
+        add("--reuse", nargs="+", choices=systems, default=(), help="if trained before")
+        add("--split", choices=("dev", "test"), default="test")
+        add("--repeats", type=int, default=3, help="of each timing of tagging")
+    return parser
+
+
+def publish(folder, name, text, figures=None):
+    """Print the tables, and save them and the figures behind them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.md").write_text(text, encoding="utf-8")
+    if figures is not None:
+        write_json(folder / f"{name}.json", figures)
+    print(text, flush=True)
+
+
+def as_raw(figures):
+    """The figures of raw text, under the keys that tell them from those of gold tokens."""
+    return {f"raw_{key}": value for key, value in figures.items()}
 
 
 def table(header, rows, n_left=1):
