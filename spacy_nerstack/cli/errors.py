@@ -14,7 +14,10 @@ from spacy_nerstack.files.outputs import printable
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """Use as `with user_errors():`, or above a command as `@user_errors()`."""
+    """Turn bad input into one message and exit code 1.
+
+    Use as `with user_errors():`, or above a command as `@user_errors()`.
+    """
     try:
         with _signals_as_exits():
             yield

@@ -10,7 +10,7 @@ _QUOTED = re.compile(r'^"(.+)"$')  # As spreadsheets save it. A lone quotation m
 
 
 def read_analyses(path: Path) -> dict[str, list[str]]:
-    """Each line is a word and one or more tags. A word may have several lines."""
+    """Each word's tags, from lines of a word and its tags. A word may have several lines."""
     analyses: dict[str, list[str]] = {}
     for number, line in enumerate(unicodedata.normalize("NFC", read_text(path)).splitlines(), 1):
         fields = list(filter(None, map(str.strip, line.split("\t" if "\t" in line else None))))

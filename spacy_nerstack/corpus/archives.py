@@ -46,7 +46,7 @@ def unpacked_name(name: str) -> str:
 
 
 def is_data(relative_path: Path | PurePosixPath) -> bool:
-    """False for what lies beside annotation in a folder or archive: READMEs, hidden files."""
+    """Whether a file in a folder or archive may be annotation, unlike READMEs and hidden files."""
     is_hidden = any(part.startswith(".") or part == "__MACOSX" for part in relative_path.parts)
     return not is_hidden and not _NOT_DATA.fullmatch(relative_path.name)
 

@@ -28,7 +28,7 @@ def merge_copies(files: Sequence[list[CheckedText]]) -> None:
 
 
 def _merge(copies: list[CheckedText]) -> CheckedText:
-    """A span stands if every fully annotated copy has it, and no copy rejects it."""
+    """One text with the spans that every fully annotated copy has, and that no copy rejects."""
     if len(copies) == 1:
         return copies[0]
     annotated = [copy for copy in copies if copy.spans]

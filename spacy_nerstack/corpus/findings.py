@@ -70,7 +70,7 @@ class Findings:
     def _at_lines(self, lines: list[int], message: str) -> str:
         if len(lines) > 1:
             shown = ", ".join(map(str, dict.fromkeys(lines[:LINES_SHOWN])))
-            more = ", ..." * (len(lines) > LINES_SHOWN)
+            more = ", ..." if len(lines) > LINES_SHOWN else ""
             message += f" ({len(lines)} times: {self.unit}s {shown}{more})"
         return self._at(lines[0], message)
 
@@ -113,12 +113,13 @@ def _fault_messages(
 def _other_files(files: Sequence[Findings]) -> str:
     if not files:
         return ""
-    names = ", ".join(Path(file.path).name for file in files[:3]) + ", ..." * (len(files) > 3)
-    return printable(f" (also in {len(files):,} more file{'s' * (len(files) > 1)}: {names})")
+    names = [Path(file.path).name for file in files[:3]] + (["..."] if len(files) > 3 else [])
+    noun = "files" if len(files) > 1 else "file"
+    return printable(f" (also in {len(files):,} more {noun}: {', '.join(names)})")
 
 
 def refuse_if_mostly_faults(files: Sequence[Findings]) -> None:
-    """More faults than sound annotations mean a misreading, unless there is just one slip."""
+    """Raise ValueError if faults outnumber sound annotations, unless there is just one slip."""
     n_faults = sum(len(file.span_faults) for file in files)
     n_sound = sum(file.n_sound for file in files)
     is_lone_slip = n_faults == 1 and sum(file.n_texts for file in files) > 1

@@ -1,4 +1,4 @@
-"""The first step from spans to an annotated text: finding which characters each marked span means."""
+"""The first step from spans to an annotated text: finding which characters each span means."""
 
 import re
 from bisect import bisect_left
@@ -162,7 +162,7 @@ def _in_code_points(texts: list[CheckedText], findings: Findings) -> Iterator[li
 
 
 def _fit(span: MarkedSpan, text: CheckedText) -> int:
-    """3 for a span on token boundaries, 2 if it needs trimming first, else 0.
+    """How well a span fits: 3 on token boundaries, 2 if it needs trimming first, else 0.
 
     A span that cuts a token gets 1 if the tool's copy of its words shows that it is right.
     """

@@ -11,7 +11,7 @@ OVERLAPS = ("auto", "nested", "longest", "unknown")
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Columns are numbered from 1 or named as in the header; column 0 means that there is none.
+    """How to read files. Columns are numbered from 1 or named, and column 0 means none.
 
     `ner_column` may list several columns, outermost first, as in "3,4".
     `labels` maps a file, a folder or "*" to the only labels that it was annotated for.
@@ -65,7 +65,7 @@ class ReadOptions:
         return sorted(set(self.labels[EVERY_FILE])) if EVERY_FILE in self.labels else None
 
     def check_declared(self, files: Sequence[Path]) -> None:
-        """A declaration for a mistyped path would silently turn its missing labels into O."""
+        """Refuse --labels for a path that is not read, whose missing labels would become O."""
         for name in self.labels.keys() - {EVERY_FILE}:
             if not any(Path(name).resolve() in _places(file) for file in files):
                 raise ValueError(f"--labels names {name}, which is not among the files to read.")

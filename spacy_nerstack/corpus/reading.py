@@ -28,7 +28,7 @@ Origin = Path | GivenTexts
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Rows are many small lists with no cycles, which the collector would scan again and again."""
+    """Pause the garbage collector, which would scan the many small rows again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -116,7 +116,7 @@ def parse_files(
 
 
 def _count_sound(record: Record, findings: Findings) -> None:
-    """In a file without entities, the sound annotations are the parts of speech."""
+    """Count the record's entities as sound or, if it has none, its parts of speech."""
     findings.n_sound = len(record.layered or record.entities)
     if len(record.unknown) == len(record.words):
         findings.n_sound = sum(map(bool, record.tags or ()))

@@ -35,7 +35,7 @@ def marked_name(name: str, spans: Iterable[tuple[int, int, str]]) -> str:
 
 
 def screen_by_name(item: SpannedText, name: str, options: ReadOptions, findings: Findings) -> None:
-    """For a text whose file may have a `marked_name`."""
+    """Leave a text unknown if its file's `marked_name` shows an unchanged suggestion."""
     if match := _MARKED_NAME.fullmatch(name):
         item.may_be_unread = False
         if match[1] in _marks(item):
@@ -84,7 +84,7 @@ def suggested_from(record: dict) -> str | None:
 
 
 def _marks(item: SpannedText) -> tuple[str, str]:
-    """doccano returns UTF-16 offsets even for a file whose mark was made over code points."""
+    """The marks of the spans as they are, and from UTF-16 offsets, which doccano returns."""
     spans = [span[:3] for span in item.spans]
     converted = [
         (*(code_points(item.text, at) if type(at) is int else at for at in (start, end)), label)

@@ -117,7 +117,8 @@ def decode_tags(
                 unknown.extend(range(start, end))
                 headless.add(number)
             else:
-                where = " after a sentence break or empty row" * (start > 0 and start in starts)
+                opens_sentence = start > 0 and start in starts
+                where = " after a sentence break or empty row" if opens_sentence else ""
                 message = f"starts an entity{where}; read as B-{label}"
             findings.note(lines[start], f"{tags[start]} {message}")
         entities = [entity for number, entity in enumerate(entities) if number not in headless]

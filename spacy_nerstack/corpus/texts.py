@@ -15,7 +15,7 @@ SENTENCES_PER_DOCUMENT = 10  # In a file that marks none.
 
 
 def texts_of_spans(checked: Sequence[CheckedText], overlap: str, size: int) -> list[AnnotatedText]:
-    """Each text is a document. One that comes in sentences is cut into parts of `size` of them."""
+    """A document for each text, cut into parts of `size` sentences if it comes in sentences."""
     texts = []
     for number, text in enumerate(checked, 1):
         item, findings, tokens = text.original, text.findings, text.tokens

@@ -22,7 +22,7 @@ HANGUL = re.compile("[\u1100-\u115f\u3130-\u318f\uac00-\ud7a3]")
 
 @dataclass(frozen=True)
 class Tokens:
-    """The last three fields have a value for each token, or are None if nothing is known."""
+    """Where tokens start and end. The other fields have a value for each, or are None."""
 
     starts: list[int]
     ends: list[int]

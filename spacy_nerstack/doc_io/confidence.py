@@ -128,7 +128,7 @@ def _entity_label(place: Span) -> str | None:
 
 
 def _values(doc: Doc) -> dict[Any, Any]:
-    """spaCy's stubs allow only string keys, though its own extensions use tuples."""
+    """The Doc's user data, typed to take the tuple keys that spaCy's extensions use."""
     return doc.user_data
 
 

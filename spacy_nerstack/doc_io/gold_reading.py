@@ -1,4 +1,4 @@
-"""Reading annotation from anywhere: files of any format, Docs, and pairs of a text and its spans."""
+"""Reading annotation from files of any format, Docs, and pairs of a text and its spans."""
 
 import traceback
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ Origin = Path | DocBin | GivenTexts
 
 
 def list_origins(data: Annotation) -> tuple[list[Origin], list[Path]]:
-    """The files to read, or else the Docs or pairs as one origin; and the paths as they were named."""
+    """The files to read, or else the Docs or pairs as one origin; and the paths as named."""
     items: list[Any] = [data] if isinstance(data, str | PathLike | Doc) else list(data)
     if all(isinstance(item, str | PathLike) for item in items):
         return [*list_files(items)], as_paths(items)
@@ -43,6 +43,8 @@ def read_origins(
     tokenize: Tokenize,
     options: ReadOptions,
     notify: Notify,
+    *,
+    number_docs: bool = False,
 ) -> tuple[list[Doc | AnnotatedText], ParsedFiles]:
     """All the annotation in order, and the files' findings, which the caller must `report`.
 
@@ -55,6 +57,8 @@ def read_origins(
             if isinstance(origin, DocBin)
             or (isinstance(origin, Path) and origin.suffix == ".spacy")
         }
+        for docs in stored.values() if number_docs else ():
+            docs.number_docs()
         if options.overlap == "auto" and any(own.is_nested for own in stored.values()):
             options = replace(options, overlap="nested")
         others: list[Any] = [origin for origin in origins if origin not in stored]
@@ -70,7 +74,7 @@ def read_origins(
             if options.untyped:
                 own = (as_text(item).untyped(UNTYPED_LABEL) for item in own)
             if labels := options.covered_labels(origin):
-                own = _covering(list(map(as_text, own)), labels)
+                own = _covering(list(map(as_text, own)), labels, origin)
             gold += own
     except MemoryError as error:
         traceback.clear_frames(error.__traceback__)
@@ -82,11 +86,11 @@ def read_origins(
     return gold, parsed
 
 
-def _covering(texts: list[AnnotatedText], labels: list[str]) -> list[AnnotatedText]:
+def _covering(texts: list[AnnotatedText], labels: list[str], origin: Origin) -> list[AnnotatedText]:
     if others := {span.label for text in texts for span in text.spans} - set(labels):
-        assert texts[0].source
+        name = origin if isinstance(origin, Path) else "The data"
         raise ValueError(
-            f"{texts[0].source.file} has {', '.join(sorted(others))} entities, but --labels says "
+            f"{name} has {', '.join(sorted(others))} entities, but --labels says "
             f"that it covers only {', '.join(labels)}. List every label that it was annotated for."
         )
     return [replace(text, labels=labels) for text in texts]

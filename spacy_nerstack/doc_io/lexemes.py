@@ -35,7 +35,7 @@ def like_email(text: str) -> bool:
 
 
 def _as_set(is_member: Callable[[str], bool]) -> Callable[[str], bool]:
-    """For spaCy's lists of quotes and brackets, whose members are a mark, once or twice."""
+    """A quicker form of spaCy's tests for quotes and brackets, which are a mark once or twice."""
     marks = map(chr, [*range(0x21, 0xC0), *range(0x2010, 0x2050), *range(0x2760, 0x2780)])
     return frozenset(filter(is_member, (mark * n for mark in marks for n in (1, 2)))).__contains__
 
@@ -62,7 +62,7 @@ _CHEAPER: dict[Callable[[str], Any], Callable[[str], Any]] = {
 
 
 def speed_up_lexemes(nlp: Language) -> Language:
-    """Only spaCy's stock functions are swapped, never a language's or a user's own."""
+    """Swap spaCy's stock functions for cheaper ones, but never a language's or a user's own."""
     getters = lexical_getters(nlp.vocab)
     getters.update({key: _CHEAPER.get(getter, getter) for key, getter in getters.items()})
     return nlp

@@ -1,4 +1,4 @@
-"""Docs that someone else has made, read as annotation: their entities, or a span group of theirs."""
+"""Docs that someone else has made, read as annotation: their entities, or a span group."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from spacy_nerstack.doc_io.spacy_internals import unpack_docs
 
 
 class StoredDocs:
-    """Read in two steps, since what `--overlap` comes to depends on the spans of all files."""
+    """A .spacy file or given Docs. What `--overlap` makes of them depends on all other files."""
 
     def __init__(self, origin: Path | DocBin, vocab: Vocab, options: ReadOptions) -> None:
         name = str(origin) if isinstance(origin, Path) else "the given Docs"
@@ -36,8 +36,6 @@ class StoredDocs:
             raise self.findings.empty_error()
         if options.untyped and any(gold.COVERAGE_KEY in doc.user_data for doc in docs):
             raise ValueError(f"{name} covers only some labels, so --untyped cannot be used.")
-        for number, doc in enumerate(docs, 1):
-            doc.user_data.setdefault(gold.SOURCE_KEY, (name, "Doc", ((0, number),)))
         self.key = key = _entity_group(docs, options.ner_column, self.findings)
         self._is_complete = key is not None and _is_all_annotation(docs, key)
 
@@ -51,6 +49,11 @@ class StoredDocs:
         for doc in self._docs:
             has_group = self.key is not None and self.key in doc.spans
             yield _group_ranges(doc, self.key) if has_group else list(map(token_range, doc.ents))
+
+    def number_docs(self) -> None:
+        """Give each Doc that does not say where it is from its number here as its source."""
+        for number, doc in enumerate(self._docs, 1):
+            doc.user_data.setdefault(gold.SOURCE_KEY, (self.findings.path, "Doc", ((0, number),)))
 
     def resolved(self, overlap: str) -> Iterator[Doc | AnnotatedText]:
         """Each Doc as it is, or the annotation of its group."""

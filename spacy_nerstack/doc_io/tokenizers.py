@@ -38,7 +38,7 @@ _KINDS = {
 
 
 class FineTokenizer(DummyTokenizer):
-    """A token is a run of letters, a run of digits, or any other single character.
+    """Cuts text into runs of letters, runs of digits, and other single characters.
 
     A capital after a small letter starts a new token, and each character of a script without
     spaces is one. Marks stay with their base. Whitespace is treated as by spaCy's tokenizer.
@@ -61,7 +61,7 @@ def create_fine_tokenizer() -> Callable[[Language], FineTokenizer]:
 
 @functools.cache
 def _token_pattern(all_planes: bool) -> re.Pattern[str]:
-    """`re` tests the basic plane by a bitmap and the rest range by range, which is much slower."""
+    """The pattern of a token. `re` is much slower on `all_planes` than on the basic one."""
     characters = "".join(map(chr, range(sys.maxunicode + 1 if all_planes else 0x10000)))
     kinds = list(map(_KINDS.get, map(unicodedata.category, characters)))
     for script in (UNSPACED_SCRIPT, HANGUL):

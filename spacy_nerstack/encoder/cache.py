@@ -10,7 +10,7 @@ _APPLICATION_ID = 0x6E657273  # Marks a database as one of these.
 
 
 class FeatureCache:
-    """Without a path, SQLite uses a temporary file that vanishes however the process ends."""
+    """Features by key, in SQLite. Without a path its file vanishes however the process ends."""
 
     def __init__(self, width: int, path: str | None = None) -> None:
         self.width, self.path = width, path

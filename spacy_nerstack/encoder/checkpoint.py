@@ -47,7 +47,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrained:
-    """By default, features come from 5/12 and 8/12 of the way up, and no later layer is read."""
+    """Read a model up to the last of `layers`, by default those 5/12 and 8/12 of the way up."""
     config_file = files.require(CONFIG, "Name a model that transformers has saved.")
     try:
         config = _read_config(config_file)

@@ -34,7 +34,7 @@ def train_head(
     seed: int,
     start: Head | None,
 ) -> Head:
-    """`columns` has each chain's `tag_columns`. New chains and tags may follow those of `start`."""
+    """Train a head, from `start` if there is one. `columns` has each chain's `tag_columns`."""
     random = np.random.default_rng(seed)
     widths = {name: int(own.max()) + 1 for name, own in columns.items()}
     if start is None:
@@ -67,12 +67,12 @@ def train_head(
 
 
 def likelihood_gradient(scores: np.ndarray, bonus: np.ndarray) -> np.ndarray:
-    """Of -log P(a tag whose bonus is 0). That is zero for a token of which nothing is known."""
+    """The gradient of -log P(a tag whose bonus is 0): zero where nothing is known of a token."""
     return OPS.softmax(scores) - OPS.softmax(scores + bonus)
 
 
 def _bonus(window: LabelledWindow, chain: str, n_tags: int) -> np.ndarray:
-    """[tokens, tags]. Nothing is known of a chain that is newer than the window."""
+    """The right tags' bonus, [tokens, tags]. Nothing is known of a chain newer than the window."""
     if chain not in window.right:
         return np.zeros((len(window.weights), n_tags), np.float32)
     sets, bonus = window.right[chain]
@@ -136,7 +136,7 @@ def _widened(head: Head, widths: Mapping[str, int], random: np.random.Generator)
 
 
 def _dropout(rate: float, random: np.random.Generator) -> Model:
-    """thinc's own layer draws from NumPy's global generator, which is the user's."""
+    """A dropout layer. thinc's own draws from NumPy's global generator, which is the user's."""
 
     def forward(model: Model, values: np.ndarray, is_train: bool) -> tuple[Any, Any]:
         mask = _keep_mask(values.shape, rate, random)

@@ -31,7 +31,7 @@ _SPANS_FOR_SKIPPING = 1000  # It takes so many held-out entities to tell what sk
 
 @dataclass(frozen=True)
 class EncoderPart:
-    """Windows of which the sparse model is sure by itself are skipped, which saves time."""
+    """The head's scores. Windows of which the sparse model is sure are skipped, to save time."""
 
     settings: EncoderSettings
     encoder: FrozenEncoder

@@ -17,7 +17,7 @@ _NORMALIZER_NAMES = {
 
 
 def read_tokenizer(files: ModelFiles, config: dict[str, Any]) -> str:
-    """Without its added tokens, so that text such as [SEP] is split like any other."""
+    """The model's tokenizer, without its added tokens, so that [SEP] in a text is just text."""
     settings = read_json(found) if (found := files.find("tokenizer_config.json")) else {}
     name = str(settings.get("tokenizer_class", config.get("tokenizer_class", "BertTokenizer")))
     family, path = name.removesuffix("Fast").removesuffix("Tokenizer"), files.find(TOKENIZER)

@@ -9,7 +9,7 @@ _EXTRA_MODULES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "toke
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    """docs/encoder.md says what each does."""
+    """The value of the setting `encoder`. docs/encoder.md says what each field does."""
 
     name: str
     revision: str | None = None

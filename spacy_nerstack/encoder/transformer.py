@@ -38,7 +38,7 @@ class Pretrained(NamedTuple):
 
 
 class Transformer:
-    """Threads may share it. It starts none of its own, so it also survives a fork."""
+    """Runs the pretrained layers. It starts no thread, so it survives a fork, and may be shared."""
 
     def __init__(self, pretrained: Pretrained) -> None:
         self._arrays = pretrained.arrays
@@ -68,7 +68,7 @@ def _start(graph: bytes) -> Any:
 
 @functools.cache
 def _sums_saturate() -> bool:
-    """They do on x86 processors that lack VNNI. Unsigned weights avoid that, at half the speed."""
+    """Whether 8-bit products overflow, as on x86 without VNNI. Unsigned weights avoid that."""
     arrays: dict[str, np.ndarray] = {
         "weights": np.full((64, 64), 127, np.int8),
         "unit": np.ones(64, np.float32),
@@ -141,7 +141,7 @@ class _GraphBuilder:
         return self._norm(f"{name}.norm", self._node("Add", self._linear(name, value), state))
 
     def _linear(self, name: str, value: str) -> str:
-        """Each piece is first scaled to a peak of 1, or a few large ones would blur the others."""
+        """A linear layer. Each piece is scaled to a peak of 1, so large ones blur no others."""
         peaks = self._node("ReduceMax", self._node("Abs", value), axes=[2])
         peaks = self._node("Max", peaks, self._node("Constant", value_float=1e-12))
         scaled = self._node("Div", value, peaks)

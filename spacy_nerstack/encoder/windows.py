@@ -88,7 +88,7 @@ class WindowCutter:
         return np.array([piece for word in split for piece in word], np.int64)[places], offsets
 
     def _split(self, word: str, is_attached: bool) -> list[int]:
-        """At least one piece."""
+        """The word's pieces, of which there is at least one."""
         pieces = self._encode(word[:_WORD_CHARACTERS])
         first = self._tokenizer.id_to_token(pieces[0])
         if first == self._space and (is_attached or not word[0].isalnum()):

@@ -57,7 +57,7 @@ def precision_recall_f1(counts: np.ndarray) -> np.ndarray:
 
 
 def phrase_scores(outcome: Outcome) -> Scores:
-    """Over all labels: an entity is right if its span and its label both are."""
+    """The scores over all labels. An entity is right if its span and its label both are."""
     return _scores(np.array([outcome.correct.sum(), len(outcome.predicted), len(outcome.gold)]))
 
 

@@ -30,7 +30,7 @@ class Mistake(NamedTuple):
 
 
 def find_mistakes(outcome: Outcome) -> list[Mistake]:
-    """Every wrong or unfound entity is in exactly one. The most confident come first."""
+    """Group the wrong and unfound entities into mistakes, the most confident first."""
     rated = {}
     if outcome.confidences is not None:
         rated = dict(zip(outcome.predicted, outcome.confidences.tolist(), strict=True))

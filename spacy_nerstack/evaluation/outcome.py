@@ -25,7 +25,7 @@ class Entity(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """Predictions that the annotation cannot judge have been left out already."""
+    """A system's entities beside the gold, without those that the annotation cannot judge."""
 
     sentences: np.ndarray  # Token offsets from 0 to the corpus's length; the bootstrap's units.
     gold: Sequence[Entity]  # In order.

@@ -85,7 +85,7 @@ class Attributes:
     def of_batch(
         self, batch: Batch, vectors: WordVectors | None, doc_folds: np.ndarray | None = None
     ) -> AttributeValues:
-        """With `doc_folds`, each Doc gets the corpus counts of the other folds."""
+        """The batch's attribute values. With `doc_folds`, a Doc gets the other folds' counts."""
         resources, layers = self.resources, 0
         spellings, batch = batch.words, resources.masked(batch)
         word_ids, n_words = batch.word_ids, len(batch.words)

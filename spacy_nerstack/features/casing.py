@@ -43,7 +43,7 @@ THRESHOLDS = (0.7, 3.0, 2.0)
 
 @dataclass
 class CaseModel:
-    """A sentence is caseless if its evidence for some style is over that style's threshold.
+    """Tells caseless sentences: those whose evidence for some style is over its threshold.
 
     So it is if its Doc's evidence is over `doc_thresholds`, unless its own is under -threshold.
     """

@@ -40,7 +40,7 @@ class Clusters:
     codes: np.ndarray  # int16 [rows + 1, SIZES]. The last row, all -1, is for words without one.
     floret: list[Any] | None = None
     projected: np.ndarray | None = None  # floret's table in principal components.
-    tree: np.ndarray | None = None  # [1 + _WIDTH, _WIDTH + 1, _WIDTH]: see `_hill_climb`.
+    tree: np.ndarray | None = None  # [1 + _WIDTH, _WIDTH + 1, _WIDTH]: see `_descend`.
 
     def __post_init__(self) -> None:
         n_rows = _WIDTH**2 if self.floret else self.fingerprint[0]
@@ -80,7 +80,7 @@ class Clusters:
         if self.floret and self.projected is not None:
             rows = np.empty(len(words), np.int64)
             points = _unit(sum_vectors(words, self.projected, Floret(*self.floret)))
-            _hill_climb(points, self.tree, rows)
+            _descend(points, self.tree, rows)
         elif vectors is None or vectors.fingerprint != self.fingerprint:
             raise ValueError(
                 "This model was trained with word vectors that the pipeline lacks. Give the "
@@ -126,7 +126,7 @@ def _k_means(points: np.ndarray, size: int, random: np.random.Generator) -> np.n
 
 
 def _grow_tree(points: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Two levels of k-means in the form that `_hill_climb` reads, and the leaves."""
+    """Two levels of k-means in the form that `_descend` reads, and the leaves."""
     top = _k_means(points, _WIDTH, random)
     members = _nearest(points, top)
     groups = [np.vstack([centre, points[members == i]]) for i, centre in enumerate(top)]
@@ -137,9 +137,10 @@ def _grow_tree(points: np.ndarray, random: np.random.Generator) -> tuple[np.ndar
 
 
 @kernel
-def _hill_climb(points: np.ndarray, tree: np.ndarray, leaves: np.ndarray) -> None:
-    """A node holds its children's centres as columns, above minus half their squared lengths.
+def _descend(points: np.ndarray, tree: np.ndarray, leaves: np.ndarray) -> None:
+    """Find each point's leaf, by going to the nearest child at each level.
 
+    A node holds its children's centres as columns, above minus half their squared lengths.
     BLAS would do, but its rounding depends on the batch.
     """
     closeness = np.empty(_WIDTH, np.float32)

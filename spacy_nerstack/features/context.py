@@ -249,7 +249,7 @@ def _in_doc(
 
 @kernel
 def _mark_repeated_numbers(docs: np.ndarray, word_rows: WordRows, values: np.ndarray) -> None:
-    """Different numbers have different rows, even where they are masked alike."""
+    """Mark each number that its Doc repeats. Numbers that are masked alike still differ here."""
     word_ids, words = word_rows
     latest = np.full(len(words), -1)
     for doc in range(len(docs) - 1):

@@ -38,10 +38,11 @@ class FeatureNamer:
     def name(self, key: int) -> str:
         number = templates.template_number(key)
         parts, caseless = self._parsed[number], self._written[number].startswith(templates.CASELESS)
-        return "without case, " * caseless + " & ".join(
+        name = " & ".join(
             self._name_part(part, *bits)
             for part, bits in zip(parts, templates.unpack(key, len(parts)), strict=True)
         )
+        return f"without case, {name}" if caseless else name
 
     def _name_part(self, part: templates.Part, value: int, mask: int) -> str:
         attribute, offset = part

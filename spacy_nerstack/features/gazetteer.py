@@ -14,7 +14,7 @@ MAX_PHRASE = 16  # In tokens. Longer phrases are left out, which keeps matching 
 
 
 def word_list_table(name: str, phrases: Sequence[Sequence[str]]) -> LookupTable:
-    """Its keys are the phrases, with an entry of 0, and their prefixes, with none."""
+    """A table whose keys are the phrases, with an entry of 0, and their prefixes, with none."""
     phrases = [phrase for phrase in phrases if 0 < len(phrase) <= MAX_PHRASE]
     words = spelling.fixed_values([word for phrase in phrases for word in phrase])
     offsets, index = np.cumsum([0, *map(len, phrases)]), KeyIndex()

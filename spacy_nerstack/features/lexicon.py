@@ -40,7 +40,7 @@ class CorpusCounts:
 
     @classmethod
     def of(cls, batch: Batch, gold: Gold, doc_folds: np.ndarray) -> CorpusCounts:
-        """Folds run from 1 to N_FOLDS. Batches that will be merged must number labels alike."""
+        """Count a batch. Folds run from 1 to N_FOLDS. Merged counts must number labels alike."""
         words = spelling.fixed_values(batch.words)
         lower = words[:, spelling.LOWER_FORM].astype(np.int64)[batch.word_ids] << 16
         kinds, folds = words[batch.word_ids, spelling.KIND], batch.spread(doc_folds)

@@ -31,7 +31,7 @@ class NumberMask:
 
     @classmethod
     def fit(cls, batch: Batch, documents: np.ndarray, min_documents: int = MIN_DOCUMENTS) -> Self:
-        """`documents` has each token's."""
+        """The mask that shows what `min_documents` have. `documents` has each token's."""
         whole = [word.lower() if _SEVERAL_DIGITS.match(word) else "" for word in batch.words]
         tokens = np.array(list(map(bool, whole)), np.bool_)[batch.word_ids]
         counted = batch.word_ids[tokens], documents[tokens], min_documents
@@ -40,7 +40,7 @@ class NumberMask:
         return cls(set().union(*common) - {""})
 
     def apply(self, batch: Batch) -> Batch:
-        """Each word keeps its place, so several may now be alike."""
+        """The batch with its rare numbers masked. Words keep their places, so some may be alike."""
         numbers = filter(_SEVERAL_DIGITS.match, filterfalse(str.isalpha, batch.words))
         masks = {word: self._mask(word) for word in numbers if word.lower() not in self.common}
         if not masks:
@@ -61,7 +61,7 @@ class NumberMask:
         return self._mask_all(word)
 
     def _mask_all(self, text: str) -> str:
-        """Shows no digit, and a number's letters only if they are common."""
+        """The text with every digit masked, and a number's letters too unless they are common."""
         masked = _mask_digits(text)
         if masked.lower() in self.common or not _SEVERAL_DIGITS.match(text):
             return masked
@@ -69,7 +69,7 @@ class NumberMask:
 
 
 def _masked_forms(word: str) -> tuple[str, str, str]:
-    """With its first and last character as they are, with its first, and with neither."""
+    """The word masked but for its first and last character, but for its first, and wholly."""
     masked = _mask_digits(word)
     with_first = word[:1] + masked[1:]
     return with_first[:-1] + word[-1:], with_first, masked
@@ -85,5 +85,5 @@ def shown_digits(masked: Batch) -> Iterable[str]:
 
 
 def mask_numbers(batch: Batch, mask: NumberMask | None) -> Batch:
-    """None masks nothing, as in models of format versions 1 and 2."""
+    """Apply a mask. None masks nothing, as in models of format versions 1 and 2."""
     return mask.apply(batch) if mask else batch

@@ -179,7 +179,7 @@ def joins_words(keys: np.ndarray, templates: Sequence[str], words: Sequence[str]
 
 
 def template_number(key: Any) -> Any:
-    """Of a key, or of an array of them."""
+    """The number of the template that made a key, or each of an array of keys."""
     return key >> 2 * VALUE_BITS & 255
 
 

@@ -93,7 +93,7 @@ class Ensemble:
         min_documents: int = MIN_DOCUMENTS,
         restore_case: bool = False,
     ) -> Ensemble:
-        """No number, affix or tag name from fewer than `min_documents` is kept."""
+        """Count a corpus. No number, affix or tag name from fewer than `min_documents` is kept."""
         if min_documents < 1:
             raise ValueError(f"min_documents is {min_documents}. Give 1 or more.")
         documents = number_documents(batch, gold.documents)

@@ -44,7 +44,7 @@ class PathConfig(NamedTuple):
 
     @property
     def n_forms(self) -> int:
-        """With 2, every word has a second path, for when it opens a sentence."""
+        """How many paths a word has. With 2, the second is for when it opens a sentence."""
         return 2 if self.word_class == "pattern" else 1
 
     def path_ids(self, batch: Batch) -> np.ndarray:
@@ -144,7 +144,7 @@ def _list_codes(word_lists: Mapping[str, Sequence[str]]) -> dict[str, int]:
 
 @inlined
 def _word_key(seed: int, codes: np.ndarray, start: int, end: int) -> int:
-    """Only 32 bits of the hash, since all 64 could be solved for the letters of a short word."""
+    """32 bits of the word's hash, since all 64 could be solved for a short word's letters."""
     return mix(seed + hash_codes(codes, start, end)) & 0xFFFFFFFF | 1 << 32
 
 
@@ -164,7 +164,7 @@ def _write_paths(
     prefixes: bool,
     paths: np.ndarray,
 ) -> None:
-    """Case and class come from the `original` word, and the rest from the `rewritten` one."""
+    """Write each word's path: case and class from the `original`, the rest from the `rewritten`."""
     offsets, _, lower, classes = original
     codes = rewritten.lower if word_class == _CASELESS else rewritten.codes
     capitals_as = LOWER if word_class == _CASELESS else UPPER

@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
         return self.values or attributes.of_batch(self.batch, self.vectors, self.doc_folds)
 
     def with_values(self, attributes: Attributes) -> Inputs:
-        """For several layers or trials, which then share one extraction."""
+        """A copy with its attribute values extracted, for several layers or trials to share."""
         return self._replace(values=self.attribute_values(attributes))
 
 

@@ -50,7 +50,7 @@ class TrainingBatch(NamedTuple):
 
 
 def with_pos_in_order(gold: Gold, config: GraphConfig) -> Gold:
-    """Without POS, or with the commonest tags first, since those get weights of their own."""
+    """The gold without POS, or with the commonest tags first, which get weights of their own."""
     if not config.pos_features or not gold.pos_labels:
         return replace(gold, pos_labels=(), pos=np.full_like(gold.pos, -1))
     order = np.argsort(-np.bincount(gold.pos[gold.pos >= 0]), kind="stable")

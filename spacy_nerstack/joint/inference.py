@@ -19,7 +19,7 @@ from spacy_nerstack.lattice.paths import likeliest, posterior
 def pruned_lattice(
     segments: np.ndarray, entities: Emissions, pos: Candidates, factors: Factors, chain: EntityChain
 ) -> Lattice:
-    """Entity tags are pruned by the entity chain, with its links to the POS candidates added.
+    """The joint lattice, with entity tags pruned by the entity chain and its links to the POS.
 
     Tokens that `entities` leaves out are O.
     """

@@ -19,7 +19,7 @@ class Inside(NamedTuple):
 
 
 def look_inside(schema: GraphSchema, inputs: Inputs, spans: np.ndarray) -> Inside:
-    """Spans may overlap. Windows still reach beyond them, so no feature is extracted again.
+    """The problem of tagging inside some spans, which may overlap. Windows reach beyond them.
 
     Each token gets a copy of its row, followed by the attributes of its span.
     """

@@ -25,7 +25,7 @@ _OUTER_FLOOR = 0.02  # Nothing is looked for inside a less likely span.
 
 
 class NestedGraph(FactorGraph):
-    """`decode` is still the outer layer's alone. `tag` adds the inner one."""
+    """A graph with an inner layer. `decode` gives the outer layer alone, and `tag` both."""
 
     def __init__(
         self,

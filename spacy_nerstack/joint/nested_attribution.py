@@ -98,5 +98,5 @@ class NestedAttribution:
 
 
 def _holds(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
-    """Either may be one span or rows of them."""
+    """Whether `outer` holds `inner`. Either may be one span or rows of them."""
     return (outer[..., 0] <= inner[..., 0]) & (inner[..., 1] <= outer[..., 1])

@@ -32,7 +32,7 @@ class PartSettings(Protocol):
 
 
 class EmissionPart(Protocol):
-    """It never changes: learning and tuning give new ones."""
+    """A source of scores. It never changes: learning and tuning give new ones."""
 
     @property
     def settings(self) -> PartSettings: ...

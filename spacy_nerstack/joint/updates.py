@@ -15,7 +15,7 @@ _PASSES_WITHOUT_SLICE = 6
 
 @dataclass
 class Updates:
-    """Held-out text that is a slice of the corpus is tuned on after a few passes, then learnt."""
+    """Learns and tunes. A held-out slice of the corpus is tuned on, and after a while learnt."""
 
     fitting: Fitting
     held_out: HeldOutText | None = None
@@ -45,5 +45,5 @@ class Updates:
         return self.latest
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """A pickle of a trained pipeline holds no text, and trains on as a saved one does."""
+        """Pickle as None once trained, so that no text goes along, as with a saved model."""
         return (type(None), ()) if self.latest else super().__reduce_ex__(protocol)

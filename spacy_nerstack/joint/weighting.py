@@ -42,7 +42,7 @@ class WeightSearch:
         )
 
     def best_weights(self) -> Weights:
-        """The sparse model alone is one of the choices. The POS weight is chosen by accuracy."""
+        """The weights with the best Brier score, and the POS weight with the best accuracy."""
         best, pos = _hill_climb(self._brier_score), self.held_out.gold.pos
         if POS not in self._part or not (pos >= 0).any():
             return best
@@ -50,7 +50,7 @@ class WeightSearch:
         return max(choices, key=lambda weights: np.count_nonzero(self._tag(weights).pos == pos))
 
     def min_doubt(self, weights: Weights, doubts: np.ndarray, cost: float) -> float:
-        """Skipping the tokens of less doubt loses at most the share `cost` of the part's gain."""
+        """The doubt below which skipping loses at most the share `cost` of the part's gain."""
         full, chosen = self._brier_score(weights), 0.0
         limit = full + cost * (self._brier_score(_SPARSE_ALONE) - full)
         for doubt in np.quantile(doubts, _SKIPPED_SHARES, method="lower").tolist():

@@ -43,7 +43,7 @@ def merge_levels(by_level: Sequence[Spans]) -> tuple[Spans, np.ndarray]:
 
 
 def corrected(spans: Spans, levels: np.ndarray, correction: Calibration) -> Spans:
-    """With the probabilities of inner spans put on the scale of the outermost ones."""
+    """The spans, with the probabilities of inner ones put on the scale of the outermost."""
     inner = correction.confidence(spans.probabilities)
     return spans._replace(
         probabilities=np.where(levels[:, LIKELIEST] > 0, inner, spans.probabilities)
@@ -67,7 +67,7 @@ def nested_winners(spans: Spans, levels: np.ndarray, n_tokens: int) -> np.ndarra
 def _claim(
     bounds: np.ndarray, levels: np.ndarray, order: np.ndarray, holders: np.ndarray, won: np.ndarray
 ) -> None:
-    """`holders` lists the winners on each token, at most one for each level."""
+    """Mark each span in turn that fits. `holders` lists each token's winners, one a level."""
     for span in order:
         start, end, fits = bounds[span, 0], bounds[span, 1], True
         for token in range(start, end):

@@ -68,7 +68,7 @@ def lattice_spans(lattice: Lattice, posterior: Posterior, floor: float) -> Spans
 
 
 def _listed(n_tokens: int, fill: Callable[[Spans], int]) -> Spans:
-    """`fill` returns how many spans there are, and writes those that it has room for."""
+    """The spans that `fill` finds. It returns their number, and writes those it has room for."""
     count = n_tokens + 64
     while True:
         spans = Spans(np.empty((count, 3), np.int64), np.empty(count))

@@ -26,7 +26,7 @@ BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to s
 
 
 class Component(Pipe):
-    """A subclass gives `kind`, `fitted_labels`, `refit`, `predict` and its state.
+    """spaCy's contract. A subclass gives `kind`, `fitted_labels`, `refit`, `predict` and state.
 
     `update` only learns. What it has learnt becomes `fitted` by `refit`, which is called when the
     pipeline next runs, is saved or is pickled. `predict` changes nothing.

@@ -43,7 +43,7 @@ from spacy_nerstack.storage import factor_graph
 
 
 class JointTagger(Component, TrainablePipe):
-    """Its thinc model carries the graph's config, and its forward pass is `predict`."""
+    """Tags entities and parts of speech. Its thinc model has the config, and runs `predict`."""
 
     kind = "joint tagger"
     has_probabilities = True

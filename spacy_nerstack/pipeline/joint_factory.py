@@ -73,7 +73,7 @@ def build_factor_graph(
 
 
 def _forward(model: Model, docs: list[Any], is_train: bool) -> tuple[Any, Any]:
-    """The learners change the sparse weights in place, so there is nothing to backpropagate."""
+    """Predict. The learners change the sparse weights in place, so nothing is backpropagated."""
     return model.attrs["predict"](docs), None
 
 
@@ -138,7 +138,7 @@ def samplerank_learner(
     tag_sharing: float = 1.5,
     skip_easy_tokens: bool = True,
 ) -> Any:
-    """A margin of 10 at temperature 1 is FactorIE's margin of 1 at temperature 0.1."""
+    """The paper's learner. A margin of 10 here is FactorIE's of 1 at temperature 0.1."""
     from spacy_nerstack.joint.training.problem import ChainSettings, Learner
     from spacy_nerstack.joint.training.samplerank import samplerank_gradient
 

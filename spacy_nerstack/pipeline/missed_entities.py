@@ -25,7 +25,7 @@ from spacy_nerstack.pipeline.explanation import (
 
 @dataclass
 class MissedEntity(Explanation):
-    """`runner_up` is the likelier span that takes its words, if there is one."""
+    """A reading that the model does not give. `runner_up` is the span that takes its words."""
 
     probability: float = 0.0  # Before calibration. 0: too small for the model to list.
     reason: str = ""
@@ -131,19 +131,20 @@ def _missed(prediction: Prediction, writer: DocWriter, asked: np.ndarray) -> Mis
     rivals = np.flatnonzero(won & _clash(prediction, writer, spans, asked))
     if won[is_asked].any():
         setting = f"cutoff = {math.floor(1000 * confidence) / 1000}"
+        setting += " and threshold = 0" if writer.threshold > confidence else ""
         missed.reason = (
             f"No other span beats it, but it falls short of the cutoff, {needed:.2f}. "
-            f"It is found with {setting}{' and threshold = 0' * (writer.threshold > confidence)}."
+            f"It is found with {setting}."
         )
     elif len(rivals):
         rival = rivals[confidences[rivals].argmax()]
         missed.runner_up = span = as_span(prediction, bounds[rival])
         missed.runner_up_confidence = float(confidences[rival])
-        missed.reason = (
+        reason = (
             f"{span.text!r} {span.label_} is likelier, with confidence {confidences[rival]:.2f}"
-            + ", though that falls short of the cutoff too" * bool(confidences[rival] < needed)
-            + "."
         )
+        too = ", though that falls short of the cutoff too" if confidences[rival] < needed else ""
+        missed.reason = f"{reason}{too}."
     else:
         missed.reason = "No other span beats it, but it is too unlikely for any cutoff."
     return missed

@@ -18,7 +18,7 @@ def explain_entities(
     batch: Batch,
     votes: np.ndarray,
 ) -> list[Explanation]:
-    """`batch` is one Doc."""
+    """Give each explanation the votes and rules on its tokens. `batch` is one Doc."""
     explanations = []
     rows = gather(votes, batch.sentences, stacker.columns)
     for (start, end, _), _, explanation in comparisons:

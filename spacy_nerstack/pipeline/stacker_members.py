@@ -104,7 +104,7 @@ class MemberPipes:
         return [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(fitted)]
 
     def _ensemble(self, fitted: FittedMembers) -> HmmEnsemble:
-        """Found by what it learnt, so that it may be renamed, disabled or sourced."""
+        """The ensemble, found by what it learnt, so that it may be renamed, disabled or sourced."""
         for _, component in self.nlp.components:
             if (
                 isinstance(component, HmmEnsemble)

@@ -63,13 +63,13 @@ def tag_of(label: Any, position: Any) -> Any:
 
 @register_jitable
 def label_of(tag: Any) -> Any:
-    """-1 for O, and for the unknown tag -1."""
+    """The number of each tag's label: -1 for O, and for the unknown tag -1."""
     return (tag - 1) >> 2
 
 
 @register_jitable
 def position_of(tag: Any) -> Any:
-    """BEGIN, INSIDE, LAST or UNIT. It is UNIT for O, which also opens and closes itself."""
+    """Each tag's BEGIN, INSIDE, LAST or UNIT. O is UNIT, as it opens and closes itself."""
     return (tag - 1) & 3
 
 

@@ -49,7 +49,7 @@ def is_later_copy(batch: Batch, tags: np.ndarray) -> np.ndarray:
 
 
 class KnownText:
-    """A corpus to find copies of. Others may be tokenized otherwise, so only letters are compared."""
+    """A corpus to find copies of. Tokenizers differ, so only its letters are compared."""
 
     def __init__(self, batch: Batch) -> None:
         self._letters = letters = _Letters(batch)

@@ -17,7 +17,7 @@ class LineStarts(StrEnum):
 
     @classmethod
     def learn(cls, batch: Batch, gold: Gold) -> LineStarts:
-        """Entities may cross a line break only if some in the corpus do."""
+        """The choice that lets entities cross a line break only if some in the corpus do."""
         crossed = gold.continues()[:-1][batch.gaps == LINE_BREAK].any()
         return cls.SENTENCE if crossed else cls.SEGMENT
 

@@ -136,7 +136,7 @@ def _rewritten(
 
 
 def _learn_meanings(names: list[str], tags: np.ndarray, gold_tags: np.ndarray) -> TagSet:
-    """A tag means what most of its tokens are, and names a label if it has only that one."""
+    """Give each tag the meaning of most of its tokens, and a label if it has only that one."""
     known, width = tags >= 0, bilou.count_tags(bilou.MAX_LABELS)
     index = KeyIndex(capacity=1024)
     counts = np.bincount(index.add(1 + tags[known].astype(np.int64) * width + gold_tags[known]))

@@ -31,7 +31,7 @@ def chain_scores(probabilities: np.ndarray) -> np.ndarray:
 
 @kernel
 def _chain_scores(probabilities: np.ndarray, gaps: np.ndarray, scores: np.ndarray) -> None:
-    """`gaps` is room for P(no label or each label is open) before and after one token."""
+    """Fill in `chain_scores`. `gaps` is room for P(no label or each is open) around one token."""
     for i in range(len(probabilities)):
         for state in range(gaps.shape[1]):
             gaps[0, state] = gaps[1, state] = _GAP_SMOOTHING

@@ -102,7 +102,7 @@ class Accuracy(_LeaveOneOut):
         return Partition(ids, right, self.mean(right), partition.n_columns + 1)
 
     def _wins(self, ids: np.ndarray, alike: np.ndarray) -> np.ndarray:
-        """Only a cell's leading class can win, and only if it still leads with one row fewer."""
+        """For each row, whether its class leads its cell even with one row fewer."""
         strengths = (alike + 1) * _WIDTH - self.classes
         first, second = np.zeros((2, ids.max() + 1))
         np.maximum.at(first, ids, strengths)

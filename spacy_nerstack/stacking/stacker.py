@@ -112,7 +112,7 @@ class Stacker:
     def _token_by_token(
         self, chances: np.ndarray, case_ids: np.ndarray, batch: Batch, allowed: bilou.Allowed
     ) -> Spans:
-        """An entity is as likely as its least likely tag."""
+        """The spans of each token's likeliest tag, each as likely as its least likely tag."""
         is_free = np.isfinite(allowed.bonus).all(axis=1)[allowed.sets]
         classes = chances.argmax(axis=1)[case_ids] * is_free
         bounds = iob_tagset(self.labels).entities(classes, batch.segments)

@@ -15,7 +15,7 @@ _UNPACKED_BYTES, _UNPACKED_RATIO = 64 * 2**20, 100
 
 
 def pack(kind: str, state: dict[str, Any] | None) -> bytes:
-    """`state` holds plain values, lists, dicts and numeric arrays. None is an unfitted model."""
+    """The file's bytes. `state` holds plain values and arrays, or is None if unfitted."""
     body = srsly.msgpack_dumps({"kind": kind, "state": state})
     packed = zlib.compress(body, 1)
     if len(body) > _unpacked_limit(len(packed)):

@@ -127,7 +127,7 @@ def load_ensemble(state: State, version: int, config: EnsembleConfig) -> SavedEn
 
 
 def _from_version_1(old: State, config: EnsembleConfig) -> State:
-    """Words become hashes, and rows are sorted. Rare affixes stay, so that the answers do."""
+    """Migrate: hash the words and sort the rows. Rare affixes stay, so that the answers do."""
     words, labels = old["words"], old["labels"]
     if not words or not all(words):
         raise ValueError("it has an empty word")

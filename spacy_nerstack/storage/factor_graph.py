@@ -179,7 +179,7 @@ def _load_weights(state: State, schema: GraphSchema) -> TrainedGraph:
 
 
 def _from_version_1(state: State) -> State:
-    """Version 1 knew no line breaks, and listed its Docs and all its words in reading order."""
+    """Migrate version 1, which knew no line breaks, and listed its Docs and words in order."""
     graph = state["graph"]
     design, resources = graph["design"], graph["resources"]
     return {
@@ -202,14 +202,14 @@ def _from_version_1(state: State) -> State:
 
 
 def _from_version_2(state: State) -> State:
-    """Version 2 masked no numbers, and kept a hash of each training Doc."""
+    """Migrate version 2, which masked no numbers, and kept a hash of each training Doc."""
     resources = state["resources"]
     changes = {"n_docs": len(resources["docs"]), "number_mask": None}
     return {**state, "resources": resources | changes}
 
 
 def _calibration_of_version_1(old: State) -> State:
-    """It was fitted to a pruned lattice, whose log odds were about 1.15 x + 0.25 of the exact x."""
+    """Refit a curve made for a pruned lattice, whose log odds were 1.15 x + 0.25 of the exact x."""
     return {
         **old,
         "slope": 1.15 * old["slope"],
@@ -218,7 +218,7 @@ def _calibration_of_version_1(old: State) -> State:
 
 
 def _case_model_of_version_1() -> State:
-    """Its weights were trained for whole Docs that are over 99% lower case or 95% capitals."""
+    """The case model that its weights assume: Docs over 99% lower case or 95% capitals."""
     evidence = np.empty(EVIDENCE_SHAPE)
     evidence[:] = [[1, -1, -20], [-100, -1, -20], [-100, -1, 1]]
     return {"evidence": evidence, "thresholds": np.full(3, np.inf), "doc_thresholds": np.zeros(3)}

@@ -11,5 +11,5 @@ def dump_line_starts(line_starts: LineStarts) -> dict[str, str]:
 
 
 def load_line_starts(state: Mapping[str, Any], version: int) -> LineStarts:
-    """Version 1 passed over single line breaks."""
+    """The saved choice, or NOTHING for version 1, which passed over single line breaks."""
     return LineStarts.NOTHING if version == 1 else LineStarts(state["line_starts"])

@@ -21,7 +21,7 @@ def explanation_lines(
     top: int,
     component: str | None,
 ) -> list[str]:
-    """Of the model, of a text's entities, or of one reading that the model may have missed."""
+    """The lines that explain the model, a text's entities, or one reading that it missed."""
     if (span, label) != (None, None) and None in (text, span, label):
         raise ValueError("To ask why an entity was missed, give a text, --span and --label.")
     nlp = pipeline.load()

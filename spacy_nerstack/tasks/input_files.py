@@ -19,7 +19,7 @@ class InputFile(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        """In lower case, and from before any `.gz` or `.zst`."""
+        """The ending in lower case, from before any `.gz` or `.zst`."""
         return Path(unpacked_name(self.path.name.lower())).suffix
 
     @property
@@ -27,7 +27,7 @@ class InputFile(NamedTuple):
         return self.suffix in _ANNOTATION_SUFFIXES
 
     def size(self) -> int:
-        """In bytes. It is 0 for a stream, and for a file that has vanished."""
+        """Its bytes, or 0 for a stream and for a file that has vanished."""
         try:
             return 0 if self.path == STDIN else self.path.stat().st_size
         except OSError:
@@ -55,7 +55,7 @@ def find_input_files(
 
 
 def with_distinct_names(files: Sequence[InputFile]) -> list[InputFile]:
-    """Files that share a name are cited by their paths instead."""
+    """The files, with those that share a name cited by their paths instead."""
     counts = Counter(file.name for file in files)
     return [f._replace(name=f.path.as_posix()) if counts[f.name] > 1 else f for f in files]
 

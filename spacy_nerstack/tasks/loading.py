@@ -27,7 +27,7 @@ class SavedPipeline:
         return load_config(min(self.folder().rglob("config.cfg"), key=lambda path: len(path.parts)))
 
     def absolute(self) -> SavedPipeline:
-        """For processes that start in another folder."""
+        """A copy with absolute paths, for processes that start in another folder."""
         name = self.name if is_package(self.name) else str(self.folder().resolve())
         return SavedPipeline(name, self.code and self.code.resolve())
 

@@ -107,7 +107,7 @@ class GoldCorpus:
         ]
 
     def _tags(self, tagged: Sequence[Doc]) -> tuple[list[str], list[str]]:
-        """Universal tags if both sides have them, since fine-grained tag sets seldom match."""
+        """The gold and predicted POS: universal if both have them, as other tags seldom match."""
         for attribute in (attrs.POS, attrs.TAG):
             gold = self.reading.column(attribute)
             if gold.any() and any(doc.has_annotation(attribute) for doc in tagged if len(doc)):

@@ -1,4 +1,4 @@
-"""From a user's annotation to `AnnotatedText`s, read once. Every command that takes gold starts here."""
+"""From a user's annotation to `AnnotatedText`s, read once: where every command on gold starts."""
 
 import functools
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Prepared(NamedTuple):
         return [to_doc(text, self.vocab) for text in (self.texts if texts is None else texts)]
 
     def on_own_tokens(self) -> Prepared:
-        """With gold tokens given up where a pipeline of this tokenizer would not get them."""
+        """A copy without those gold tokens that a pipeline of this tokenizer would not get."""
         needs, tokenize = (
             need_tokenizing(self.texts, self.tokenizer, self.vocab.lang),
             offsets_by(self.tokenizer),
@@ -43,7 +43,7 @@ class Prepared(NamedTuple):
         return self._replace(texts=texts)
 
     def alike(self, origins: Sequence[Origin], options: ReadOptions) -> Prepared:
-        """Another split, with the same tokenizer, and nested only if this one is."""
+        """Read another split, with the same tokenizer, and as nested only if this one is."""
         if options.overlap == "auto":
             is_nested = any(text.placement.inner for text in self.texts)
             options = replace(options, overlap="nested" if is_nested else "unknown")
@@ -59,10 +59,12 @@ def prepare(
     *,
     may_refine: bool = False,
 ) -> Prepared:
-    """Read the annotation. With `may_refine`, the fine tokenizer is chosen if it suits it better."""
+    """Read the annotation. With `may_refine`, take the fine tokenizer if it suits it better."""
     # The fine tokenizer reads then: coarse tokens could make a sound file look all faults.
     reader = FineTokenizer(vocab) if may_refine else tokenizer
-    gold, parsed = read_origins(origins, vocab, offsets_by(reader), options, notify)
+    gold, parsed = read_origins(
+        origins, vocab, offsets_by(reader), options, notify, number_docs=True
+    )
     texts, stock = list(map(as_text, gold)), functools.cache(offsets_by(tokenizer))
     shortfall = find_shortfall(texts, stock, offsets_by(reader)) if may_refine else None
     if shortfall or not may_refine:

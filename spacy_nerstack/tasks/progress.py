@@ -30,7 +30,7 @@ class Progress:
 
 @contextmanager
 def show_progress(files: Iterable[InputFile]) -> Iterator[Progress]:
-    """The bar counts bytes of input, and is drawn only on a terminal."""
+    """Show a bar that counts bytes of input, if there is a terminal."""
     total = sum(file.size() for file in files) or None
     with tqdm(total=total, unit="B", unit_scale=True, disable=None, leave=False) as bar:
         yield Progress(bar)

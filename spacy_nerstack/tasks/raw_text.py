@@ -219,7 +219,7 @@ def _peek(
 
 
 def _has_wrapped_paragraphs(head: list[NumberedText]) -> bool:
-    """A long file needs blank lines too, or all of it would become one record."""
+    """Whether it is wrapped prose. A long file needs blank lines, or would be one record."""
     from spacy_nerstack.tasks.wrapped_lines import is_wrapped_prose
 
     filled = list(filterfalse(_is_blank, head))

@@ -28,7 +28,7 @@ def workbook_texts(path: Path, text_key: str) -> Iterator[tuple[str, Iterable[Nu
 
 
 def csv_texts(lines: Iterable[str], head: str, text_key: str) -> Iterator[NumberedText] | None:
-    """None, and no line is taken, if the file that starts with `head` has no columns."""
+    """The texts in a CSV file's column. None, with no line taken, if `head` shows no columns."""
     if not (delimiter := text_sheets.find_delimiter(head)):
         return None
     sample = list(islice(csv.reader(head.splitlines(True), delimiter=delimiter), SAMPLE_LINES))

@@ -18,7 +18,7 @@ Cells = Sequence[str | float | None]
 
 
 def write_csv(file: IO[bytes], rows: Iterable[Cells]) -> None:
-    """With a byte-order mark, without which Excel does not take it for UTF-8."""
+    """Write rows as CSV, with the byte-order mark by which Excel knows UTF-8."""
     file.write("\ufeff".encode())
     line = io.StringIO()
     writer = csv.writer(line, lineterminator="\n" if file.isatty() else "\r\n")
@@ -30,7 +30,7 @@ def write_csv(file: IO[bytes], rows: Iterable[Cells]) -> None:
 
 
 def write_workbook(file: IO[bytes], rows: Iterable[Cells], widths: Sequence[int]) -> None:
-    """The first row is the header. `widths` are those of the columns, in characters."""
+    """Write rows, the first as the header. `widths` are the columns', in characters."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.utils import get_column_letter

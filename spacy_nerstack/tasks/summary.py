@@ -69,7 +69,7 @@ def describe_unseen(outcome: Outcome, learnt: LearntText, whose: str = "") -> st
 
 
 def describe_certainty(outcome: Outcome) -> str:
-    """F1 with its interval. Resampling a few sentences understates that, so they get none."""
+    """F1 with its interval, but none for a few sentences, whose resampling understates it."""
     scores = phrase_scores(outcome)
     line = f"F1 is {100 * scores.f1:.1f} on {scores.n_gold:,} dev entities"
     if scores.n_gold < FEW_ENTITIES:

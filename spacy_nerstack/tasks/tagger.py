@@ -40,7 +40,7 @@ class Entities(NamedTuple):
         ]
 
     def renamed(self, rename: Callable[[str], str]) -> Entities:
-        """With other labels. The empty label drops an entity, and so does being a repeat."""
+        """A copy with other labels. The empty label drops an entity, and so does being a repeat."""
         labels = np.array(list(map(rename, self.label)), object)
         keys = zip(
             self.text_index.tolist(), self.start.tolist(), self.end.tolist(), labels, strict=True

@@ -20,7 +20,7 @@ _MIN_TOKENS_SAVED = 0.02
 
 
 def has_stock_tokenizer(nlp: Language) -> bool:
-    """False if the config or a callback has set or changed the tokenizer."""
+    """Whether it has its language's tokenizer, unchanged by the config or a callback."""
     settings = {**nlp.config["nlp"], **nlp.config["initialize"]}
     if nlp.config["nlp"]["tokenizer"] != nlp.default_config["nlp"]["tokenizer"]:
         return False

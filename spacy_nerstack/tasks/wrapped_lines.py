@@ -28,7 +28,7 @@ def is_wrapped(lines: NumberedLines) -> bool:
 
 
 def is_wrapped_prose(lines: NumberedLines) -> bool:
-    """Logs and lists have even lines too, but those do not start in the middle of a sentence."""
+    """Whether the lines are wrapped and start in mid-sentence, unlike those of logs and lists."""
     starts = [after.lstrip()[0] for _, after in _neighbours(lines)]
     return sum(map(str.islower, starts)) > _LOWER_CASE_SHARE * len(starts) and is_wrapped(lines)
 

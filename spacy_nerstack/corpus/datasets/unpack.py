@@ -116,7 +116,7 @@ def meddocan(archive: Path) -> Files:
 
 
 def litbank(archive: Path) -> Files:
-    """Of each ten books, the ninth is dev and the tenth is test. `raw` has twenty whole novels."""
+    """Split the books, with each ninth of ten as dev and each tenth as test, and add raw novels."""
     members = _verified_members(
         archive,
         r"[^/]+/(entities/brat|original)/(([^/]+)\.(?:txt|ann))",

@@ -23,7 +23,7 @@ def partner(path: Path) -> Path:
 
 
 def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:
-    """`text` is the whole text file, with its byte-order mark if it has one."""
+    """The annotation of `text`, which is the whole file with any byte-order mark."""
     document = SpannedText(
         0, text.removeprefix("\ufeff"), [], may_be_unread=not annotations.strip()
     )
@@ -56,5 +56,5 @@ def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:
 
 
 def _count_fitting(spans: list[MarkedSpan], text: str) -> int:
-    """An editor may have added the byte-order mark after the text was annotated."""
+    """How many spans match their quoted words. That tells whether a byte-order mark was counted."""
     return sum(text[span.start : span.end] == span.text for span in spans)

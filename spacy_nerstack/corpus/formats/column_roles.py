@@ -54,9 +54,8 @@ def find_roles(table: TokenTable, options: ReadOptions, findings: Findings) -> C
     if options.pos_column is None:
         pos = evidence.pos_column([i for i in free if i != ner], token, ner)
     if ner is None and pos is None and "misc" not in evidence.named:
-        advice = " If a column holds them, pass --ner-column or --pos-column." * (
-            evidence.width > 1
-        )
+        advice = " If a column holds them, pass --ner-column or --pos-column."
+        advice = advice if evidence.width > 1 else ""
         raise findings.not_annotation(
             evidence.line,
             f"{table.rows[0][-1][:60]!r} is not an entity tag, and no column reads as entity tags "
@@ -92,7 +91,7 @@ class _ColumnEvidence:
         return bool(values) and all(value.isdigit() for value in values)
 
     def _counts_up(self, column: int) -> bool:
-        """Indexes, sentence numbers and offsets rise until they start again; numerals do not."""
+        """Whether the numbers rise until they start again, as indexes do and numerals do not."""
         numbers = [int(cell) for cell in self.table.column(column, SAMPLE_ROWS) if cell.isdecimal()]
         # A title or a note may stand in the column too.
         if not self.is_numeric(column) and 10 * len(numbers) <= 8 * self.values(column).total():
@@ -113,7 +112,7 @@ class _ColumnEvidence:
         )
 
     def _holds_ids(self, column: int) -> bool:
-        """Numbers that count up, numbered names such as s1-4, or names that stay for many rows."""
+        """Whether a column has rising numbers, names such as s1-4, or one name for many rows."""
         cells = self.table.column(column, SAMPLE_ROWS)
         if self._counts_up(column):
             return True
@@ -184,7 +183,7 @@ class _ColumnEvidence:
         return last if ids or bare or has_scheme(values) or self._marks_few(last) else None
 
     def _marks_few(self, column: int) -> bool:
-        """Under a header, a few words that recur in a column of many empty cells are labels."""
+        """Whether a few words recur in a mostly empty column, as labels under a header do."""
         cells, values = self.table.column(column, SAMPLE_ROWS), self.values(column)
         recurs = "label" in self.named or 3 * len(values) <= values.total()
         is_worded = all(value[0].isalpha() for value in values)
@@ -225,7 +224,7 @@ class _ColumnEvidence:
         return found[0] if found else None
 
     def _echoes(self, column: int, token: int) -> bool:
-        """Lemmas and analyses mostly begin as their words do; tags do not."""
+        """Whether the cells mostly begin as their words do, like lemmas and unlike tags."""
         pairs = [
             (row[token][:2].lower(), row[column][:2].lower())
             for row in self.table.rows[:SAMPLE_ROWS]

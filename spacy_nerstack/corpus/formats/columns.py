@@ -123,7 +123,7 @@ def _read_layer(
 
 
 def _without_affix(words: list[str], line: int, findings: Findings) -> list[str]:
-    """No running text has the same kind of affix on every token, so it is not part of the words."""
+    """The words without an affix that all of them have, which no running text does."""
     for kind, pattern in _AFFIXES.items():
         if all(pattern.fullmatch(word) or not word for word in words):
             bare = [word and pattern.sub(r"\1", word) for word in words]

@@ -44,7 +44,10 @@ def misc_entity_tags(
 
 
 def _holds_tags(key: str, tag_of: dict[str, str]) -> bool:
-    """CorefUD has its own use for Entity=, and a gloss or transliteration may be O by chance."""
+    """Whether a key's values in MISC are entity tags.
+
+    CorefUD has its own use for Entity=, and a gloss or transliteration may be O by chance.
+    """
     values = set(tag_of.values())
     tags = set(filter(is_entity_tag, values))
     if 2 * len(tags) <= len(values) or any(map(PHRASE_CHUNK.fullmatch, tags)):
@@ -80,7 +83,7 @@ def keep_only_words(
 
 
 def _spread(tag: str, n_words: int) -> list[str]:
-    """Stanza tags the range line alone: `S-LOC` on two words is `B-LOC E-LOC`."""
+    """The tags of a range's words, from that of its line: `S-LOC` on two is `B-LOC E-LOC`."""
     if tag[1:2] != "-" or tag[0] not in _FIRST_AND_LAST:
         return [tag] * n_words
     ends = _FIRST_AND_LAST[tag[0]]

@@ -13,7 +13,7 @@ def is_dataturks(record: dict) -> bool:
 
 
 def dataturks_annotations(record: dict) -> list[list]:
-    """Its spans with exclusive ends. A text that nobody annotated has null for them."""
+    """The record's spans, with exclusive ends. A text that nobody annotated has null for them."""
     if record["annotation"] is None:
         return []
     return [[span for entry in record["annotation"] for span in _points(entry)]]

@@ -106,7 +106,7 @@ def _text_beside(
 
 
 def _parse_values(values: list[Numbered], options: ReadOptions, findings: Findings) -> Parsed:
-    """JSON values, or rows that were given the same shape. The first one tells the format."""
+    """Read JSON values, or rows that were given that shape. The first one tells the format."""
     if values and has_token_tags(values[0][1]):
         return read_columns(token_list_table(values, options, findings), options, findings)
     if values and has_token_spans(values[0][1]):
@@ -125,7 +125,7 @@ def _parse_cells(cells: SplitLines, options: ReadOptions, findings: Findings) ->
 
 
 def _parse_workbook(file: LoadedFile, options: ReadOptions) -> Iterator[tuple[Findings, Parsed]]:
-    """Sheets of notes are passed over, if another sheet holds annotation."""
+    """Read each sheet. Sheets of notes are passed over, if another holds annotation."""
     sheets = list(excel.read_sheets(file, options))
     passed_over = []
     for findings, cells in sheets:

@@ -73,7 +73,7 @@ class _Mention(NamedTuple):
 
 
 def read_csv(text: str, options: ReadOptions, findings: Findings) -> list[SpannedText]:
-    """No texts if the file is no such sheet."""
+    """The texts of a CSV file with entities in cells, or none if it is no such sheet."""
     if not (delimiter := find_delimiter(text[:HEAD_CHARACTERS])):
         return []
     head = csv.reader(io.StringIO(text[:HEAD_CHARACTERS], newline=""), delimiter=delimiter)
@@ -96,7 +96,7 @@ def has_only_texts(rows: Sequence[Row]) -> bool:
 def read_rows(
     rows: Sequence[Row], numbers: Sequence[int], options: ReadOptions, findings: Findings
 ) -> list[SpannedText]:
-    """No texts if the rows are no such sheet. The rows of one text need not be neighbours."""
+    """The texts of a sheet with entities in cells, or none. A text's rows may stand apart."""
     if not (found := _find_layout(rows, options)):
         return []
     header, layout = found
@@ -141,7 +141,7 @@ def read_rows(
 
 
 def _usual_spellings(labels: Sequence[str], findings: Findings) -> dict[str, str]:
-    """Labels are typed anew in each row, so `person` and `Person.` are the commoner `Person`."""
+    """Map each label to its commonest spelling, such as `person` and `Person.` to `Person`."""
     usual: dict[str, str] = {}
     spellings = {}
     for label, _ in Counter(labels).most_common():
@@ -201,7 +201,7 @@ def _has_tags(rows: Sequence[Row]) -> bool:
 
 
 def _with_texts(rows: Sequence[Row], column: int) -> Iterator[tuple[str, Row]]:
-    """A text holds for the rows below it that have none, as with merged cells."""
+    """Give each row its text. One holds for the rows below that have none, as merged cells do."""
     text = ""
     for row in rows:
         text = row[column] if cell(row, column) else text
@@ -246,7 +246,7 @@ def _cuts_word(text: str, i: int) -> bool:
 
 
 def _place(mentions: Sequence[_Mention], item: SpannedText, findings: Findings) -> None:
-    """`York` is not marked inside `York Steel`, unless it stands nowhere else."""
+    """Mark the entities in the text: `York` inside `York Steel` only if it stands nowhere else."""
     places = {words: _find(words, item.text) for words, _, _ in mentions}
     taken = {place for own in places.values() for place in own}
     for words, label, line in mentions:

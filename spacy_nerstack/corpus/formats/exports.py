@@ -26,7 +26,7 @@ _DOCCANO, _PRODIGY, _LABEL_STUDIO = "doccano", "Prodigy", "Label Studio"
 
 
 def exporting_tool(record: dict) -> str | None:
-    """Each tool adds its own keys after those that it carries, so the last such key tells."""
+    """The tool that wrote a record. Each adds its keys after others', so the last one tells."""
     for key in reversed(record):
         if key == "Comments" and isinstance(record[key], list):
             return _DOCCANO
@@ -137,7 +137,7 @@ def _are_spans(entries: Any) -> bool:
 
 
 def _nested_by_label(labels: dict) -> list:
-    """CLUENER's `{label: {words: [[first, last], ...]}}`."""
+    """The spans of CLUENER's `{label: {words: [[first, last], ...]}}`."""
     try:
         return [
             {"start": first, "end": exclusive_end(last), "label": label, "text": words}

@@ -44,7 +44,7 @@ def first_of(value: dict, keys: tuple[str, ...], kind: Any = object) -> Any:
 
 
 def whole_number(offset: Any) -> Any:
-    """Offsets that passed through a spreadsheet or data frame come back as 4.0 or "4"."""
+    """An offset as an int, where a spreadsheet or data frame has made it 4.0 or "4"."""
     if type(offset) is int:
         return offset
     number = re.fullmatch(r"([0-9]{1,15})(\.0)?", str(offset))
@@ -117,7 +117,7 @@ def _json_values(text: str, findings: Findings) -> Iterator[Numbered]:
 
 
 def _python_values(text: str, findings: Findings) -> list[Numbered]:
-    """`TRAIN_DATA = [("text", {"entities": [...]}), ...]`, parsed and never run."""
+    """The values of `TRAIN_DATA = [("text", {"entities": [...]}), ...]`, parsed and never run."""
     try:
         (statement,) = ast.parse(text).body
         return [(node.lineno, ast.literal_eval(node)) for node in statement.value.elts]  # type: ignore[attr-defined]

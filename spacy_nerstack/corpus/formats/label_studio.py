@@ -43,7 +43,7 @@ def _is_region(result: Any) -> bool:
 
 
 def flat_regions(record: dict) -> list:
-    """A flat record keeps its regions under whatever name each labelling control had."""
+    """The regions of a flat record, which lie under whatever name each labelling control had."""
     return [
         entry
         for key, entries in record.items()
@@ -60,7 +60,7 @@ def _are_regions(key: str, entries: list) -> bool:
 
 
 def is_flat_record(record: dict) -> bool:
-    """Somebody's own records may have an `annotation_id` too, beside spans of another form."""
+    """Whether it is Label Studio's flat form. Other records may have an `annotation_id` too."""
     if record.keys() & {"annotator", "lead_time"} or record["annotation_id"] in (None, ""):
         return True
     own = (record.get(key) for key in ("label", "entities", "spans", "annotations"))

@@ -73,7 +73,7 @@ def as_cells(rows: list[dict]) -> SplitLines | None:
 
 
 def _decoded(value: Any) -> Any:
-    """Some databases store strings as plain bytes. Other bytes, such as images, stay."""
+    """The value with its bytes as text, where they are text. Some databases store strings so."""
     if isinstance(value, list) and value and isinstance(value[0], bytes):
         return list(map(_decoded, value))
     if isinstance(value, bytes):
@@ -110,7 +110,7 @@ def _named(value: Any, feature: Any) -> Any:
 
 
 def _as_list_of_objects(value: Any) -> Any:
-    """Hugging Face stores a sequence of objects as an object of equally long lists."""
+    """Turn an object of equally long lists, as Hugging Face stores them, into a list of objects."""
     if not isinstance(value, dict) or not all(isinstance(part, list) for part in value.values()):
         return value
     if len(set(map(len, value.values()))) != 1:

@@ -32,7 +32,7 @@ _NUMPY_ARRAY = re.compile(rf"\[\s*(?:(?:{_SCALAR})\s+)+(?:{_SCALAR})\s*\]")
 
 
 def read_csv_records(text: str, findings: Findings) -> list[Numbered]:
-    """No records if the text is not such a spreadsheet."""
+    """A record for each row of a CSV file, or none if it is no such spreadsheet."""
     sample = text[:HEAD_CHARACTERS]
     if not _HEADER_CELL.search("\n".join(sample.split("\n", TITLE_LINES)[:TITLE_LINES])):
         return []
@@ -102,7 +102,7 @@ def _split_tags(cell: str) -> list[str]:
 def rows_as_records(
     rows: Sequence[Row], numbers: Sequence[int], findings: Findings
 ) -> list[Numbered]:
-    """No records if the rows have a token each, or no header."""
+    """A record for each row, or none if the rows have a token each, or no header."""
     header = _find_header(rows[:SAMPLE_LINES])
     if header is None:
         return []
@@ -147,7 +147,7 @@ def _as_object(cell: str) -> object:
 
 
 def _split_sentence(record: dict) -> None:
-    """Beside a string of tags, the tokens are a string too."""
+    """Split a record's tokens into a list, if they are one string."""
     key = next((key for key in (*TOKEN_KEYS, *TEXT_KEYS) if key in record), None)
     if key and isinstance(record[key], str):
         record["tokens"] = record.pop(key).split()

@@ -182,7 +182,7 @@ def _is_quoted(text: str) -> bool:
 
 
 def _split_word_tag_lines(lines: list[str]) -> tuple[list[Row], list[int]]:
-    """`word|TAG` or `word|POS|TAG`: a sentence to a line, unless every line has one token."""
+    """Rows from `word|TAG` or `word|POS|TAG`, a sentence to a line unless each has one token."""
     items = list(map(_WORD.findall, lines))
     bars = mode(item.count("|", 1) for line in items for item in line)
     sentence_end: list[Row] = [[]] if 20 * sum(len(n) > 1 for n in items) > len(items) else []
@@ -256,17 +256,17 @@ class _CommentRule:
 def _report_ragged(
     table: TokenTable, widths: list[int], options: ReadOptions, findings: Findings
 ) -> None:
-    """`widths` has the number of cells that each of the table's ragged rows had."""
+    """Note or refuse the table's ragged rows. `widths` has the number of cells that each had."""
     for row, n in zip(table.ragged, widths, strict=True):
         width = len(table.rows[row])
-        cause = f"{n} column{'s' * (n != 1)} where the file has {width}"
+        cause = f"{n} {'column' if n == 1 else 'columns'} where the file has {width}"
         if options.skip_ragged:
             findings.note(table.lines[row], f"{cause}; sentence left out")
             continue
-        hint = " (does its token hold the space or comma that parts columns?)" * (n > width)
+        hint = " (does its token hold the space or comma that parts columns?)" if n > width else ""
         starts = sorted({0, *table.sentence_starts} - {len(table.rows)})
         spoilt = {bisect_right(starts, i) for i in table.ragged}
         # A table with no empty rows may still have a column that tells its sentences apart.
         some_left = len(spoilt) < len(starts) or (len(starts) == 1 and width > 2)
-        advice = ", or leave its sentence out with --skip-ragged" * some_left
+        advice = ", or leave its sentence out with --skip-ragged" if some_left else ""
         raise findings.error(table.lines[row], f"{cause}{hint}. Correct the row{advice}.")

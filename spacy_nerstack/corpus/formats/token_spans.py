@@ -22,7 +22,7 @@ _KEYS = ("ner", "entity_mentions", *SPAN_KEYS)
 
 
 def has_token_spans(value: Any) -> bool:
-    """Beside a text, spans count its characters; only GLiNER's key counts tokens even so."""
+    """Whether a record's spans count tokens. Beside a text, only those under GLiNER's key do."""
     if not isinstance(value, dict) or first_of(value, TOKEN_KEYS, list) is None:
         return False
     if first_of(value, TEXT_KEYS, str) is not None:
@@ -49,7 +49,10 @@ def read_token_spans(values: list[Numbered], findings: Findings) -> list[Spanned
 def _ends_are_inclusive(
     records: list[tuple[int, list[str], list[MarkedSpan]]], first: dict, findings: Findings
 ) -> bool:
-    """Only an inclusive end can equal its start, and only an exclusive one the number of tokens."""
+    """Whether a span's end is its last token.
+
+    Only an inclusive end can equal its start, and only an exclusive one the number of tokens.
+    """
     inclusive = exclusive = 0
     for _, words, spans in records:
         for start, end, _, text, *_ in spans:

@@ -43,7 +43,7 @@ def is_webanno(text: str) -> bool:
 
 
 def read_webanno(content: str, options: ReadOptions, findings: Findings) -> SpannedText:
-    """The file is one text, rebuilt from its tokens with at most a space between them."""
+    """Read the file as one text, rebuilt from its tokens with at most a space between them."""
     lines = re.split(r"\r*\n|\r", content)
     features = _span_features(lines)
     width = features[-1].column + 1 if features else 3
@@ -84,7 +84,7 @@ def read_webanno(content: str, options: ReadOptions, findings: Findings) -> Span
 
 
 def _span_features(lines: list[str]) -> list[_Feature]:
-    """Span layers are declared first, so their columns follow the token's."""
+    """The features of the span layers, whose columns follow the token's in this order."""
     features: list[_Feature] = []
     for line in lines:
         if line.startswith("#T_SP="):

@@ -59,7 +59,7 @@ class SparseAdaGrad:
     def step(
         self, features: ActiveFeatures, gradient: np.ndarray, averaging_weight: float
     ) -> np.ndarray:
-        """`gradient` is [tokens, score columns]. Returns each token's squared norm."""
+        """Follow `gradient`, [tokens, score columns]. Returns each token's squared norm."""
         squared_norms = np.einsum("ij,ij->i", gradient, gradient)
         tokens = (squared_norms > MIN_NORM_TO_STEP**2).nonzero()[0]
         places, starts = ranges(features.starts[tokens], features.starts[tokens + 1])
@@ -161,7 +161,7 @@ def _step_rows(
     rates: np.ndarray,
     averaging_weight: float,
 ) -> None:
-    """Token i has the gradient `changes[i]` and the rows rows[starts[i] : starts[i + 1]], or -1."""
+    """Move rows by AdaGrad. Token i has `changes[i]` for rows[starts[i] : starts[i + 1]], or -1."""
     weights, drift, squares = table
     width, ahead = weights.shape[1], 8
     for token in range(len(changes)):

@@ -84,7 +84,7 @@ class LabelledText:
         return replace(self, spans=self.spans[~dropped], known=known, known_inside=inside)
 
     def as_gold(self, labels: tuple[str, ...], covered: np.ndarray) -> Gold:
-        """`covered` is bool [docs, labels]. Entities may lie inside each other, but not cross."""
+        """The annotation, whose spans may nest but not cross. `covered` is bool [docs, labels]."""
         spans, known = self.spans, self.known.copy()
         spans = spans[np.lexsort((-spans[:, 1], spans[:, 0]))]
         known[span_tokens(spans[:, 0], spans[:, 1])[0]] = True

@@ -65,7 +65,7 @@ def inner_layer_of(trained: TrainedGraph) -> TrainedGraph | None:
 
 
 def count_inner_levels(gold: Gold) -> int:
-    """Spans that lie deeper than MAX_INNER_LEVELS are learnt from, but not looked for."""
+    """How deep the gold nests, up to MAX_INNER_LEVELS. Deeper spans are only learnt from."""
     return (
         min(int(nesting.depths(gold.all_spans).max()), MAX_INNER_LEVELS) if len(gold.inner) else 0
     )

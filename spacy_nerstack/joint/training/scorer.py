@@ -15,7 +15,7 @@ _COUNTER_BITS = 22
 
 
 class EasyTokenSkipper:
-    """Most tokens soon have no gradient. Such a token is skipped the next few times that it comes.
+    """Skips a token that had no gradient, as most soon do, the next few times that it comes.
 
     The count is kept by a hash of the token's tag, word and two neighbours, so that it carries
     over between batches and between repeats of a phrase.

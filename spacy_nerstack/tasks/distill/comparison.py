@@ -82,7 +82,7 @@ def measure_speed(nlp: Language, dev: Sequence[Doc]) -> float:
 
 
 def describe_results(results: Mapping[str, Result], *, is_gold: bool) -> str:
-    """Without gold there is no F1 to speak of, only agreement with the teacher."""
+    """The closing table. Without gold it shows agreement with the teacher, and no F1."""
     rows = []
     for name, (outcome, speed, _) in results.items():
         shares = [""] * 3

@@ -58,7 +58,7 @@ def match_labels(
 
 
 def declare_coverage(docs: Sequence[Doc], taught: Collection[str], show: Notify) -> None:
-    """Annotation without one entity of a label was not searched for it, and cannot judge it."""
+    """Mark the Docs as not searched for the teacher's labels of which they have no entity."""
     annotated = labels_in(docs)
     if unjudged := sorted(set(taught) - annotated):
         show(

@@ -40,7 +40,7 @@ def train_student(
     draft: Path,
     show: Notify,
 ) -> Language:
-    """`draft` holds the dev set, on which confidence is calibrated, and any gold."""
+    """Train the student. `draft` holds the dev set, which calibrates it, and any gold."""
     reader = reading_pipeline(config)
     reader.remove_pipe(COMPONENT)
     nlp = _initialize(config, labelled, gold, reader, draft)
@@ -82,7 +82,7 @@ def train_student(
 def _initialize(
     config: Config, labelled: TeacherLabels, gold: Sequence[Doc], reader: Language, draft: Path
 ) -> Language:
-    """The gold and a sample of the teacher's text stand in for the corpus."""
+    """Initialize a pipeline on the gold and a sample of the teacher's text, as its corpus."""
     tokenize = offsets_by(reader.tokenizer)
     sample = labelled.stretches(tokenize, 1.0, SAMPLE_CHARACTERS) + labelled.examples_of_labels(
         tokenize

@@ -11,7 +11,7 @@ from spacy_nerstack.tasks.report.gold import GoldText
 
 
 class ErrorList:
-    """A passage is a sentence or a run of them. It is stored once, however many errors it has."""
+    """The page's mistakes and their passages: runs of sentences, each stored once."""
 
     def __init__(self, gold: GoldText) -> None:
         self._gold = gold
@@ -19,13 +19,14 @@ class ErrorList:
         self.passages: list[dict[str, str]] = []
 
     def describe(self, mistake: Mistake) -> dict[str, Any]:
-        """Spans are [start, end, label] in the code points of the passage."""
+        """A mistake for the page, with spans as [start, end, label] in code points."""
         gold, entities = self._gold, mistake.gold + mistake.predicted
         passage = gold.passage(entities)
-        before = "… " * gold.may_cut_sentence(passage.start)
+        before = "… " if gold.may_cut_sentence(passage.start) else ""
+        after = " …" if gold.may_cut_sentence(passage.end) else ""
         if passage not in self._numbers:
             self._numbers[passage] = len(self.passages)
-            text = before + gold.words(passage) + " …" * gold.may_cut_sentence(passage.end)
+            text = before + gold.words(passage) + after
             self.passages.append({"text": text, "dir": direction(text)})
         shift = gold.characters(passage).start - len(before)
 
@@ -43,7 +44,7 @@ class ErrorList:
 
 
 def direction(text: str) -> str:
-    """That of most words. Browsers go by the first letter, which may be a foreign name's."""
+    """The direction of most words. Browsers go by the first letter, which may be a name's."""
     votes: Counter[bool] = Counter()
     for word in () if text.isascii() else text.split():
         if letter := next(filter(str.isalpha, word), None):

@@ -72,5 +72,5 @@ class GoldText:
 
 
 def _is_whole_text(doc: Doc) -> bool:
-    """Raw text that did not come in sentences, and so was not cut into several Docs."""
+    """Whether it is raw text that did not come in sentences, and so is in one Doc."""
     return is_raw_text(doc) and (len(doc) == 1 or doc[1].is_sent_start is None)

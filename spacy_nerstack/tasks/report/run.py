@@ -61,6 +61,6 @@ def write_report(
 
 
 def _without_folder(messages: Sequence[str], files: Sequence[Path]) -> list[str]:
-    """The page may be passed on, so it does not say where the files lie."""
+    """The messages without the files' folder, since the page may be passed on."""
     folder = os.path.commonpath([file.absolute().parent for file in files])
     return [message.replace(printable(folder + os.sep), "") for message in messages]

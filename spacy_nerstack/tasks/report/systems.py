@@ -87,13 +87,13 @@ def _compare_training(
 
 
 def _texts(corpus: GoldCorpus, entities: Sequence[Entity]) -> list[str]:
-    """Without spaces, so that two ways of tokenizing a name give the same text."""
+    """The entities' words without spaces, so that two ways of tokenizing give the same text."""
     words = map(GoldText(corpus.reading).words, entities)
     return [unicodedata.normalize("NFC", "".join(text.split())) for text in words]
 
 
 def _members(nlp: Language, corpus: GoldCorpus) -> dict[str, Outcome]:
-    """A member that names no labels, or other labels than the stacker's, is scored untyped."""
+    """Score each member of the last stacker: untyped, if it lacks the stacker's labels."""
     stackers = [name for name, pipe in nlp.pipeline if isinstance(pipe, TableStacker)]
     if not stackers:
         return {}

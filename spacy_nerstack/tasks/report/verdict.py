@@ -32,7 +32,7 @@ def verdict(systems: Sequence[System]) -> str:
         gain = bootstrap.Interval(-loss.value, -loss.high, -loss.low)
     if gain.value == 0:
         return f"{best.name} and {second.name} have the same F1, {100 * scores.f1:.1f}."
-    rival = second.name + ", the next best," * (len(others) > 1)
+    rival = f"{second.name}, the next best," if len(others) > 1 else second.name
     size = f"{100 * gain.value:.1f}" if gain.value >= 0.0005 else "under 0.1"
     margin = (
         f"by {size} points of F1 (95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
@@ -83,8 +83,8 @@ def _about_data(system: System, gold_files: Collection[Path]) -> Iterator[str]:
         yield f"{len(inner):,} of its entities lie inside another, but no gold entity does."
     if system.outcome.n_unjudged:
         yield (
-            f"{system.outcome.n_unjudged:,} of its entities count as neither right nor wrong, because "
-            "the gold was not annotated for their words or their label."
+            f"{system.outcome.n_unjudged:,} of its entities count as neither right nor wrong, "
+            "because the gold was not annotated for their words or their label."
         )
     if system.is_trained and not system.training:
         yield (
@@ -104,5 +104,5 @@ def _about_data(system: System, gold_files: Collection[Path]) -> Iterator[str]:
 
 
 def _listed(labels: Collection[str]) -> str:
-    rest = len(labels) - _MAX_LISTED
-    return ", ".join(sorted(labels)[:_MAX_LISTED]) + f" and {rest} more" * (rest > 0)
+    listed, rest = ", ".join(sorted(labels)[:_MAX_LISTED]), len(labels) - _MAX_LISTED
+    return f"{listed} and {rest} more" if rest > 0 else listed

@@ -30,7 +30,7 @@ SHORTLIST = 50_000  # At least this many sentences stay in memory for the final 
 def read_pool(
     nlp: Language, sources: Iterable[InputFile], reader: RecordReader, progress: Progress
 ) -> Iterator[Sentence]:
-    """Annotation files give their tokens and sentences; their labels are not looked at."""
+    """Tag the pool's sentences. Annotation files give their tokens, but not their labels."""
     pipeline = StreamingPipeline(nlp)
     for source in sources:
         if source.is_annotation and reader.input_format is None:
@@ -83,7 +83,7 @@ def choose_sentences(
 
 
 def _keeps_its_likely_spans(sentence: Sentence) -> bool:
-    """A threshold, the decision table or a later component may have overruled the guesses."""
+    """Whether no threshold, decision table or later component has overruled its guesses."""
     return len(sentence.entities) == sum(chance > 0.5 for _, chance in sentence.candidate.guesses)
 
 

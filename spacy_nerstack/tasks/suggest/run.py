@@ -39,7 +39,7 @@ def suggest_to_file(
     annotated: Sequence[Path] = (),
     patterns: Sequence[str] = (),
 ) -> SuggestSummary:
-    """An existing output is never replaced, since it may have been corrected in place."""
+    """Write the best sentences to a new file: an existing one may have been corrected in place."""
     tool = tool or Tool.for_file(output)
     _check_name(output, tool)
     sources = with_distinct_names(find_input_files(inputs, patterns, output=output))

@@ -34,7 +34,7 @@ class Tool(StrEnum):
 
 
 def serialize_tasks(tool: Tool, sentences: Iterable[Sentence], *, agreed: bool) -> bytes:
-    """JSONL, or for Label Studio one JSON array."""
+    """The tasks as JSONL, or for Label Studio as one JSON array."""
     make_task = {Tool.prodigy: _prodigy, Tool.doccano: _doccano, Tool.label_studio: _label_studio}
     lines = [json.dumps(make_task[tool](s, agreed), ensure_ascii=False) for s in sentences]
     if tool == Tool.label_studio:
@@ -72,7 +72,7 @@ def write_excel(file: IO[bytes], sentences: Iterable[Sentence], *, agreed: bool)
 
 
 def _prodigy(sentence: Sentence, agreed: bool) -> Task:
-    """doccano can import these spans too, by `start_offset` and `end_offset`."""
+    """A Prodigy task. doccano can import its spans too, by `start_offset` and `end_offset`."""
     text, (starts, ends) = sentence.text, sentence.tokens.T
     bounds = zip_longest(starts.tolist(), ends.tolist(), starts[1:].tolist())
     tokens = [
@@ -111,7 +111,7 @@ def _doccano(sentence: Sentence, agreed: bool) -> Task:
 
 
 def _label_studio(sentence: Sentence, agreed: bool) -> Task:
-    """`label` and `text` are the names of the tags in Label Studio's template for entities."""
+    """A Label Studio task, for the tags `label` and `text` of its template for entities."""
     text = sentence.text
     regions = [
         {
@@ -130,10 +130,10 @@ def _label_studio(sentence: Sentence, agreed: bool) -> Task:
 
 
 def _meta(sentence: Sentence, spans: Sequence[tuple[int, int, str]], agreed: bool) -> Task:
-    """Agreed sentences are meant to be trained on as they are. Others are marked as unchecked."""
+    """A task's meta, which marks it as agreed and fit to train on, or else as unchecked."""
     return {**sentence.meta, **({"agreed": True} if agreed else {MARK_KEY: suggestion_mark(spans)})}
 
 
 def _utf16_offset(text: str, offset: int) -> int:
-    """doccano counts as JavaScript does, where an emoji has a length of 2."""
+    """The offset as doccano and JavaScript count, where an emoji has a length of 2."""
     return offset if text.isascii() else len(text[:offset].encode("utf-16-le")) // 2

@@ -104,7 +104,7 @@ class FileTask:
 
 
 def plan_tasks(job: TagJob, sources: Sequence[InputFile], folder: Path) -> list[FileTask]:
-    """Paths are made absolute, since workers may start in another folder."""
+    """A task for each source, with absolute paths, since workers may start in another folder."""
     refuse_url(folder)
     folder, inputs = folder.resolve(), {source.path.resolve() for source in sources}
     if folder.is_relative_to(job.pipeline.folder().resolve()):

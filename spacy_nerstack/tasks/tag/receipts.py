@@ -46,7 +46,7 @@ class FileResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Receipt:
-    """It is saved just before its output is put in place, so no output is ever without one."""
+    """An output's record. It is saved just before the output, so none is ever without one."""
 
     input_path: str
     input: Fingerprint
@@ -62,7 +62,7 @@ class Receipt:
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
-        """None if there is no receipt, or none that can be read."""
+        """The saved receipt, or None if there is none that can be read."""
         try:
             saved = json.loads(path.read_bytes())
             for name in ("input", "output", "replaced"):

@@ -31,7 +31,7 @@ class TaggedChunk(NamedTuple):
 
 
 class Workers(ExitStack):
-    """They take and give plain text: to send Docs, as `nlp.pipe` does, costs more than tagging."""
+    """Processes that take and give plain text, since to send Docs costs more than tagging."""
 
     def __init__(self, n_process: int = 1) -> None:
         super().__init__()

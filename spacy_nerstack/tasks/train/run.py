@@ -133,9 +133,8 @@ def train_into(
         shlex.quote(str(output)),
         json.dumps(str(output / "model-best"), ensure_ascii=False),
     )
-    tell(
-        f"\nSee its errors:  spacy nerstack report {quoted} {shlex.quote(str(output / 'dev.spacy'))}"
-    )
+    dev_file = shlex.quote(str(output / "dev.spacy"))
+    tell(f"\nSee its errors:  spacy nerstack report {quoted} {dev_file}")
     tell(f"Tag new text:    spacy nerstack tag {quoted} FILES --output entities.xlsx")
     tell(f"In Python:       nlp = spacy.load({best})")
 
@@ -143,7 +142,7 @@ def train_into(
 def train_by_config(
     config: Config, draft: Path, dev: Sequence[Doc], show: Notify | None
 ) -> Outcome:
-    """Train on the data in a folder, and save the models there. Returns the best one's on `dev`."""
+    """Train on the data in a folder, and save the models there. Returns how the best does."""
     best, last = (draft / name for name in folder.MODELS)
     corpus, outcomes = GoldCorpus(dev), list[Outcome]()
 
