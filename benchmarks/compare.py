@@ -33,7 +33,7 @@ def plan(corpora, work, mirror, pipelines, seeds):
     """For each dataset's name, its runs."""
     plans = {}
     for name in corpora:
-        data, suffix = Data.public(name, work, mirror), "+pos" * (name == "nerkor")
+        data, suffix = Data.public(name, work, mirror), "+pos" if name == "nerkor" else ""
         plans[name] = [seeded(data, system, seed) for system in ("ner", "joint") for seed in seeds]
         plans[name] += [
             Run(data, s) for s in ("stack", "hmm", f"spacy{suffix}", f"crfsuite{suffix}", "tnt")

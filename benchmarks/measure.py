@@ -71,7 +71,7 @@ class Pipeline:
 
 
 class Peer:
-    """A tagger of lists of words. Without a `pattern`, spaCy cuts raw text into sentences for it."""
+    """A tagger of lists of words. Without a `pattern`, spaCy cuts raw text into them."""
 
     def __init__(self, model, lang, pattern):
         self.nlp, self._pattern = spacy.blank(lang), pattern

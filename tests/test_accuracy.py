@@ -9,7 +9,7 @@ from benchmarks.measure import measure
 from spacy_nerstack import train
 
 MIRROR = os.environ.get("NERSTACK_MIRROR")
-pytestmark = pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")]
 
 
 @pytest.mark.parametrize(("name", "floor"), [("spanish-spans", 81.0), ("references", 97.0)])

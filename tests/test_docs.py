@@ -20,7 +20,7 @@ def with_examples(page):
     return BLOCK.search(page.read_text("utf-8"))
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize("page", list(filter(with_examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, sample, trained):
     for name in ("sample", "configs"):

@@ -10,6 +10,8 @@ import pytest
 
 from tests.conftest import ROOT, SPLITS
 
+pytestmark = pytest.mark.slow
+
 OFFLINE = "-q", "--no-deps", "--no-build-isolation", "--no-index"
 
 
@@ -42,7 +44,7 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.parametrize(("publish", "model"), [(as_wheel, "ner"), (as_git_url, "hmm")])
 def test_an_installed_copy_trains_and_tags(tmp_path, publish, model):
     target = publish(copy_of_the_project(tmp_path / "source"))

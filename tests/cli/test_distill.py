@@ -16,6 +16,8 @@ from spacy_nerstack.tasks.distill import raw_parts
 from spacy_nerstack.tasks.distill.run import distill_into
 from tests.conftest import SPLITS
 
+pytestmark = pytest.mark.slow
+
 SYLLABLES = [consonant + vowel for consonant in "bdgklmnrstv" for vowel in "aeiou"]
 NAME = {"TEXT": {"REGEX": "^[A-Z][a-z]+$"}}
 PLACE = {"TEXT": {"REGEX": "^[A-Z][a-z]+burg$"}}

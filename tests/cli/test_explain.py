@@ -9,6 +9,8 @@ from spacy_nerstack import why_not
 from spacy_nerstack.cli import app
 from spacy_nerstack.pipeline.missed_entities import MissedEntity
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Tomas Berg flew to Lisbon."
 
 

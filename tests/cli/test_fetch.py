@@ -18,6 +18,8 @@ from spacy_nerstack.corpus.datasets.unpack import SPLITS
 from spacy_nerstack.pipeline.reader import read_gold, tokenizer_only
 from spacy_nerstack.tasks.corpora import prepare_corpus
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -82,7 +84,7 @@ def test_a_users_own_folder_is_never_replaced(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     (tmp_path / "train").mkdir()
     (tmp_path / "train" / "mine.conll").write_text("Eva B-PER\n")
-    assert "not made by fetch" in fetch("sample", tmp_path).stderr
+    assert "not as this command wrote it" in fetch("sample", tmp_path).stderr
     assert (tmp_path / "train" / "mine.conll").exists()
     assert "Choose from" in fetch("conll2003", tmp_path).stderr
 

@@ -16,6 +16,8 @@ from spacy_nerstack.evaluation.metrics import phrase_scores
 from spacy_nerstack.tasks.report.errors import direction
 from spacy_nerstack.tasks.report.models import short_names
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(__file__).parents[2] / "sample"
 MARKUP = '<u>"{x}$'
 

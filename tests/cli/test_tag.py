@@ -26,6 +26,8 @@ from spacy_nerstack.tasks.tag.cluster import run_on_dask
 from spacy_nerstack.tasks.tag.job import TagJob
 from spacy_nerstack.tasks.tag.run import tag_to_folder
 
+pytestmark = pytest.mark.slow
+
 # Notes each load and each lone word. Some words make it fail, or end its process.
 CODE = """
 import os, pathlib, signal

@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 from spacy_nerstack.cli import app
 from spacy_nerstack.pipeline.reader import read_gold
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(__file__).parents[2] / "sample"
 TRAIN, DEV = SAMPLE / "train.conll", SAMPLE / "dev.conll"
 

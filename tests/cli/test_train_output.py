@@ -18,6 +18,8 @@ from spacy_nerstack import train
 from spacy_nerstack.cli import app
 from tests.conftest import ROOT, SPLITS
 
+pytestmark = pytest.mark.slow
+
 DEV = SPLITS["dev"]
 
 

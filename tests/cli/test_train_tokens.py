@@ -22,6 +22,8 @@ from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
 from spacy_nerstack.evaluation.metrics import phrase_scores
 from tests.conftest import ROOT, SPLITS, gold_spans, hold_out
 
+pytestmark = pytest.mark.slow
+
 MORE_INPUTS = os.environ.get("NERSTACK_MORE_INPUTS")
 NAMES = ["Ana", "Bo", "Cyd", "Dara", "Eli"]
 

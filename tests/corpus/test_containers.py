@@ -220,7 +220,7 @@ def test_neither_of_two_members_with_one_name_is_dropped_in_silence(read):
         read(data.getvalue())
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
 @pytest.mark.parametrize(
     "unit, megabytes, message",

@@ -11,6 +11,8 @@ import pytest
 
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 READ = """
 from spacy_nerstack.encoder.checkpoint import read_checkpoint
 from spacy_nerstack.encoder.hub import ModelFiles

@@ -30,6 +30,8 @@ from spacy_nerstack.tasks.summary import describe_scores
 from spacy_nerstack.tasks.tagger import Tagger
 from tests.conftest import ROOT, SPLITS
 
+pytestmark = pytest.mark.slow
+
 NAME = "nerstack_joint"
 SETTING = f"components.{NAME}.encoder"
 QUIETLY = {"lang": "en", "dev": SPLITS["dev"], "show": lambda line: None}

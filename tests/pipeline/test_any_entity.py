@@ -16,6 +16,8 @@ from spacy_nerstack.joint.training.held_out import HeldOutSlice
 from spacy_nerstack.joint.training.sampling import PIECE_TOKENS, StepSampler
 from spacy_nerstack.sequences.batch import LINE_BREAK, NOTHING, SPACE, TAB
 
+pytestmark = pytest.mark.slow
+
 NAME = "nerstack_joint"
 BLANK = spacy.blank("xx")
 

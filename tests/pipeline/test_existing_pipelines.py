@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from tests.conftest import ROOT, SPLITS
 
 TEXT = "Mira Holt flew from Lisbon to Oslo on Monday with Tomas Berg."
-pytestmark = pytest.mark.parametrize("config", ["joint", "stack"])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("config", ["joint", "stack"])]
 
 
 def entities(doc):

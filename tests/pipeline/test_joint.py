@@ -16,6 +16,8 @@ from spacy_nerstack.pipeline.explanation import explain
 from spacy_nerstack.sequences import bilou
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 NAME = "nerstack_joint"
 
 

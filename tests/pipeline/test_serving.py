@@ -15,6 +15,8 @@ from spacy.training import Example
 from spacy_nerstack.storage import container
 from tests.pipeline.stacks import examples_of
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Zoë Müller met José Núñez in São Paulo. They flew to New York on Monday."
 
 
@@ -143,7 +145,7 @@ def test_processes_tag_with_what_the_last_update_taught(sample, texts, names):
     assert before != after == list(map(result, nlp.pipe(texts)))
 
 
-@pytest.mark.slow
+@pytest.mark.heavy
 def test_it_runs_with_nowhere_to_cache(trained):
     program = (
         f"import spacy; print(spacy.load({str(trained('ner'))!r})('She flew to London.').ents)"

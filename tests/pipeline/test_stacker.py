@@ -12,6 +12,8 @@ from spacy_nerstack.storage import container
 from tests.conftest import ROOT, SPLITS
 from tests.pipeline.stacks import examples_of, f1, fit, respelt
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Mira Holt flew  to New York."
 FOUND = [("Mira Holt", "PER"), ("New York", "LOC")]
 

@@ -12,7 +12,7 @@ from tests.pipeline.stacks import f1 as f1_on
 from tests.pipeline.stacks import respelt
 
 MIRROR = os.environ.get("NERSTACK_MIRROR")
-pytestmark = pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from spacy_nerstack.files.outputs import atomic_output
 from tests.conftest import ROOT
 from tests.privacy.letters import secrets, write_spans
 
+pytestmark = pytest.mark.slow
+
 MODEL = ROOT / "tests/saved/format-2/forms"
 KILL = "os.kill(os.getpid(), signal.SIGKILL)"
 

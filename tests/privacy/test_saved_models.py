@@ -26,6 +26,8 @@ from tests.conftest import ROOT, SPLITS
 from tests.nested.corpus import parse
 from tests.privacy.letters import columns, secrets, sentences, write_spans
 
+pytestmark = pytest.mark.slow
+
 JOINT = "nerstack_joint"
 EVERY_NUMBER = [str(number) for number in range(10_000, 100_000)]
 
