@@ -194,7 +194,7 @@ class RecordReader:
         self, lines: Iterator[NumberedText]
     ) -> tuple[Iterator[NumberedText] | None, Iterator[NumberedText]]:
         """The text of each row if the file has columns, and its lines in case it has none."""
-        from spacy_nerstack.corpus.formats.text_sheets import HEAD_CHARACTERS
+        from spacy_nerstack.corpus.formats.sheets import HEAD_CHARACTERS
         from spacy_nerstack.tasks.sheet_input import csv_texts
 
         head, lines = _peek(lines, HEAD_CHARACTERS)

@@ -7,21 +7,21 @@ from spacy_nerstack.corpus.archives import LoadedFile, open_inputs
 from spacy_nerstack.corpus.files import decode
 from spacy_nerstack.corpus.findings import Findings, NotAnnotationError
 from spacy_nerstack.corpus.formats import (
+    arrow,
     brat,
     entity_cells,
     excel,
     json_values,
-    parquet,
     pubtator,
     row_records,
     unsupported,
     webanno,
 )
 from spacy_nerstack.corpus.formats.columns import read_columns
-from spacy_nerstack.corpus.formats.exports import read_export
 from spacy_nerstack.corpus.formats.json_values import Numbered
+from spacy_nerstack.corpus.formats.records import read_export
 from spacy_nerstack.corpus.formats.table import SplitLines, build_table, read_table
-from spacy_nerstack.corpus.formats.token_lists import has_token_tags, token_list_table
+from spacy_nerstack.corpus.formats.token_records import has_token_tags, token_list_table
 from spacy_nerstack.corpus.formats.token_spans import has_token_spans, read_token_spans
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.record import Record
@@ -60,12 +60,12 @@ def parse_file(path: Path, options: ReadOptions) -> Iterator[tuple[Findings, Par
 def _parse(
     file: LoadedFile, members: dict[Path, LoadedFile], options: ReadOptions, findings: Findings
 ) -> Parsed:
-    if parquet.is_parquet(file.data):
+    if arrow.is_parquet(file.data):
         findings.unit = "row"
-        rows = parquet.read_parquet(file, findings)
-        if cells := parquet.as_cells(rows):
+        rows = arrow.read_parquet(file, findings)
+        if cells := arrow.as_cells(rows):
             return _parse_cells(cells, options, findings)
-        return _parse_values(parquet.as_records(rows), options, findings)
+        return _parse_values(arrow.as_records(rows), options, findings)
     text = decode(file, options.encoding).removeprefix("\ufeff")
     if file.suffix == ".ann":
         annotated = _text_beside(file, members, options, findings)

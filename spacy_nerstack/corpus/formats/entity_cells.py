@@ -20,8 +20,7 @@ from typing import NamedTuple
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.header import SAMPLE_ROWS, role_of
 from spacy_nerstack.corpus.formats.json_values import whole_number
-from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
-from spacy_nerstack.corpus.formats.text_sheets import (
+from spacy_nerstack.corpus.formats.sheets import (
     HEAD_CHARACTERS,
     UNSPACED,
     cell,
@@ -30,6 +29,7 @@ from spacy_nerstack.corpus.formats.text_sheets import (
     find_names,
     text_columns,
 )
+from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
 from spacy_nerstack.corpus.suggestions import (

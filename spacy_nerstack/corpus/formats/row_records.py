@@ -17,8 +17,8 @@ from typing import Any
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.header import TITLE_LINES, role_of
 from spacy_nerstack.corpus.formats.json_values import TEXT_KEYS, TOKEN_KEYS, Numbered
+from spacy_nerstack.corpus.formats.sheets import HEAD_CHARACTERS
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
-from spacy_nerstack.corpus.formats.text_sheets import HEAD_CHARACTERS
 from spacy_nerstack.corpus.tags import is_entity_tag
 
 _LIST_START = re.compile(r"""\[\s*(?:[\[({'"]|-?\d+[\s,]+-?\d)""")

@@ -7,7 +7,6 @@ GLiNER writes `"ner": [[first, last, label]]`, whose end is the entity's last to
 from typing import Any
 
 from spacy_nerstack.corpus.findings import Findings
-from spacy_nerstack.corpus.formats.exports import SPAN_KEYS, marked_spans
 from spacy_nerstack.corpus.formats.json_values import (
     TEXT_KEYS,
     TOKEN_KEYS,
@@ -15,6 +14,7 @@ from spacy_nerstack.corpus.formats.json_values import (
     check_unicode,
     first_of,
 )
+from spacy_nerstack.corpus.formats.records import SPAN_KEYS, marked_spans
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
 from spacy_nerstack.corpus.tokens import infer_spaces, is_unspaced, join_words
 

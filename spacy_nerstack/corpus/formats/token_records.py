@@ -3,8 +3,8 @@
 from typing import Any
 
 from spacy_nerstack.corpus.findings import Findings
-from spacy_nerstack.corpus.formats.exports import exporting_tool
 from spacy_nerstack.corpus.formats.json_values import TOKEN_KEYS, Numbered, check_unicode, first_of
+from spacy_nerstack.corpus.formats.records import exporting_tool
 from spacy_nerstack.corpus.formats.table import TokenTable
 from spacy_nerstack.corpus.options import ReadOptions
 

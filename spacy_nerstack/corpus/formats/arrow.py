@@ -10,10 +10,10 @@ from typing import Any
 
 from spacy_nerstack.corpus.archives import LoadedFile, check_unpacked_size
 from spacy_nerstack.corpus.findings import Findings
-from spacy_nerstack.corpus.formats.exports import SPAN_KEYS
 from spacy_nerstack.corpus.formats.json_values import TEXT_KEYS, TOKEN_KEYS, Numbered
+from spacy_nerstack.corpus.formats.records import SPAN_KEYS
 from spacy_nerstack.corpus.formats.table import SplitLines
-from spacy_nerstack.corpus.formats.token_lists import TAG_KEYS
+from spacy_nerstack.corpus.formats.token_records import TAG_KEYS
 
 _ROWS_IN_A_BATCH = 64
 _KNOWN_KEYS = {key: key for key in (*TEXT_KEYS, *TOKEN_KEYS, *TAG_KEYS, *SPAN_KEYS)}
