@@ -7,7 +7,7 @@ import typer
 
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
-from spacy_nerstack.cli.reading import reading_options
+from spacy_nerstack.cli.reading import parse_renaming, reading_options
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.tasks.raw_text import RecordReader
 
@@ -58,7 +58,6 @@ def distill(
     A second run labels only what the first did not. The command ends with the teacher, the student
     and a gold-only model side by side. Config overrides such as --training.seed 1 are passed on.
     """
-    from spacy_nerstack.tasks.distill.label_names import parse_renaming
     from spacy_nerstack.tasks.distill.run import distill_into
     from spacy_nerstack.tasks.train.config import split_arguments
 
@@ -70,7 +69,7 @@ def distill(
         gold=gold,
         dev=dev,
         lang=lang,
-        rename=parse_renaming(rename or ()),
+        rename=parse_renaming(rename or (), "--rename"),
         tokenizer=tokenizer,
         vectors=vectors,
         word_lists=word_list or (),

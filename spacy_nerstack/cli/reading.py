@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
@@ -27,6 +27,23 @@ def _read_options(
     pos_column: Annotated[str | None, _column("the parts of speech (0 for none)")] = None,
     ner_column: Annotated[
         str | None, _column("the entity tags (0 for none; 3,4 for nested ones), or span group")
+    ] = None,
+    text_key: Annotated[
+        str | None, _option("The key or column with the annotated text.", metavar="NAME")
+    ] = None,
+    spans_key: Annotated[
+        str | None, _option("The key or column with the entities, or several.", metavar="NAME")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        _option("A key, column, sheet or file not to read. May be repeated.", metavar="NAME"),
+    ] = None,
+    keep_labels: Annotated[
+        list[str] | None, _option("Read only the entities of these labels.", metavar="PER,LOC")
+    ] = None,
+    rename_labels: Annotated[
+        list[str] | None,
+        _option("Read labels under other names. OLD= drops one.", metavar="OLD=NEW,..."),
     ] = None,
     tag_names: Annotated[
         str | None, _option("Names of numeric entity tags, from 0.", metavar="O,B-PER,...")
@@ -57,8 +74,18 @@ def _read_options(
     ] = False,
     keep_empty: Annotated[
         bool,
-        _option("Learn from texts without entities that look unfinished.", "--keep-empty"),
+        _option("Texts without entities truly have none.", "--keep-empty"),
     ] = False,
+    skip_empty: Annotated[
+        bool,
+        _option("Texts without entities that end a file are not yet annotated.", "--skip-empty"),
+    ] = False,
+    keep_empty_in: Annotated[
+        list[str] | None, _option("--keep-empty for one file or folder.", metavar="PATH")
+    ] = None,
+    skip_empty_in: Annotated[
+        list[str] | None, _option("--skip-empty for one file or folder.", metavar="PATH")
+    ] = None,
     sentences_per_doc: Annotated[
         int, _option("Sentences in each Doc, for formats that have sentences.")
     ] = ReadOptions.sentences_per_doc,
@@ -73,15 +100,34 @@ def _read_options(
         pos_column=pos_column,
         ner_column=ner_column,
         tag_names=_comma_list(tag_names) if tag_names else (),
+        text_key=text_key,
+        spans_key=spans_key,
+        ignore=ignore or (),
+        keep_labels=_comma_list(",".join(keep_labels)) if keep_labels else (),
+        rename_labels=parse_renaming(
+            _comma_list(",".join(rename_labels)) if rename_labels else (), "--rename-labels"
+        ),
         labels=covered,
         overlap=overlap,
         skip_ragged=skip_ragged,
         untyped=untyped,
         strict=strict,
         accept_suggestions=accept_suggestions,
-        keep_empty=keep_empty,
+        keep_empty=[*(keep_empty_in or ()), *([EVERY_FILE] if keep_empty else ())],
+        skip_empty=[*(skip_empty_in or ()), *([EVERY_FILE] if skip_empty else ())],
         sentences_per_doc=sentences_per_doc,
     )
+
+
+def parse_renaming(pairs: Iterable[str], option: str) -> dict[str, str]:
+    """From the command line's OLD=NEW."""
+    renamed = {}
+    for pair in pairs:
+        old, equals, new = pair.partition("=")
+        if not old or not equals:
+            raise ValueError(f"{option} is {pair!r}. Write PERSON=PER, or DATE= to drop a label.")
+        renamed[old] = new
+    return renamed
 
 
 def _comma_list(names: str) -> list[str]:
@@ -91,16 +137,21 @@ def _comma_list(names: str) -> list[str]:
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show a command's keyword-only `options: ReadOptions` to Typer as the flags above.
 
+    A flag whose name the command has for its raw text starts with --gold-.
     Put `@user_errors()` above this decorator, so that it covers bad values too.
     """
-    flags = inspect.signature(_read_options).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    taken = {p.name for p in own}
+    flags = {
+        name: p.replace(name=f"gold_{name}") if name in taken else p
+        for name, p in inspect.signature(_read_options).parameters.items()
+    }
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        options = _read_options(**{name: arguments.pop(name) for name in flags})
+        options = _read_options(**{name: arguments.pop(p.name) for name, p in flags.items()})
         command(**arguments, options=options)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *flags.values())]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}

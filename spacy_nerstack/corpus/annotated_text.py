@@ -5,7 +5,7 @@ Spans need not lie on tokens, so that any tokenizer can take them up and scores 
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -82,10 +82,10 @@ class AnnotatedText:
             return self
         return replace(self, tokens=self.tokens.passed_on(tokens), is_raw=True, has_spacing=True)
 
-    def untyped(self, label: str) -> AnnotatedText:
-        """The text with one label for every span."""
+    def relabelled(self, rename: Callable[[str], str]) -> AnnotatedText:
+        """The text with other labels. The empty one drops a span."""
         spans, overlapping = (
-            list(dict.fromkeys(span._replace(label=label) for span in own))
+            list(dict.fromkeys(s._replace(label=new) for s in own if (new := rename(s.label))))
             for own in (self.spans, self.overlapping)
         )
         return replace(self, spans=spans, overlapping=overlapping)

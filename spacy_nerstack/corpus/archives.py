@@ -22,12 +22,16 @@ COMPRESSED: dict[str, tuple[bytes, Any]] = {
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|copying)(\.\w+)?|.*\.(md|conf)|thumbs\.db|desktop\.ini|~\$.*"
-    # What Spark and Hugging Face leave beside Parquet files.
-    r"|_success|_(committed|started)_\d+|_(common_)?metadata|dataset_infos?\.json",
+    # What Spark and Hugging Face leave beside their data.
+    r"|_success|_(committed|started)_\d+|_(common_)?metadata|dataset_(infos?|dict)\.json",
     re.I,
 )
 _OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}  # zips that are one document
 DAMAGED = zlib.error, gzip.BadGzipFile, zstd.ZstdError, EOFError
+
+
+class NotData(Path):
+    """A file such as a README, which lies among the annotation and is only listed as unread."""
 
 
 class LoadedFile(NamedTuple):
@@ -47,8 +51,11 @@ def unpacked_name(name: str) -> str:
 
 def is_data(relative_path: Path | PurePosixPath) -> bool:
     """Whether a file in a folder or archive may be annotation, unlike READMEs and hidden files."""
-    is_hidden = any(part.startswith(".") or part == "__MACOSX" for part in relative_path.parts)
-    return not is_hidden and not _NOT_DATA.fullmatch(relative_path.name)
+    return not _is_hidden(relative_path) and not _NOT_DATA.fullmatch(relative_path.name)
+
+
+def _is_hidden(relative_path: Path | PurePosixPath) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in relative_path.parts)
 
 
 def check_unpacked_size(path: Path, n_bytes: int) -> None:
@@ -65,7 +72,7 @@ def open_inputs(path: Path) -> list[LoadedFile]:
         inputs = list(_Unpacker(path).unpack(LoadedFile(path, path.read_bytes()), 0))
     except (*DAMAGED, zipfile.BadZipFile, NotImplementedError) as error:
         raise ValueError(f"{path}: the archive is damaged or cut short ({error}).") from None
-    if not inputs:
+    if all(isinstance(file.path, NotData) for file in inputs):
         raise ValueError(f"{path}: the archive has no annotation files.")
     return inputs
 
@@ -119,10 +126,14 @@ class _Unpacker:
                 yield file
                 return
             for name in sorted(members, key=PurePosixPath):
-                if not name.endswith("/") and is_data(PurePosixPath(name)):
-                    with archive.open(members[name]) as stream:
-                        data = stream.read(members[name].file_size)
-                    yield from self.unpack(LoadedFile(file.path / name, data), level + 1)
+                if name.endswith("/") or _is_hidden(PurePosixPath(name)):
+                    continue
+                if not is_data(PurePosixPath(name)):
+                    yield LoadedFile(NotData(file.path, name), b"")
+                    continue
+                with archive.open(members[name]) as stream:
+                    data = stream.read(members[name].file_size)
+                yield from self.unpack(LoadedFile(file.path / name, data), level + 1)
 
     def _count(self, n_bytes: int, n_members: int) -> None:
         self.n_bytes += n_bytes

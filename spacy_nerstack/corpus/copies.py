@@ -2,7 +2,8 @@
 
 doccano writes every text into every member's file, Label Studio has an annotation for each
 annotator, and Prodigy has a record for each question. Read one by one, a copy in which nobody
-marked anything would teach that the text has no entities.
+marked anything would teach that the text has no entities. So an empty copy counts only if its tool
+says that it was submitted.
 """
 
 from collections import Counter, defaultdict
@@ -31,7 +32,7 @@ def _merge(copies: list[CheckedText]) -> CheckedText:
     """One text with the spans that every fully annotated copy has, and that no copy rejects."""
     if len(copies) == 1:
         return copies[0]
-    annotated = [copy for copy in copies if copy.spans]
+    annotated = [c for c in copies if c.spans or c.has_dropped or c.original.is_submitted]
     complete = [copy for copy in annotated if copy.complete]
     main = (complete or annotated or copies)[0]
     for copy in copies:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 
-from spacy_nerstack.corpus.archives import LoadedFile, is_data
+from spacy_nerstack.corpus.archives import LoadedFile, NotData, is_data
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats import brat
 from spacy_nerstack.corpus.formats.unsupported import describe_binary
@@ -27,15 +27,18 @@ def list_files(paths: Paths) -> list[Path]:
             raise ValueError(f"{path}: no such file or folder.")
         found = [path]
         if path.is_dir():
-            found = [file for file in files_under(path) if is_data(file.relative_to(path))]
-        if not found:
+            found = [f if is_data(f.relative_to(path)) else NotData(f) for f in files_under(path)]
+        if all(isinstance(file, NotData) for file in found):
             raise ValueError(f"{path}: the folder has no annotation files.")
         for file in found:
+            if not file.exists() and isinstance(file, NotData):
+                continue
             if not file.exists():
                 raise ValueError(f"{file} is a link that leads nowhere.")
             if file.suffix.lower() == ".txt" and brat.partner(file).is_file():
                 file = brat.partner(file)  # a brat pair is listed once
-            files.setdefault(file.resolve(), file)
+            if (real := file.resolve()) not in files or isinstance(files[real], NotData):
+                files[real] = file
     if not files:
         raise ValueError("No annotation files were named.")
     return list(files.values())

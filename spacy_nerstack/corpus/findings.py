@@ -1,7 +1,7 @@
 """The log of what reading one file turned up, and the rule for refusing the file."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from spacy_nerstack.corpus.record import SourceLine
@@ -18,6 +18,8 @@ class NotAnnotationError(ValueError):
 class Findings:
     """A note tells of a repair or a choice. A fault is an annotation that cannot be used, whose
     tokens become unknown. An error stops the reading. Line 0 stands for the whole file.
+
+    A reader also logs all that it did not use, of which `account` tells the user.
     """
 
     def __init__(self, path: Path | str, *, strict: bool = False, unit: str = "line") -> None:
@@ -28,6 +30,9 @@ class Findings:
         self.faults: list[tuple[int, str]] = []
         self.span_faults: list[tuple[int, str]] = []  # those that may show a misread file
         self.cuts: set[tuple[int, str]] = set()  # those of spans that cut a token
+        self.unread: dict[tuple[str, str], None] = {}  # by kind, such as "key", and name
+        self.rivals: dict[tuple[str, str], tuple[int, str]] = {}
+        self.quotes: Counter[str] = Counter()  # what came of looking entities up by their words
         self.n_sound = 0  # annotations that could be used
         self.n_texts = 0  # sentences or texts
 
@@ -49,6 +54,13 @@ class Findings:
         self.faults.append((int(line), cause))
         if counts_against_file:
             self.span_faults.append(self.faults[-1])
+
+    def pass_over(self, kind: str, names: Iterable[str]) -> None:
+        self.unread |= {(kind, name): None for name in names}
+
+    def rival(self, kind: str, name: str, line: int, used: str) -> None:
+        """Log an unread field that holds annotation too, as the field `used` does."""
+        self.rivals.setdefault((kind, name), (line, used))
 
     def cut_token(self, line: int, cause: str) -> None:
         self.fault(line, cause)
@@ -85,7 +97,7 @@ def combined_messages(files: Sequence[Findings]) -> list[str]:
         for note in file.notes:
             noting[note].append(file)
     lines = [
-        first._at_lines(first.notes[note], note) + _other_files(others)
+        first._at_lines(first.notes[note], note) + other_files(others)
         for note, (first, *others) in noting.items()
     ]
     faults = [(file, fault) for file in files for fault in sorted(file.faults)]
@@ -102,7 +114,7 @@ def _fault_messages(
     if rest := faults[n_shown:]:
         first, *others = dict.fromkeys(file for file, _ in rest)
         if others:
-            message = f"{len(rest):,} {rest_name}, left unknown{_other_files(others)}"
+            message = f"{len(rest):,} {rest_name}, left unknown{other_files(others)}"
             lines.append(first._at(rest[0][1][0], message))
         else:
             numbers = [line for _, (line, _) in rest]
@@ -110,7 +122,7 @@ def _fault_messages(
     return lines
 
 
-def _other_files(files: Sequence[Findings]) -> str:
+def other_files(files: Sequence[Findings]) -> str:
     if not files:
         return ""
     names = [Path(file.path).name for file in files[:3]] + (["..."] if len(files) > 3 else [])

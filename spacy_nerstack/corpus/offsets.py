@@ -9,9 +9,11 @@ from itertools import accumulate
 from typing import Any
 
 from spacy_nerstack.corpus.findings import Findings
+from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.quotes import place_by_words, same_words
 from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
-from spacy_nerstack.corpus.tokens import Tokenize, Tokens
+from spacy_nerstack.corpus.tokens import Tokenize, Tokens, with_pos
 
 _TOKEN_TAG = re.compile(r"O|[BI]-\w.*")
 _WIDE_OR_CRLF = re.compile("[\U00010000-\U0010ffff]|\r\n")
@@ -35,27 +37,65 @@ class CheckedText:
     complete: bool
     spans: dict[LabelledRange, int] = field(default_factory=dict)  # each with its line
     doubtful: set[LabelledRange] = field(default_factory=set)  # rejected, unlabelled or disputed
+    has_dropped: bool = False  # It was annotated with a label that is not to be read.
 
 
 def check_offsets(
-    texts: Sequence[SpannedText], tokenize: Tokenize, findings: Findings
+    texts: Sequence[SpannedText], tokenize: Tokenize, options: ReadOptions, findings: Findings
 ) -> list[CheckedText]:
     """The texts of one file, tokenized, with every faulty span reported."""
     checked = []
     for item in texts:
-        tokens = (
-            Tokens(*map(list, zip(*item.tokens, strict=True)))
-            if item.tokens
-            else tokenize(item.text)
-        )
+        if item.tokens:
+            starts, ends = map(list, zip(*item.tokens, strict=True))
+            tokens = with_pos(Tokens(starts, ends), item.tags)
+        else:
+            tokens = tokenize(item.text)
         if tokens.starts:
             checked.append(CheckedText(item, findings, tokens, item.complete))
         else:
             findings.note(item.line, "empty text skipped")
     for text, spans in zip(checked, _in_code_points(checked, findings), strict=True):
-        for span in spans:
+        if options.relabels:
+            spans = list(_relabelled(text, spans, options))
+        for span in _placed(text, spans):
             _add_span(text, span)
     return checked
+
+
+def _relabelled(
+    text: CheckedText, spans: list[MarkedSpan], options: ReadOptions
+) -> Iterator[MarkedSpan]:
+    for span in spans:
+        old = str(span.label).strip()
+        if span.label in (None, "") or (new := options.relabel(old)) == old:
+            yield span
+        elif new:
+            yield span._replace(label=new)
+        else:
+            text.has_dropped = True
+            text.findings.n_sound += 1
+            text.findings.pass_over("label", [old])
+
+
+def _placed(text: CheckedText, spans: list[MarkedSpan]) -> Iterator[MarkedSpan]:
+    """The spans, with those that only their words can locate moved to those words."""
+    located, lost = [], []
+    for span in spans:
+        is_quoted = isinstance(span.text, str) and span.text.strip()
+        if is_quoted and isinstance(_locate(span, text.original.text), str):
+            is_html = isinstance(span.start, str) and span.start.startswith("/")
+            if not is_html:
+                lost.append(span)
+                continue
+        located.append(span)
+    yield from located
+    if lost:
+        places = [span[:2] for span in located if type(span.start) is type(span.end) is int]
+        for found in place_by_words(text.original, lost, places, text.findings):
+            # The entity may be anywhere in this text, so nothing in it is surely O.
+            text.complete &= found is not None
+            yield from [found] if found else ()
 
 
 def describe_cut(text: str, tokens: Tokens, span: LabelledRange) -> str:
@@ -97,26 +137,25 @@ def _locate(span: MarkedSpan, text: str) -> tuple[int, int] | str:
     start, end = span.start, span.end
     if isinstance(start, str) and start.startswith("/"):
         return "start and end are HTML paths, not character offsets; label plain text"
+    if start is None and end is None:
+        return f"span {span.label!r} has neither offsets nor words under a key that we know"
     if type(start) is not int or type(end) is not int:
         return f"span {span.label!r} has no whole-number offsets (start {start!r}, end {end!r})"
     if not 0 <= start < end <= len(text):
         return f"span {start}-{end} is empty or outside its text of {len(text)} characters"
     words = text[start:end]
-    if isinstance(span.text, str) and _without_blanks(span.text) != _without_blanks(words):
+    if isinstance(span.text, str) and span.text and not same_words(span.text, words):
         return f"offsets {start}-{end} give {words!r}, not the span's own text {span.text!r}"
     if words.isspace():
         return start, end
     return end - len(words.lstrip()), start + len(words.rstrip())
 
 
-def _without_blanks(text: str) -> str:
-    # Label Studio collapses spaces in its copy, and writes a line break as backslash and n.
-    return "".join(text.replace("\\n", "").split())
-
-
 def _label_fault(span: MarkedSpan) -> str | None:
     if isinstance(span.label, int):
         return f"label {span.label} is a numeric id, not a name; export the labels' names"
+    if span.label is None:
+        return f"span {span.start}-{span.end} has no label under a key such as label or type"
     if not isinstance(span.label, str) or not span.label.strip():
         return f"span {span.start}-{span.end} has an empty label"
     if _TOKEN_TAG.fullmatch(span.label):

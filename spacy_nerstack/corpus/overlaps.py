@@ -4,6 +4,8 @@ A span is a tuple that starts with its start and its end, in characters or in to
 """
 
 import heapq
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,15 +20,26 @@ class ResolvedSpans(NamedTuple):
     left_over: list[LabelledRange]
 
 
-def choose_overlap(asked: str, texts: Iterable[Iterable[tuple[Any, ...]]], n_flat: int = 0) -> str:
-    """What "auto" means for the spans of these texts, and so many entities that cannot overlap."""
+def choose_overlap(
+    asked: str, texts: Iterable[Iterable[tuple[Any, ...]]], flat: Mapping[str, int] | None = None
+) -> str:
+    """What "auto" means for the spans of these texts. `flat` counts other entities by label.
+
+    Rare nesting is taken for slips, unless giving it up would take most of a recurring label.
+    """
     if asked != "auto":
         return asked
-    n_inner, n_spans = 0, n_flat
+    n_inner, totals, nesting = 0, Counter(flat), Counter[str]()
     for spans in texts:
         outermost, inner = split_outermost(spans)
-        n_inner, n_spans = n_inner + len(inner), n_spans + len(outermost) + len(inner)
-    return "nested" if n_inner and n_inner >= MIN_NESTED_SHARE * n_spans else "unknown"
+        n_inner += len(inner)
+        totals.update(span[2] for span in (*outermost, *inner))
+        ends = [span[1] for span in outermost]
+        holders = {outermost[bisect_left(ends, span[1])] for span in inner}
+        nesting.update(span[2] for span in (*holders, *inner))
+    is_common = n_inner and n_inner >= MIN_NESTED_SHARE * totals.total()
+    is_needed = any(n > 1 and 2 * n > totals[label] for label, n in nesting.items())
+    return "nested" if is_common or is_needed else "unknown"
 
 
 def split_outermost[AnySpan: tuple[Any, ...]](

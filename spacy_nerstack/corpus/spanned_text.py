@@ -31,6 +31,9 @@ class SpannedText:
     counts_utf16: bool = False  # its tool is known to count an emoji as two characters
     keep_copy: bool = False  # never merged with other copies of the text
     may_be_unread: bool = False  # its tool writes it the same way before anybody has annotated it
+    is_submitted: bool = False  # its tool says that somebody has, so no spans are an answer too
+    quotes_every_mention: bool = False  # words that are listed once mean all their places
+    tags: Sequence[str] | None = None  # the parts of speech of `tokens`
     document: str | None = None  # the longer text that it was cut from, if that is known
 
 

@@ -7,10 +7,11 @@ the digest has a column, and for brat it ends the file's name.
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.overlaps import split_outermost
 from spacy_nerstack.corpus.spanned_text import SpannedText, code_points
 
 MARK_KEY = "nerstack_suggested"
@@ -23,6 +24,12 @@ def suggestion_mark(spans: Iterable[tuple[object, object, object]]) -> str:
     """A short digest of (start, end, label) triples, with offsets as the file writes them."""
     lines = sorted({f"{start} {end} {label}" for start, end, label in spans})
     return hashlib.sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:12]
+
+
+def marks_for_doccano(spans: Sequence[tuple[int, int, str]]) -> str:
+    """The spans' digest and, since doccano drops inner spans on import, the outermost ones'."""
+    versions = spans, split_outermost(spans)[0]
+    return " ".join(dict.fromkeys(map(suggestion_mark, versions)))
 
 
 def quoted_mark(entities: Iterable[tuple[str, str]]) -> str:
@@ -69,14 +76,13 @@ def screen_suggestion(item: SpannedText, record: dict, entries: list, findings: 
     elif MARK_KEY in meta:
         # doccano shows no entities if it is not told their column, and then carries them along.
         was_never_shown = not entries and bool(record.get("spans"))
-        if was_never_shown or meta[MARK_KEY] in _marks(item):
+        if was_never_shown or set(str(meta[MARK_KEY]).split()).intersection(_marks(item)):
             _leave_unknown(item, findings)
 
 
 def suggested_from(record: dict) -> str | None:
     """The file, or the row or record of it, from which `suggest` cut this record's sentence."""
-    fields = record["data"] if isinstance(record.get("data"), dict) else record
-    meta = fields.get("meta")
+    meta = record.get("meta")
     if not isinstance(meta, dict) or "file" not in meta or not meta.keys() & {MARK_KEY, "agreed"}:
         return None
     file = str(meta["file"])

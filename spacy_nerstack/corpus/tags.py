@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from spacy_nerstack.corpus.findings import Findings
@@ -22,7 +23,9 @@ PHRASE_CHUNK = re.compile(r"[BI]-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "1": "S"}
 _PREFIXED = re.compile(r"(?P<role>[BIMELSU1])[-_](?P<label>[^\s-].*)", re.IGNORECASE)
 _SUFFIXED = re.compile(r"(?P<label>[^\s-].*)[-_](?P<role>[BIELSU])")
-_SURE_SIGN_OF_A_SCHEME = re.compile(r"[BIbi][-_][^\s-].*|[SU]-\w.*|\w.*[-_][BI]")
+_SURE_PREFIX = re.compile(r"[BIbi][-_][^\s-].*|[SU]-\w.*")
+_BEGIN_OR_INSIDE_LAST = re.compile(r"\w.*[-_][BI]")
+_PENN_TAGS = frozenset({"NN", "NNS", "NNP", "DT", "VBD", "VBZ"})
 _SEVERAL_TAGS = re.compile(r"[ ,;|+](O\b|[BI]-)")
 
 
@@ -37,7 +40,27 @@ def label_key(label: str) -> str:
 
 
 def has_scheme(tags: Iterable[str]) -> bool:
-    return any(_SURE_SIGN_OF_A_SCHEME.fullmatch(tag) for tag in tags)
+    """Whether the tags have scheme letters. PARTY_B beside PLACE is a bare label."""
+    kinds = set(tags) - NOT_ANNOTATED - {"O"}
+    if any(map(_SURE_PREFIX.fullmatch, kinds)):
+        return True
+    suffixed = set(filter(_BEGIN_OR_INSIDE_LAST.fullmatch, kinds))
+    has_both = len({tag[:-1] for tag in suffixed}) < len(suffixed)
+    return has_both or (bool(suffixed) and all(map(_SUFFIXED.fullmatch, kinds)))
+
+
+def are_entity_tags(counts: Counter[str]) -> bool:
+    """Whether values with these counts are tags of a scheme, or bare labels among Os."""
+    if any(map(PHRASE_CHUNK.fullmatch, counts)):
+        return False
+    n_tags = sum(n for tag, n in counts.items() if is_entity_tag(tag))
+    return bool(counts) and (2 * n_tags > counts.total() or 5 * counts["O"] >= counts.total())
+
+
+def are_parts_of_speech(counts: Counter[str]) -> bool:
+    """Whether the values are universal or Penn Treebank tags."""
+    is_known = counts.keys() <= UD_TAGS or counts.keys() & _PENN_TAGS
+    return bool(counts and is_known) and "O" not in counts
 
 
 def _parse(tag: str, *, bare: bool, untyped: bool) -> tuple[str, str] | str:

@@ -8,8 +8,7 @@ from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.offsets import CheckedText
 from spacy_nerstack.corpus.overlaps import resolve_overlaps
 from spacy_nerstack.corpus.record import LabelledRange, Record
-from spacy_nerstack.corpus.tags import UD_TAGS
-from spacy_nerstack.corpus.tokens import Tokens, infer_spaces, is_unspaced, join_words
+from spacy_nerstack.corpus.tokens import Tokens, infer_spaces, is_unspaced, join_words, with_pos
 
 SENTENCES_PER_DOCUMENT = 10  # In a file that marks none.
 
@@ -49,8 +48,7 @@ def texts_of_record(
         return []
     spaces = record.spaces or (infer_spaces(record.words) if is_unspaced(record.words) else None)
     text, tokens = join_words(record.words, spaces)
-    is_universal = record.tags and set(record.tags) - {""} <= UD_TAGS
-    tokens = replace(tokens, tags=record.tags, pos=record.tags if is_universal else None)
+    tokens = with_pos(tokens, record.tags)
     spans, overlapping = record.entities, list[LabelledRange]()
     if record.layered is not None:
         spans, overlapping = resolve_overlaps(record.layered, overlap, findings)

@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise, repeat
 from operator import add
 
 from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.corpus.tags import UD_TAGS
 
 # Thai and Lao, Tibetan, Myanmar, Khmer, Tai, Balinese, Javanese, kana, Han and Yi; and the
 # punctuation and full-width forms that go with them.
@@ -80,6 +81,12 @@ class Tokens:
 
 
 Tokenize = Callable[[str], Tokens]
+
+
+def with_pos(tokens: Tokens, tags: Sequence[str] | None) -> Tokens:
+    """The tokens with these parts of speech, which are also universal ones if all of them are."""
+    is_universal = tags and set(tags) - {""} <= UD_TAGS
+    return replace(tokens, tags=tags, pos=tags if is_universal else None)
 
 
 def join_words(words: Sequence[str], spaces: Sequence[bool] | None) -> tuple[str, Tokens]:

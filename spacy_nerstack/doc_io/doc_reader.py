@@ -11,7 +11,7 @@ from spacy.strings import StringStore
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.doc_io import gold
+from spacy_nerstack.doc_io import gold, non_words
 from spacy_nerstack.doc_io.gold import (
     COVERAGE_KEY,
     DOCUMENT_KEY,
@@ -61,14 +61,22 @@ class Reading:
         spans = np.stack([*self.token_indices.searchsorted([firsts, ends]), numbers], axis=1)
         return spans[spans[:, 0] < spans[:, 1]]
 
-    def presets(self, labels: Sequence[str]) -> bilou.Allowed:
-        """Hold preset entities to their tags, or to O if blocked or of a label that we lack."""
+    def allowed(
+        self, labels: Sequence[str], keep_entities: bool, outside: np.ndarray | None
+    ) -> bilou.Allowed:
+        """Hold preset entities to their tags, or to O if blocked or of a label that we lack.
+
+        Other tokens are held to O where `outside` says so.
+        """
         n_tags = bilou.count_tags(len(labels))
-        if not np.count_nonzero(self.preset):
+        tags = None if outside is None else np.where(outside, bilou.OUTSIDE, -1)
+        if keep_entities and np.count_nonzero(self.preset):
+            spans = self.entities(labels)
+            own = bilou.encode(spans[spans[:, 2] >= 0], len(self.batch))
+            tags = np.where(self.preset[self.token_indices], own, -1 if tags is None else tags)
+        if tags is None:
             return bilou.allow_any(len(self.batch), n_tags)
-        spans = self.entities(labels)
-        tags = bilou.encode(spans[spans[:, 2] >= 0], len(self.batch))
-        return bilou.allow_only(np.where(self.preset[self.token_indices], tags, -1), n_tags)
+        return bilou.allow_only(tags, n_tags)
 
 
 def read_docs(
@@ -81,7 +89,7 @@ def read_docs(
     words, word_ids = _intern(tokens[:, ORTH_COLUMN], docs)
     if not unicodedata.is_normalized("NFC", " ".join(words)):
         words = [unicodedata.normalize("NFC", word) for word in words]
-    batch, places = segment(tokens, offsets, words, word_ids, keep_entities)
+    batch, places = segment(tokens, offsets, non_words.as_read(words), word_ids, keep_entities)
     _read_upstream(batch, docs, places, upstream)
     iob = tokens[:, IOB_COLUMN].astype(np.int8)
     return Reading(docs, batch, offsets, places, iob, (iob & 1).view(np.bool_))

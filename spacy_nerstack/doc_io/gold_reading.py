@@ -11,6 +11,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
+from spacy_nerstack.corpus.archives import NotData
 from spacy_nerstack.corpus.files import Notify, Paths, as_paths, list_files
 from spacy_nerstack.corpus.formats.given import GivenTexts
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
@@ -34,7 +35,7 @@ def list_origins(data: Annotation) -> tuple[list[Origin], list[Path]]:
 
 
 def files_among(origins: Iterable[Origin]) -> list[Path]:
-    return [origin for origin in origins if isinstance(origin, Path)]
+    return [own for own in origins if isinstance(own, Path) and not isinstance(own, NotData)]
 
 
 def read_origins(
@@ -55,7 +56,11 @@ def read_origins(
             origin: StoredDocs(origin, vocab, options)
             for origin in origins
             if isinstance(origin, DocBin)
-            or (isinstance(origin, Path) and origin.suffix == ".spacy")
+            or (
+                isinstance(origin, Path)
+                and origin.suffix == ".spacy"
+                and not options.ignores_file(origin)
+            )
         }
         for docs in stored.values() if number_docs else ():
             docs.number_docs()
@@ -72,7 +77,7 @@ def read_origins(
                 else parsed.texts[origin]
             )
             if options.untyped:
-                own = (as_text(item).untyped(UNTYPED_LABEL) for item in own)
+                own = (as_text(item).relabelled(lambda _: UNTYPED_LABEL) for item in own)
             if labels := options.covered_labels(origin):
                 own = _covering(list(map(as_text, own)), labels, origin)
             gold += own
@@ -81,6 +86,8 @@ def read_origins(
         names = str(origins[0]) if len(origins) == 1 else f"{len(origins):,} files"
         error.add_note(f"Reading {names} may take 100 times the size of the unpacked text.")
         raise
+    for own in stored.values():
+        parsed.unread.unread |= own.findings.unread
     for message in (message for own in stored.values() for message in own.findings.messages()):
         notify(message)
     return gold, parsed

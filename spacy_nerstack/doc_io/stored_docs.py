@@ -1,12 +1,12 @@
 """Docs that someone else has made, read as annotation: their entities, or a span group."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from spacy.attrs import ENT_IOB
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
@@ -36,7 +36,10 @@ class StoredDocs:
             raise self.findings.empty_error()
         if options.untyped and any(gold.COVERAGE_KEY in doc.user_data for doc in docs):
             raise ValueError(f"{name} covers only some labels, so --untyped cannot be used.")
-        self.key = key = _entity_group(docs, options.ner_column, self.findings)
+        self._options = options
+        self.key = key = _entity_group(docs, options, self.findings)
+        groups = {name for doc in docs for name in doc.spans} - {key, UNKNOWN_INSIDE_KEY}
+        self.findings.pass_over("span group", sorted(groups))
         self._is_complete = key is not None and _is_all_annotation(docs, key)
 
     @property
@@ -58,6 +61,8 @@ class StoredDocs:
     def resolved(self, overlap: str) -> Iterator[Doc | AnnotatedText]:
         """Each Doc as it is, or the annotation of its group."""
         for number, doc in enumerate(self._docs, 1):
+            if self._options.relabels:
+                self._relabel(doc)
             if self.key is None or self.key not in doc.spans:
                 yield doc
                 continue
@@ -65,6 +70,28 @@ class StoredDocs:
             if overlap != "nested" and (text.overlapping or self.key != NESTED_KEY):
                 doc.spans.pop(NESTED_KEY, None)
             yield text
+
+    def _relabel(self, doc: Doc) -> None:
+        """Rename the labels of its entities, its group, and the spans that its tokens miss."""
+
+        def rename(label: str) -> str:
+            if not (new := self._options.relabel(label)):
+                self.findings.pass_over("label", [label])
+            return new
+
+        def renamed(spans: Iterable[Span]) -> list[Span]:
+            return [Span(doc, s.start, s.end, new) for s in spans if (new := rename(s.label_))]
+
+        if old := list(doc.ents):
+            doc.set_ents([], outside=old, default="unmodified")
+            doc.set_ents(renamed(old), default="unmodified")
+        if self.key is not None and self.key in doc.spans:
+            doc.spans[self.key] = renamed(doc.spans[self.key])
+        data = doc.user_data
+        if unplaced := data.get(gold.UNPLACED_KEY):
+            data[gold.UNPLACED_KEY] = [(a, b, rename(old)) for a, b, old in unplaced if rename(old)]
+        if covered := data.get(gold.COVERAGE_KEY):
+            data[gold.COVERAGE_KEY] = sorted(set(map(self._options.relabel, covered)) - {""})
 
 
 def with_entities_of_groups(docs: Sequence[Doc]) -> Sequence[Doc]:
@@ -82,28 +109,28 @@ def with_entities_of_groups(docs: Sequence[Doc]) -> Sequence[Doc]:
     return resolved
 
 
-def _entity_group(docs: Sequence[Doc], asked: object, findings: Findings) -> str | None:
+def _entity_group(docs: Sequence[Doc], options: ReadOptions, findings: Findings) -> str | None:
     """The span group that holds a file's entities, or None if `doc.ents` does.
 
     A group beside entities may be another component's annotation. So it is only read unasked if
     its outermost spans are those entities.
     """
     keys = {key for doc in docs for key in doc.spans} - {UNKNOWN_INSIDE_KEY}
-    if isinstance(asked, str) and asked in keys:
+    if isinstance(asked := options.spans_key or options.ner_column, str) and asked in keys:
         return asked
-    if not keys:
+    if not (keys := {key for key in keys if not options.ignores(key)}):
         return None
     if any(doc.ents for doc in docs):
         if NESTED_KEY not in keys:
             return None
         if all(_has_outermost_as_entities(doc) for doc in docs if NESTED_KEY in doc.spans):
             return NESTED_KEY
-        advice = f"--ner-column {NESTED_KEY} reads it instead"
+        advice = f"--spans-key {NESTED_KEY} reads it instead"
         findings.note(0, f"span group {NESTED_KEY!r} differs from the entities; {advice}")
         return None
     if NESTED_KEY not in keys and len(keys) > 1:
         names = " and ".join(map(repr, sorted(keys)))
-        raise findings.error(0, f"it has the span groups {names}. Choose one with --ner-column.")
+        raise findings.error(0, f"it has the span groups {names}. Choose one with --spans-key.")
     return NESTED_KEY if NESTED_KEY in keys else keys.pop()
 
 

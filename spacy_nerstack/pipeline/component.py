@@ -10,7 +10,7 @@ from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.doc_io import confidence
+from spacy_nerstack.doc_io import confidence, non_words
 from spacy_nerstack.doc_io.doc_reader import Reading, read_docs, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.doc_io.gold import NESTED_KEY, UNPLACED_KEY, from_doc
@@ -36,6 +36,7 @@ class Component(Pipe):
     has_probabilities: ClassVar[bool] = False
     fitted: Any = None  # The model that tags.
     line_starts = LineStarts.NOTHING  # Set with the model.
+    emoji_in_entities = False  # Unless the training data has one there, none is put there.
 
     def __init__(self, name: str, *, writer: DocWriter, scorer: Scorer | None) -> None:
         self.name = name
@@ -164,8 +165,8 @@ class Component(Pipe):
         """The Docs as arrays, and the tags that their preset entities leave each token."""
         keep = self.writer.keeps_entities
         reading = read_docs(docs, upstream=upstream, keep_entities=keep)
-        n_tokens, n_tags = len(reading.batch), bilou.count_tags(len(labels))
-        allowed = reading.presets(labels) if keep else bilou.allow_any(n_tokens, n_tags)
+        outside = None if self.emoji_in_entities else non_words.emoji_tokens(reading.batch)
+        allowed = reading.allowed(labels, keep, outside)
         reading.batch = self.line_starts.apply(reading.batch, allowed)
         return reading, allowed
 
@@ -198,6 +199,7 @@ class Component(Pipe):
                 f"The component '{self.name}' found no entities in its training data. Check that "
                 "the reference Docs have `ents`; `spacy nerstack convert` reports what it reads."
             )
+        self.emoji_in_entities = non_words.has_emoji_entities(batch, gold)
         return batch, gold
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
@@ -225,13 +227,17 @@ class Component(Pipe):
 
     def _pack(self, folder: Path | None) -> bytes:
         self.refit()
-        return container.pack(self.kind, self.get_state(folder) if self.is_fitted else None)
+        shared = {"emoji_in_entities": self.emoji_in_entities}
+        return container.pack(
+            self.kind, self.get_state(folder) | shared if self.is_fitted else None
+        )
 
     def _unpack(self, data: bytes, folder: Path | None) -> Self:
         try:
             state, version = container.unpack(self.kind, data)
             if state is not None:
                 self.set_state(state, version, folder)
+                self.emoji_in_entities = bool(state.get("emoji_in_entities", True))
         except (ValueError, KeyError, TypeError, IndexError) as error:
             raise ValueError(f"Cannot load the model of '{self.name}': {error}.") from error
         return self

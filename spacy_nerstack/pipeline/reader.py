@@ -10,6 +10,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from spacy_nerstack.corpus.account import NOT_READ
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold import to_doc, without_annotation
@@ -25,7 +26,9 @@ _corpora: WeakKeyDictionary[Language, dict[tuple, tuple[tuple, list[Doc]]]] = We
 
 
 def print_warning(message: str) -> None:
-    print(f"Warning: {printable(message)}", file=sys.stderr)
+    """Print to stderr. The list of what was not read is no cause for alarm."""
+    opening = "" if message.startswith(NOT_READ) else "Warning: "
+    print(f"{opening}{printable(message)}", file=sys.stderr)
 
 
 def read_gold(
@@ -63,6 +66,11 @@ def create_corpus(
     token_column: int | str | None = None,
     pos_column: int | str | None = None,
     ner_column: int | str | None = None,
+    text_key: str | None = None,
+    spans_key: str | None = None,
+    ignore: list[str] | None = None,
+    keep_labels: list[str] | None = None,
+    rename_labels: dict[str, str] | None = None,
     tag_names: list[str] | None = None,
     labels: dict[str, list[str]] | list[str] | None = None,
     overlap: str = DEFAULT_OPTIONS.overlap,
@@ -70,7 +78,8 @@ def create_corpus(
     untyped: bool = False,
     strict: bool = False,
     accept_suggestions: bool = False,
-    keep_empty: bool = False,
+    keep_empty: bool | list[str] = False,
+    skip_empty: bool | list[str] = False,
     sentences_per_doc: int = DEFAULT_OPTIONS.sentences_per_doc,
 ) -> Callable[[Language], list[Example]]:
     """Examples whose two Docs have the same tokens: see `on_own_tokens` for which."""
@@ -79,6 +88,11 @@ def create_corpus(
         token_column=token_column,
         pos_column=pos_column,
         ner_column=ner_column,
+        text_key=text_key,
+        spans_key=spans_key,
+        ignore=ignore or (),
+        keep_labels=keep_labels or (),
+        rename_labels=rename_labels or {},
         tag_names=tag_names or (),
         labels={"*": labels} if isinstance(labels, list) else labels or {},
         overlap=overlap,
@@ -87,6 +101,7 @@ def create_corpus(
         strict=strict,
         accept_suggestions=accept_suggestions,
         keep_empty=keep_empty,
+        skip_empty=skip_empty,
         sentences_per_doc=sentences_per_doc,
     )
 

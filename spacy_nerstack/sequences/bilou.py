@@ -38,8 +38,8 @@ class Allowed(NamedTuple):
 def count_tags(n_labels: int) -> int:
     if n_labels > MAX_LABELS:
         raise ValueError(
-            f"Found {n_labels} entity labels, and the limit is {MAX_LABELS}. Merge rare labels, "
-            "or check that the right column is read as the entity tag."
+            f"Found {n_labels} entity labels, and the limit is {MAX_LABELS}. Read fewer "
+            "with --keep-labels, merge them with --rename-labels, or check which column is read."
         )
     return 1 + 4 * n_labels
 

@@ -84,6 +84,11 @@ def convert_files(
         raise ValueError(f"The last argument is the output and must end in .spacy, not {output}.")
     options.check_declared(files)
     prepared = prepare(files, nlp.vocab, nlp.tokenizer, options)
+    has_annotation = any(text.all_spans or text.tokens.tags for text in prepared.texts)
+    if not has_annotation and not any(map(options.keeps_empty, files)):
+        raise ValueError(
+            "No annotation was found: no text has an entity. If that is right, pass --keep-empty."
+        )
     warn_of_a_list(prepared.texts, files, print_warning)
     with atomic_output(output, files, is_unedited) as draft:
         save_docs(prepared.docs(), draft)

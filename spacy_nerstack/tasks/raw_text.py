@@ -25,13 +25,18 @@ MAX_DEPTH = 500  # Of JSON arrays and objects. Python's parser fails near 1,000.
 _CHUNK = 300_000  # Characters: about one of the components' batches.
 _RECORD_COST = 100  # A Doc weighs as much as this many characters, even when empty.
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_WRAPPING_SAMPLE = 20_000  # Characters.
+# Wrapped prose without blank lines is cut at a sentence's end after so many characters, or else
+# anywhere after ten times as many.
+_LONGEST_PARAGRAPH = 10_000
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _UNDECODED = re.compile("[\ud800-\udfff]")
 # A string, or what lies between strings and brackets. An unclosed string runs to the end.
 _NOT_A_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]+')
 # Numbers are only checked. `int` would refuse very long ones.
 JSON_DECODER = json.JSONDecoder(parse_int=len)
+
+BY_LINE, BY_PARAGRAPH, WHOLE, AS_JSON = "by line", "by paragraph", "whole", "as JSON Lines"
+AS_WRAPPED = "by line, with wrapped lines joined"
 
 NumberedText = tuple[int, str]  # With the line on which it starts.
 
@@ -49,6 +54,12 @@ class Chunk(NamedTuple):
     records: list[NumberedText]
     n_bytes: int  # How much further into the file this chunk reaches.
     error: str | None = None  # Why the file is no text. It then counts as one bad record.
+    reading: str = ""  # How the file was cut, in words that can follow "Read".
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether a line break in a record is one in the file too, unlike one in a cell."""
+        return self.reading in (AS_WRAPPED, BY_PARAGRAPH, WHOLE)
 
 
 class RawRecord(NamedTuple):
@@ -109,11 +120,13 @@ class RecordReader:
                 # Bytes that do not decode are kept, so that they spoil one record only.
                 text = io.TextIOWrapper(data, self.encoding, errors="surrogateescape")
                 stack.callback(text.detach)
-                is_json, records = self._cut(source, text)
+                reading, records = self._cut(source, text)
                 end = 0
                 for batch in _batches(records):
                     start, end = end, file.tell() if file.seekable() else 0
-                    yield Chunk(source.name, is_json, batch, end - start)
+                    is_joined = reading == BY_LINE and any("\n" in text for _, text in batch)
+                    own = AS_WRAPPED if is_joined else reading
+                    yield Chunk(source.name, reading == AS_JSON, batch, end - start, None, own)
         except UnreadableFile:
             raise
         except (OSError, ValueError, csv.Error, *DAMAGED) as error:
@@ -124,9 +137,9 @@ class RecordReader:
         from spacy_nerstack.tasks.sheet_input import workbook_texts
 
         n_bytes = source.size()
-        for sheet, records in workbook_texts(source.path, self.text_key):
-            for batch in _batches(records):
-                yield Chunk(source.name + sheet, False, batch, n_bytes)
+        for sheet, (reading, records) in workbook_texts(source.path, self.text_key):
+            for batch in list(_batches(records)) or [[]]:
+                yield Chunk(source.name + sheet, False, batch, n_bytes, None, reading)
                 n_bytes = 0
 
     def parse(self, chunk: Chunk) -> list[RawRecord | BadRecord]:
@@ -161,45 +174,40 @@ class RecordReader:
             )
         return RawRecord(line, fields[self.text_key], content, fields.keys())
 
-    def _cut(
-        self, source: InputFile, text: io.TextIOWrapper
-    ) -> tuple[bool, Iterable[NumberedText]]:
-        """Whether the file holds JSON, and its records."""
+    def _cut(self, source: InputFile, text: io.TextIOWrapper) -> tuple[str, Iterable[NumberedText]]:
+        """How the file is read, and its records."""
         is_json = self.input_format == InputFormat.jsonl
         if self.input_format is None:
             is_json = source.suffix in _JSON_SUFFIXES
         if self.whole_files and not is_json:
             text.reconfigure(newline="")  # Offsets into the file count its carriage returns.
-            return False, [(1, text.read(MAX_RECORD + 2).removeprefix("\ufeff"))]
+            return WHOLE, [(1, text.read(MAX_RECORD + 2).removeprefix("\ufeff"))]
         numbered = _lines(text)
         if source.suffix in (".csv", ".tsv") and self.input_format is None:
-            rows, numbered = self._csv_rows(numbered)
-            if rows is not None:
-                return False, rows
+            return self._csv_rows(numbered)
         lines: Iterator[NumberedText] = dropwhile(_is_blank, numbered)
         first = next(lines, (1, ""))
         lines = chain([first], lines)
         is_json |= self.input_format is None and bool(_JSON_START.match(first[1]))
         if is_json and first[1].lstrip().startswith("["):
             raise UnreadableFile(f"{source.path} is a JSON array. `jq -c '.[]'` makes it JSONL.")
-        paragraphs = self.paragraphs
-        if paragraphs is None and not is_json:
-            head, lines = _peek(lines, _WRAPPING_SAMPLE)
-            paragraphs = _has_wrapped_paragraphs(head)
-        if is_json or not paragraphs:
-            return is_json, filterfalse(_is_blank, lines)
-        return False, (_join(group) for blank, group in groupby(lines, _is_blank) if not blank)
+        if is_json:
+            return AS_JSON, filterfalse(_is_blank, lines)
+        if self.paragraphs:
+            groups = groupby(lines, _is_blank)
+            return BY_PARAGRAPH, (_join(group) for blank, group in groups if not blank)
+        filled = filterfalse(_is_blank, lines)
+        return BY_LINE, _unwrapped(filled) if self.paragraphs is None else filled
 
-    def _csv_rows(
-        self, lines: Iterator[NumberedText]
-    ) -> tuple[Iterator[NumberedText] | None, Iterator[NumberedText]]:
-        """The text of each row if the file has columns, and its lines in case it has none."""
+    def _csv_rows(self, lines: Iterator[NumberedText]) -> tuple[str, Iterable[NumberedText]]:
         from spacy_nerstack.corpus.formats.sheets import HEAD_CHARACTERS
         from spacy_nerstack.tasks.sheet_input import csv_texts
 
         head, lines = _peek(lines, HEAD_CHARACTERS)
+        if all(map(_is_blank, head)):
+            return BY_LINE, filterfalse(_is_blank, lines)
         start = "".join(f"{line}\n" for _, line in head)
-        return csv_texts((f"{line}\n" for _, line in lines), start, self.text_key), lines
+        return csv_texts((f"{line}\n" for _, line in lines), start, self.text_key)
 
 
 def _not_text(start: bytes) -> str | None:
@@ -218,13 +226,26 @@ def _peek(
     return head, chain(head, lines)
 
 
-def _has_wrapped_paragraphs(head: list[NumberedText]) -> bool:
-    """Whether it is wrapped prose. A long file needs blank lines, or would be one record."""
-    from spacy_nerstack.tasks.wrapped_lines import is_wrapped_prose
+def _unwrapped(lines: Iterable[NumberedText]) -> Iterator[NumberedText]:
+    """The lines, with each run of wrapped ones as one record."""
+    from spacy_nerstack.tasks.wrapped_lines import WINDOW, find_wrapped
 
-    filled = list(filterfalse(_is_blank, head))
-    is_short = sum(len(line) + 1 for _, line in head) < _WRAPPING_SAMPLE
-    return (is_short or len(filled) < len(head)) and is_wrapped_prose(filled)
+    context: list[NumberedText] = []
+    run: list[NumberedText] = []
+    size = 0
+    for batch in _batches(lines):
+        follows = [False, *find_wrapped(context + batch).tolist()][len(context) : -1]
+        context = [line for line in batch[-WINDOW:] if len(line[1]) < _LONGEST_PARAGRAPH]
+        for line, continues in zip(batch, follows, strict=True):
+            if continues and size > _LONGEST_PARAGRAPH:
+                continues = size < 10 * _LONGEST_PARAGRAPH and run[-1][1].rstrip()[-1] not in ".!?"
+            if run and not continues:
+                yield run[0] if len(run) == 1 else _join(iter(run))
+                run, size = [], 0
+            run.append(line)
+            size += len(line[1])
+    if run:
+        yield _join(iter(run))
 
 
 def _is_too_deep(content: str) -> bool:

@@ -1,62 +1,124 @@
 """The texts in a workbook or CSV file that `tag` and `suggest` are given: one for each row."""
 
 import csv
-from collections.abc import Iterable, Iterator
+import io
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from spacy_nerstack.corpus.archives import open_inputs
 from spacy_nerstack.corpus.formats import excel, sheets
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
-from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.options import plain_name
 
-NumberedText = tuple[int, str]
+_USUAL_KEY = "text"
+_NO_DELIMITER = "\0"
+
+NumberedRow = tuple[int, Row]
 
 
-def workbook_texts(path: Path, text_key: str) -> Iterator[tuple[str, Iterable[NumberedText]]]:
+class SheetTexts(NamedTuple):
+    reading: str  # How it was read, in words that can follow "Read".
+    texts: Iterable[tuple[int, str]]
+
+
+class _NoTextsError(ValueError):
+    """The sheet has no column that could be meant."""
+
+
+def workbook_texts(path: Path, text_key: str) -> Iterator[tuple[str, SheetTexts]]:
     """The texts of each sheet, with what to add to the file's name to cite it."""
     file, *others = open_inputs(path)
     if others or not excel.is_workbook(file.data):
         raise ValueError("it is not an Excel workbook")
-    found = [
-        (findings.path.removeprefix(str(path)), _texts(enumerate(cells.rows, 1), text_key))
-        for findings, cells in excel.read_sheets(file, ReadOptions())
-    ]
-    if all(texts is None for _, texts in found):
-        raise ValueError("no column holds running text. Name one with --text-key")
-    yield from ((name, texts) for name, texts in found if texts is not None)
+    found, errors = [], []
+    for sheet in excel.read_sheets(file):
+        name, rows = sheet.findings.path.removeprefix(str(path)), sheet.cells.rows
+        try:
+            if sheet.is_hidden:
+                raise _NoTextsError("it is hidden")
+            found.append((name, _texts(list(enumerate(rows, 1)), iter(()), text_key)))
+        except _NoTextsError as error:
+            errors.append(error)
+            found.append((f", sheet {sheet.title}", SheetTexts(f"not at all, as {error}", ())))
+    if len(errors) == len(found):
+        raise errors[0] if errors else ValueError("it is empty")
+    yield from found
 
 
-def csv_texts(lines: Iterable[str], head: str, text_key: str) -> Iterator[NumberedText] | None:
-    """The texts in a CSV file's column. None, with no line taken, if `head` shows no columns."""
-    if not (delimiter := sheets.find_delimiter(head)):
-        return None
-    sample = list(islice(csv.reader(head.splitlines(True), delimiter=delimiter), SAMPLE_LINES))
-    if sheets.find_names(sample) is None and delimiter == ",":
-        return None  # Sentences that happen to have as many commas.
-    if (texts := _texts(sheets.csv_rows(lines, delimiter), text_key)) is None:
-        raise ValueError("no column holds running text. Name one with --text-key")
-    return texts
+def csv_texts(lines: Iterable[str], head: str, text_key: str) -> SheetTexts:
+    """The texts in a column of a CSV file, which starts with `head`."""
+    delimiter = sheets.find_delimiter(head, [text_key])
+    if delimiter == "," and _is_prose(head, text_key):
+        delimiter = None
+    if delimiter or _is_quoted(head):
+        rows = sheets.csv_rows(lines, delimiter or _NO_DELIMITER, head)
+    else:
+        rows = enumerate(([line.removesuffix("\n")] for line in lines), 1)
+    return _texts(list(islice(rows, 10 * SAMPLE_LINES)), rows, text_key)
 
 
-def _texts(rows: Iterator[tuple[int, Row]], text_key: str) -> Iterator[NumberedText] | None:
-    """From the column that `text_key` names, or else the only one with running text."""
-    head = list(islice(rows, SAMPLE_LINES))
+def _is_prose(head: str, text_key: str) -> bool:
+    """Whether these are sentences that happen to have as many commas, each with its space."""
+    is_spaced = all(", " in line for line in head.splitlines()[:SAMPLE_LINES] if line.strip())
+    return is_spaced and sheets.find_names(sheets.first_rows(head, ","), [text_key]) is None
+
+
+def _is_quoted(head: str) -> bool:
+    """Whether a file of one column has its quotation marks as CSV does, and not as speech."""
+    try:
+        return bool(list(sheets.csv_rows(io.StringIO(head, newline=""), _NO_DELIMITER, head)))
+    except csv.Error as error:
+        return len(head) >= sheets.HEAD_CHARACTERS and "end of data" in str(error)
+
+
+def _texts(head: Sequence[NumberedRow], rest: Iterator[NumberedRow], text_key: str) -> SheetTexts:
+    """From the column that `text_key` names, or else the only one with text."""
     sample = [row for _, row in head]
-    header = sheets.find_names(sample)
-    names = [] if header is None else [name.strip() for name in sample[header]]
+    header = sheets.find_names(sample, [text_key])
+    names = [name.strip() for name in sample[header]] if header is not None else []
     below = 0 if header is None else header + 1
-    columns = [i for i, name in enumerate(names) if name.lower() == text_key.lower()]
+
+    def title(column: int) -> str:
+        return repr(name) if (name := sheets.cell(names, column)) else str(column + 1)
+
+    columns = [i for i, name in enumerate(names) if plain_name(name) == plain_name(text_key)]
+    if not columns and text_key.isdigit() and int(text_key):
+        columns = [int(text_key) - 1]
+    unseen = []
+    if not columns and text_key != _USUAL_KEY:
+        raise _NoTextsError(f"it has no column {text_key!r}, which --text-key names")
     if not columns:
-        if text_key != "text":
-            return None
-        columns = sheets.text_columns(sample[below:])
+        columns = _likeliest_columns(sample[below:])
         if not columns:
-            return None
+            raise _NoTextsError("no column holds text")
         if len(columns) > 1:
-            listed = ", ".join(repr(sheets.cell(names, i)) for i in sorted(columns))
+            listed = ", ".join(map(title, sorted(columns)))
             raise ValueError(f"the columns {listed} all hold text. Name one with --text-key")
-        if columns[0] in sheets.text_columns([names]):
-            below = 0  # What looked like a header may be a short text.
-    rest = chain(head[below:], rows)
-    return ((line, row[columns[0]]) for line, row in rest if sheets.cell(row, columns[0]))
+        name = sheets.cell(names, columns[0])
+        if sheets.RUNNING_TEXT.match(name) and not sheets.heads_numbers(sample, below - 1):
+            below, names = 0, []  # What looked like a header may be a short text.
+        unseen = [
+            i for i in range(len(names)) if not any(sheets.cell(r, i) for r in sample[below:])
+        ]
+
+    def texts() -> Iterator[tuple[int, str]]:
+        for line, row in chain(head[below:], rest):
+            for i in (i for i in unseen if sheets.RUNNING_TEXT.match(sheets.cell(row, i))):
+                listed = f"{title(columns[0])} and, from line {line} on, {title(i)}"
+                raise ValueError(f"the columns {listed} hold text. Name one with --text-key")
+            if sheets.cell(row, columns[0]):
+                yield line, row[columns[0]]
+
+    return SheetTexts(f"by row, from the column {title(columns[0])}", texts())
+
+
+def _likeliest_columns(rows: Sequence[Row]) -> list[int]:
+    """Those of mostly running text, or else those with any, or else those with any letter."""
+    columns = range(max(map(len, rows), default=0))
+    return (
+        sheets.text_columns(rows)
+        or [i for i in columns if any(sheets.RUNNING_TEXT.match(sheets.cell(r, i)) for r in rows)]
+        or [i for i in columns if any(sheets.cell(row, i)[:1].isalpha() for row in rows)]
+    )

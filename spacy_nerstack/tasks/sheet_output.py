@@ -7,11 +7,11 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from typing import IO
 
+from spacy_nerstack.corpus.formats.tagged_sheet import FORMULA_STARTS
 from spacy_nerstack.files.drafts import scratch_folder
 from spacy_nerstack.files.outputs import write_words
 
 MOST_ROWS = 1_048_576  # Excel's limit.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Cells = Sequence[str | float | None]
@@ -67,4 +67,4 @@ def write_workbook(file: IO[bytes], rows: Iterable[Cells], widths: Sequence[int]
 
 
 def _is_formula(cell: object) -> bool:
-    return isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
+    return isinstance(cell, str) and cell.startswith(FORMULA_STARTS)

@@ -10,7 +10,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.corpus.overlaps import split_outermost
-from spacy_nerstack.doc_io import confidence
+from spacy_nerstack.doc_io import confidence, non_words
 from spacy_nerstack.pipeline.component import Component
 
 Row = tuple[int, int, str, float]  # An entity's start, end, label and confidence.
@@ -61,6 +61,8 @@ class Tagger:
         self.components = {name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, Component)}
         writers = [name for name in nlp.pipe_names if "doc.ents" in nlp.get_pipe_meta(name).assigns]
         last = self.components.get(writers[-1]) if writers else None
+        ours = [self.components.get(name) for name in writers]
+        self._trims_emoji = bool(ours) and all(own and not own.emoji_in_entities for own in ours)
         self.n_inner_levels = last.n_inner_levels if last else 0
         # The span group in which the pipeline leaves all its entities, or None for `doc.ents`.
         self.spans_key = last.spans_key if last else None
@@ -94,7 +96,13 @@ class Tagger:
 
     def entities(self, docs: Iterable[Doc]) -> Entities:
         """The entities of Docs that the pipeline has tagged."""
-        return Entities.of_rows(map(as_row, self.spans(doc)) for doc in docs)
+        return Entities.of_rows(filter(None, map(self._trimmed, self.spans(doc))) for doc in docs)
+
+    def _trimmed(self, span: Span) -> Row | None:
+        """Its row, without the invisible characters and emoji that its edge tokens hold."""
+        start, end, label, value = as_row(span)
+        first, last = non_words.trim(span.text, emoji=self._trims_emoji)
+        return (start + first, end - last, label, value) if first < end - start else None
 
     def spans(self, doc: Doc) -> Sequence[Span]:
         return doc.ents if self.spans_key is None else doc.spans[self.spans_key]

@@ -1,37 +1,74 @@
-"""Telling hard-wrapped text from text with a record on each line."""
+"""The one test for hard wrapping in raw files: which lines go on in the next.
 
+It is made on a window of neighbouring lines, so prose is found after a table of contents, and a
+log between two letters. In wrapped prose the next word would not have fitted a line, and lines
+start and end with any word. Lists have ragged lines, and the lines of a log follow a template.
+"""
+
+import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from spacy_nerstack.corpus.tokens import UNSPACED_SCRIPT
 from spacy_nerstack.doc_io.line_breaks import FULL, WIDTHS
 
-_MIN_WRAPPED_LINES, _WRAPPED_SHARE = 5, 0.8
-_LOWER_CASE_SHARE = 0.4
-
-NumberedLines = Sequence[tuple[int, str]]  # Without the blank ones.
-
-
-def is_wrapped(lines: NumberedLines) -> bool:
-    """Whether most lines end only because the next word would not have fitted."""
-    pairs = _neighbours(lines)
-    if len(pairs) < _MIN_WRAPPED_LINES:
-        return False
-    width = np.quantile([len(line) for line, _ in pairs], 0.95)
-    # Lines that are sentences of much the same length would pass, but for their full stops.
-    is_full = [
-        len(line) + 1 + len(after.split(maxsplit=1)[0]) > FULL * width and line[-1] not in ".!?"
-        for line, after in pairs
-    ]
-    return bool(WIDTHS[0] <= width <= WIDTHS[1] and np.mean(is_full) >= _WRAPPED_SHARE)
+WINDOW = 20  # Line breaks.
+_NARROWEST, _FEWEST_BREAKS, _FULL_SHARE = 30, 5, 0.8
+_SENTENCE_END = re.compile(r"""[.!?。！？؟।]["'”’»)]*$""")
+_DIGITS = re.compile(r"\d+")
+_TEMPLATE_PLACES = (0, 1, 2, -1)
 
 
-def is_wrapped_prose(lines: NumberedLines) -> bool:
-    """Whether the lines are wrapped and start in mid-sentence, unlike those of logs and lists."""
-    starts = [after.lstrip()[0] for _, after in _neighbours(lines)]
-    return sum(map(str.islower, starts)) > _LOWER_CASE_SHARE * len(starts) and is_wrapped(lines)
+def find_wrapped(lines: Sequence[tuple[int, str]]) -> np.ndarray:
+    """For each numbered line that is not blank, whether the next one continues it."""
+    wrapped = np.zeros(len(lines), np.bool_)
+    breaks = np.flatnonzero(np.diff([number for number, _ in lines]) == 1)
+    if len(breaks) < _FEWEST_BREAKS:
+        return wrapped
+    texts = [text.rstrip() for _, text in lines]
+    lengths = np.array(list(map(len, texts)))[breaks]
+    firsts = [texts[i + 1].split(maxsplit=1)[0] for i in breaks.tolist()]
+    needed = lengths + [2 if UNSPACED_SCRIPT.match(word) else 1 + len(word) for word in firsts]
+    # A break after a sentence's end says nothing, since lists of sentences have those too.
+    is_open = np.array([not _SENTENCE_END.search(texts[i][-4:]) for i in breaks.tolist()])
+
+    def windows(values: np.ndarray) -> np.ndarray:
+        return sliding_window_view(values, min(WINDOW, len(breaks)))
+
+    widths = np.sort(windows(lengths))[:, -2]  # One line may overrun, as with a web address.
+    is_full, telling = windows(needed) > FULL * widths[:, None], windows(is_open)
+    n_telling = telling.sum(axis=1)
+    is_prose = (widths >= _NARROWEST) & (widths <= WIDTHS[1])
+    is_prose &= n_telling >= max(_FEWEST_BREAKS, telling.shape[1] // 3)
+    is_prose &= (is_full & telling).sum(axis=1) >= _FULL_SHARE * n_telling
+    if not is_prose.any():
+        return wrapped
+
+    def count(flags: Sequence[bool] | np.ndarray) -> np.ndarray:
+        return (windows(np.asarray(flags)) & telling).sum(axis=1)
+
+    words = [_DIGITS.sub("0", text).split() for text in texts]
+    is_templated = _follows_template(words)
+    is_prose &= 2 * count(is_templated[breaks + 1]) < n_telling
+    n_small_inside = count([words[i][-1][0].islower() for i in breaks.tolist()])
+    is_prose &= 3 * count([word[0].islower() for word in firsts]) >= n_small_inside
+    window, place = (is_full & is_prose[:, None]).nonzero()
+    wrapped[breaks[window + place]] = True
+    wrapped[:-1] &= ~(is_templated[:-1] & is_templated[1:])
+    return wrapped
 
 
-def _neighbours(lines: NumberedLines) -> list[tuple[str, str]]:
-    return [(line, after) for (a, line), (b, after) in pairwise(lines) if b == a + 1]
+def _follows_template(lines: Sequence[list[str]]) -> np.ndarray:
+    """For each line, whether it has a word in a place where most of that word's many uses are."""
+    anywhere = Counter(word for words in lines for word in words)
+    found = np.zeros(len(lines), np.bool_)
+    for place in _TEMPLATE_PLACES:
+        own = [words[place] if len(words) > max(place, 1) else "" for words in lines]
+        counts = Counter(filter(None, own))
+        # A number may stand in several places of a template, so it need only fill this one.
+        fixed = {w for w, n in counts.items() if n > 2 and 2 * n > min(anywhere[w], len(lines))}
+        found |= [word in fixed for word in own]
+    return found

@@ -1,6 +1,7 @@
 import pytest
 import spacy
 
+from spacy_nerstack.corpus.account import NOT_READ
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.sources import source_of
 from spacy_nerstack.pipeline.reader import read_gold
@@ -21,7 +22,8 @@ class Reading:
         self.shown = " / ".join(map(show, docs))
         self.tags = " ".join(token.tag_ or "_" for doc in docs for token in doc)
         self.sources = [str(source_of(doc)).rpartition("/")[2] for doc in docs]
-        self.messages = "\n".join(messages)
+        self.unread = "".join(line for line in messages if line.startswith(NOT_READ))
+        self.messages = "\n".join(line for line in messages if line != self.unread)
 
 
 @pytest.fixture(scope="session")

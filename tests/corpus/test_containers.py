@@ -107,12 +107,14 @@ def test_a_workbook(read):
     reading = read(workbook(notes=notes, one=rows, two=list(zip(WORDS, TAGS, strict=True))))
     assert reading.shown == f"[1984]DATE 2.5 / TRUE ?x / {BOTH}"
     assert "sheet one, row 8: tag 'B'" in reading.messages
-    assert "sheet notes: the sheet holds no annotation" in reading.messages
+    assert reading.unread == "Not read: the sheet 'notes'."
 
 
 def test_a_workbook_of_far_flung_cells_is_refused(read):
     book = openpyxl.Workbook()
-    book.active["XFD1"] = book.active["A2000"] = "x"
+    for column in range(1, 11_000):
+        book.active.cell(1, column, "x")
+    book.active["A2000"] = "x"
     book.save(data := io.BytesIO())
     with pytest.raises(ValueError, match="20,000,000 cells"):
         read(data.getvalue())

@@ -61,7 +61,7 @@ def test_the_annotations_of_a_label_studio_task_are_copies(read):
     def shown(*annotations):
         return read(json.dumps([{"data": {"text": TEXT}, "annotations": annotations}])).shown
 
-    assert shown(annotation(EVA, LUGO), annotation()) == BOTH
+    assert shown(annotation(EVA, LUGO), annotation(), annotation()) == "?Eva saw ?Lugo"
     assert shown(annotation(EVA, LUGO), annotation(EVA)) == "[Eva]PER saw ?Lugo"
     assert shown(annotation(EVA, ground_truth=True), annotation(LUGO)) == "[Eva]PER saw Lugo"
 

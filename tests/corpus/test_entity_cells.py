@@ -73,7 +73,8 @@ def test_layouts(read, layout, save):
 
 def test_the_columns_are_reported_and_can_be_chosen(read):
     sheet = workbook(LAYOUTS["a column for each label"])
-    assert "from 'Person', 'City'; not read: 'Nr', 'Checked by'" in read(sheet).messages
+    assert "entities from 'Person', 'City'" in read(sheet).messages
+    assert read(sheet).unread == "Not read: the columns 'Nr', 'Checked by'."
     assert read(sheet, ner_column="City").shown.startswith("Ana Paz called from [Lugo]City")
 
 
@@ -110,24 +111,34 @@ def brat(name, n_sentences, n_marked):
     return {f"{name}.txt": "Ana left. " * n_sentences + name, f"{name}.ann": "".join(lines)}
 
 
-def test_long_brat_texts_without_entities_are_not_yet_annotated(read_folder):
+def test_only_the_user_knows_whether_long_texts_without_entities_are_annotated(read_folder):
     files = brat("a", 12, 12) | brat("b", 20, 0) | brat("c", 20, 0) | brat("d", 2, 0)
-    reading = read_folder(files)
-    assert [doc[-1].text for doc in reading.docs] == ["a", "d"]
-    (message,) = reading.messages.splitlines()
-    assert "b.ann: no entities" in message and "1 more file: c.ann" in message
+    with pytest.raises(ValueError, match=r"b\.ann: .*c\.ann.*--keep-empty.*--skip-empty"):
+        read_folder(files)
+    assert [doc[-1].text for doc in read_folder(files, skip_empty=True).docs] == ["a"]
     assert len(read_folder(files, keep_empty=True).docs) == 4
 
 
 @pytest.mark.parametrize(
-    "marked, n_read", [("x.x" + "." * 30, 3), ("x.x...", 6), ("x" + "." * 20 + "x" + "." * 30, 52)]
+    "marked, asks, n_kept",
+    [
+        ("x.x" + "." * 30, True, 3),
+        ("x.x...", False, 3),
+        ("x" + "." * 20 + "x" + "." * 30, False, 22),
+    ],
 )
-def test_only_an_unusually_long_empty_tail_of_doccano_is_skipped(read, marked, n_read):
-    records = (
-        {"text": f"Ana left {i:02}", "label": [[0, 3, "PER"]] * (mark == "x"), "Comments": []}
-        for i, mark in enumerate(marked)
+def test_only_an_unusually_long_empty_tail_of_doccano_is_asked_about(read, marked, asks, n_kept):
+    content = "\n".join(
+        json.dumps(
+            {"text": f"Ana left {i:02}", "label": [[0, 3, "PER"]] * (m == "x"), "Comments": []}
+        )
+        for i, m in enumerate(marked)
     )
-    assert len(read("\n".join(map(json.dumps, records))).docs) == n_read
+    assert len(read(content, skip_empty=True).docs) == n_kept
+    if asks:
+        with pytest.raises(ValueError, match="line 4: no entities from here to the end, in 30"):
+            read(content)
+    assert len(read(content, keep_empty=asks).docs) == len(marked)
 
 
 def test_spans_that_cut_tokens_take_four_lines_however_many_the_files(read_folder):

@@ -91,7 +91,7 @@ def test_every_export_gives_the_same_doc(read, tool):
         ([[0, 3, "B-PER"]], "?Eva saw Lugo", "token tag"),
         ([[3, 4, "GAP"]], "Eva saw Lugo", "only whitespace"),
         ([[0, 3, "PER"], [8, 40, "LOC"]], "[Eva]PER ?saw ?Lugo", "outside its text"),
-        ([{**DICTS[0], "text": "Ana"}], "?Eva ?saw ?Lugo", "not the span's own text"),
+        ([{**DICTS[0], "text": "Ana"}], "?Eva ?saw ?Lugo", "'Ana' is not in its text"),
         ([{**DICTS[0], "start": "/p[1]"}], "?Eva ?saw ?Lugo", "HTML paths"),
     ],
 )

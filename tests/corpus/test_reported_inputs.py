@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from spacy_nerstack.corpus.account import NOT_READ
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.reader import read_gold
 
@@ -43,6 +44,7 @@ def test_file_gives_its_expected_result(path, expected, english):
     else:
         docs = read_gold(path, english, ReadOptions(sentences_per_doc=1), notify=messages.append)
         check_sentences(docs, expected["sentences"])
+        messages = [line for line in messages if not line.startswith(NOT_READ)]
         assert len(messages) == ("warning" in expected)
         assert all(f"line {expected['warning']['line']}:" in message for message in messages)
     if settled := dict(expected.get("with_option", {})):
@@ -58,5 +60,21 @@ def test_file_of_a_tool_or_corpus_gives_its_expected_result(path, expected, engl
         cause = expected["error"]["cause"] if "error" in expected else expected["or_message"]
         assert re.search(cause, str(error).removeprefix(str(path)), re.IGNORECASE)
         assert "--" not in str(error)
+    else:
+        check_sentences(docs, expected["sentences"], has_all_pos=False)
+
+
+@pytest.mark.parametrize(("path", "expected"), cases("NERSTACK_THIRD_INPUTS"))
+def test_file_of_a_language_model_or_script_gives_its_expected_result(path, expected, english):
+    messages = []
+    try:
+        docs = read_gold(path, english, ReadOptions(sentences_per_doc=1), notify=messages.append)
+    except ValueError as error:
+        assert re.search(expected["or_message"], str(error).replace(str(path), ""), re.IGNORECASE)
+        assert "--ner-column" not in str(error)
+        return
+    if "error" in expected:  # Its note allows the span to be moved.
+        assert [ent.text for ent in docs[-1].ents] == ["Nia Quill", "Ghent"]
+        assert f"line {expected['error']['line']}:" in messages[0]
     else:
         check_sentences(docs, expected["sentences"], has_all_pos=False)

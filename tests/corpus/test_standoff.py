@@ -43,7 +43,8 @@ def test_brat_files_that_cannot_be_used(read_folder):
     with pytest.raises(ValueError, match=r"there is no a\.txt"):
         read_folder({"a.ann": ANN})
     with pytest.raises(ValueError, match="Faults are the rule"):
-        read_folder({"a.txt": "Edited: " + TEXT, "a.ann": ANN})
+        read_folder({"a.txt": "Quite another text", "a.ann": ANN})
+    assert read_folder({"a.txt": "So " + TEXT, "a.ann": ANN}).shown == f"So {BOTH}"
 
 
 PUBTATOR = (
@@ -64,7 +65,8 @@ def test_pubtator(read, content):
 
 def test_a_pubtator_mention_that_does_not_fit(read):
     reading = read(PUBTATOR.replace("15\t19", "14\t18"))
-    assert "?No ?rash" in reading.shown and "line 4: offsets" in reading.messages
+    assert "No [rash]SIGN" in reading.shown and "line 4: offsets" in reading.messages
+    assert "?No ?rash" in read(PUBTATOR.replace("\trash", "\titch")).shown
 
 
 def webanno(layers, *rows):

@@ -10,8 +10,8 @@ from spacy.language import Language
 from spacy.tokens import DocBin
 
 from spacy_nerstack import read_gold, train
-from spacy_nerstack.corpus import reading
 from spacy_nerstack.corpus.annotated_text import AnnotatedText, Source
+from spacy_nerstack.corpus.formats import detection
 from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.corpus.tokens import join_words
 from spacy_nerstack.doc_io.gold import from_doc, to_doc
@@ -65,8 +65,8 @@ def test_a_pairs_faulty_span_is_reported_as_a_files_is(pairs, capsys):
 
 
 def test_train_parses_a_file_once_and_builds_two_pipelines(export, tmp_path, monkeypatch):
-    calls, parse, build = [], reading.parse_file, Language.__init__
-    monkeypatch.setattr(reading, "parse_file", lambda *a: calls.append("file") or parse(*a))
+    calls, parse, build = [], detection.open_inputs, Language.__init__
+    monkeypatch.setattr(detection, "open_inputs", lambda *a: calls.append("file") or parse(*a))
     monkeypatch.setattr(Language, "__init__", lambda *a, **k: calls.append("nlp") or build(*a, **k))
     train_into(tmp_path / "out", export, lang="en", **QUIETLY)
     assert calls == ["nlp", "file", "nlp"]

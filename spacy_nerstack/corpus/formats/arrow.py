@@ -1,67 +1,86 @@
-"""Parquet, as Hugging Face data sets are published: each row as the record that JSON would hold.
+"""Parquet and Arrow, as Hugging Face publishes and saves data sets: each row as a record.
 
 Such a file stores tags as numbers, and their names in its metadata. It needs the `parquet` extra.
 """
 
 import io
 import json
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from spacy_nerstack.corpus.archives import LoadedFile, check_unpacked_size
 from spacy_nerstack.corpus.findings import Findings
-from spacy_nerstack.corpus.formats.json_values import TEXT_KEYS, TOKEN_KEYS, Numbered
-from spacy_nerstack.corpus.formats.records import SPAN_KEYS
+from spacy_nerstack.corpus.formats.json_values import Numbered
 from spacy_nerstack.corpus.formats.table import SplitLines
-from spacy_nerstack.corpus.formats.token_records import TAG_KEYS
 
 _ROWS_IN_A_BATCH = 64
-_KNOWN_KEYS = {key: key for key in (*TEXT_KEYS, *TOKEN_KEYS, *TAG_KEYS, *SPAN_KEYS)}
+_STREAM, _FILE = b"\xff\xff\xff\xff", b"ARROW1\0\0"
 
 
-def is_parquet(data: bytes) -> bool:
-    return data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1"))
+def is_arrow(data: bytes) -> bool:
+    is_parquet = data.startswith(b"PAR1\x15") or (data[:4] == data[-4:] == b"PAR1")
+    return is_parquet or data.startswith((_STREAM, _FILE))
 
 
-def read_parquet(file: LoadedFile, findings: Findings) -> list[dict]:
+def bookkeeping(paths: Collection[Path]) -> Iterator[Path]:
+    """What `save_to_disk` and `map` of Hugging Face leave beside a data set's Arrow files."""
+    folders = {path.parent for path in paths if path.match("data-*.arrow")}
+    for path in paths:
+        if path.parent in folders and (path.name == "state.json" or path.match("cache-*.arrow")):
+            yield path
+
+
+def read_rows(file: LoadedFile, findings: Findings) -> list[dict]:
     try:
         import pyarrow.parquet
     except ImportError:
-        cause = "reading Parquet needs an extra: pip install 'spacy-nerstack[parquet]'."
+        cause = "reading Parquet or Arrow needs an extra: pip install 'spacy-nerstack[parquet]'."
         raise findings.error(0, cause) from None
     try:
-        reader = pyarrow.parquet.ParquetFile(io.BytesIO(file.data))
-        groups = map(reader.metadata.row_group, range(reader.num_row_groups))
-        chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
-        # A value that repeats is stored once, so values are counted too, as a byte each.
-        size = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
-        check_unpacked_size(file.path, size)
+        schema, stream = _open(file)
         # Times hold no annotation, and Python has no type for those in nanoseconds.
-        names = [f.name for f in reader.schema_arrow if not pyarrow.types.is_temporal(f.type)]
+        times = [field.name for field in schema if pyarrow.types.is_temporal(field.type)]
+        findings.pass_over("column", times)
         batches, size = [], 0
-        for batch in reader.iter_batches(_ROWS_IN_A_BATCH, columns=names):
-            batches.append(batch)
-            check_unpacked_size(file.path, size := size + batch.nbytes)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise findings.error(0, f"the Parquet file is damaged or cut short ({error}).") from None
-    features = _features(reader.schema_arrow.metadata or {})
+        for batch in stream:
+            batch.validate(full=True)
+            batches.append(batch.drop_columns(times))
+            check_unpacked_size(file.path, size := size + max(batch.nbytes, batch.num_rows))
+        rows = [row for batch in batches for row in batch.to_pylist(maps_as_pydicts="strict")]
+    except (pyarrow.ArrowException, OSError, KeyError, UnicodeError) as error:
+        raise findings.error(0, f"the file is damaged or cut short ({error}).") from None
+    features = _features(schema.metadata or {}, file.path.with_name("dataset_info.json"))
     return [
-        {
-            key: _as_list_of_objects(_named(_decoded(value), features.get(key)))
-            for key, value in row.items()
-        }
-        for batch in batches
-        for row in batch.to_pylist()
+        {key: _named(_decoded(value), features.get(key)) for key, value in row.items()}
+        for row in rows
     ]
+
+
+def _open(file: LoadedFile) -> tuple[Any, Iterator[Any]]:
+    """The file's schema, and its batches of rows."""
+    import pyarrow.parquet
+
+    if file.data.startswith(_STREAM):
+        stream = pyarrow.ipc.open_stream(file.data)
+        return stream.schema, stream
+    if file.data.startswith(_FILE):
+        whole = pyarrow.ipc.open_file(file.data)
+        return whole.schema, map(whole.get_batch, range(whole.num_record_batches))
+    reader = pyarrow.parquet.ParquetFile(io.BytesIO(file.data))
+    groups = map(reader.metadata.row_group, range(reader.num_row_groups))
+    chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
+    # A value that repeats is stored once, so values are counted too, as a byte each.
+    size = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
+    check_unpacked_size(file.path, size)
+    return reader.schema_arrow, reader.iter_batches(_ROWS_IN_A_BATCH)
 
 
 def as_records(rows: list[dict]) -> list[Numbered]:
-    """The rows that are not all null. A known column's name may be in any case, as SQL has it."""
-    return [
-        (number, {_KNOWN_KEYS.get(key.lower(), key): value for key, value in row.items()})
-        for number, row in enumerate(rows, 1)
-        if any(value is not None for value in row.values())
-    ]
+    """The rows that are not all null."""
+    numbered = enumerate(rows, 1)
+    return [(n, row) for n, row in numbered if any(value is not None for value in row.values())]
 
 
 def as_cells(rows: list[dict]) -> SplitLines | None:
@@ -82,10 +101,13 @@ def _decoded(value: Any) -> Any:
     return value
 
 
-def _features(metadata: dict[bytes, bytes]) -> dict:
+def _features(metadata: dict[bytes, bytes], info: Path) -> dict:
+    """The columns' types, from the file itself or else from the data set's `info` beside it."""
     try:
-        return dict(json.loads(metadata[b"huggingface"])["info"]["features"])
-    except KeyError, TypeError, ValueError:
+        if b"huggingface" in metadata:
+            return dict(json.loads(metadata[b"huggingface"])["info"]["features"])
+        return dict(json.loads(info.read_bytes())["features"])
+    except KeyError, TypeError, ValueError, OSError:
         return {}  # numeric tags are then reported, with the option that names them
 
 
@@ -107,12 +129,3 @@ def _named(value: Any, feature: Any) -> Any:
     if isinstance(names, list) and type(value) is int and value < len(names):
         return names[value] if value >= 0 else None  # -1 stands for "not labelled"
     return value
-
-
-def _as_list_of_objects(value: Any) -> Any:
-    """Turn an object of equally long lists, as Hugging Face stores them, into a list of objects."""
-    if not isinstance(value, dict) or not all(isinstance(part, list) for part in value.values()):
-        return value
-    if len(set(map(len, value.values()))) != 1:
-        return value
-    return [dict(zip(value, item, strict=True)) for item in zip(*value.values(), strict=True)]

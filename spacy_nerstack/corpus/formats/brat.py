@@ -28,7 +28,10 @@ def read_brat(annotations: str, text: str, findings: Findings) -> SpannedText:
         0, text.removeprefix("\ufeff"), [], may_be_unread=not annotations.strip()
     )
     for line, entry in enumerate(re.split(r"\r\n?|\n", annotations), 1):
-        if not entry.strip() or _OTHER_KIND.match(entry):
+        if not entry.strip():
+            continue
+        if _OTHER_KIND.match(entry):
+            findings.pass_over("brat line kind", [entry[0]])
             continue
         if not (match := _TEXT_BOUND.fullmatch(entry)):
             findings.fault(line, f"{entry[:60]!r} is not a brat annotation")

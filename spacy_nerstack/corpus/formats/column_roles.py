@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,6 +14,7 @@ from spacy_nerstack.corpus.tags import (
     NOT_ANNOTATED,
     PHRASE_CHUNK,
     UD_TAGS,
+    are_entity_tags,
     has_scheme,
     is_entity_tag,
 )
@@ -39,7 +41,7 @@ def misc_key(options: ReadOptions) -> str | None:
 
 
 def find_roles(table: TokenTable, options: ReadOptions, findings: Findings) -> ColumnRoles:
-    evidence = _ColumnEvidence(table, findings)
+    evidence = _ColumnEvidence(table, options, findings)
     token = evidence.chosen(options.token_column, "--token-column")
     ner = evidence.chosen("misc" if misc_key(options) else options.ner_column, "--ner-column")
     pos = evidence.chosen(options.pos_column, "--pos-column")
@@ -48,9 +50,19 @@ def find_roles(table: TokenTable, options: ReadOptions, findings: Findings) -> C
     if token in (ner, pos):
         cause = f"column {token + 1} cannot hold both tokens and tags. Pass --token-column."
         raise findings.error(evidence.line, cause)
-    free = [i for i in range(evidence.width) if i not in (token, ner, pos)]
+    free = [i for i in evidence.columns if i not in (token, ner, pos)]
     if options.ner_column is None:
-        ner = evidence.ner_column(free, token, numeric=bool(options.tag_names))
+        # A column of nothing but O is the entities' only if no other is.
+        marked = [
+            i for i in free if evidence.values(i).keys() != {"O"} or {*table.column(i)} - {"O"}
+        ]
+        for columns in (marked, free):
+            if (
+                ner := evidence.ner_column(columns, token, numeric=bool(options.tag_names))
+            ) is not None:
+                break
+        if ner is not None and any(evidence.roles) and evidence.roles[ner : ner + 1] == [None]:
+            findings.note(0, f"entities read from the column {table.names[ner]!r}")
     if options.pos_column is None:
         pos = evidence.pos_column([i for i in free if i != ner], token, ner)
     if ner is None and pos is None and "misc" not in evidence.named:
@@ -64,13 +76,41 @@ def find_roles(table: TokenTable, options: ReadOptions, findings: Findings) -> C
     return ColumnRoles(token, pos, ner, evidence.named)
 
 
+def account_for_columns(
+    table: TokenTable, layers: Sequence[ColumnRoles], options: ReadOptions, findings: Findings
+) -> None:
+    """Log each filled column that is not read, as a rival if it holds entity tags too."""
+    evidence, roles = _ColumnEvidence(table, options, findings), layers[0]
+    marks = (roles.named.get(role) for role in ("sentence", "document", "id", "misc"))
+    used = {roles.token, roles.pos, *(layer.ner for layer in layers), *marks}
+
+    def title(column: int) -> str:
+        return "".join(table.names[column : column + 1]) or str(column + 1)
+
+    for i in range(evidence.width):
+        if i in used or not (values := evidence.values(i)):
+            continue
+        findings.pass_over("column", [title(i)])
+        # HIPE's finer and metonymic layers are passed over, as the manual says.
+        is_open = options.ner_column is None and i in evidence.columns and title(i)[:3] != "NE-"
+        has_entities = is_open and values.keys() - {"O"} and are_entity_tags(values)
+        if has_entities and roles.ner is not None and table.column(i) != table.column(roles.ner):
+            findings.rival("column", title(i), evidence.line, title(roles.ner))
+
+
 class _ColumnEvidence:
     """What a table's names and first rows say about each of its columns."""
 
-    def __init__(self, table: TokenTable, findings: Findings) -> None:
+    def __init__(self, table: TokenTable, options: ReadOptions, findings: Findings) -> None:
         self.table, self.findings = table, findings
         self.width, self.line = len(table.rows[0]), table.lines[0]
-        self.roles = list(map(role_of, table.names[: self.width]))
+        self.columns = [
+            i
+            for i in range(self.width)
+            if not any(map(options.ignores, (str(i + 1), *table.names[i : i + 1])))
+        ]
+        names = enumerate(table.names[: self.width])
+        self.roles = [role_of(name) if i in self.columns else None for i, name in names]
         self.named = {role: self.roles.index(role) for role in self.roles if role}
         self._values: dict[int, Counter[str]] = {}
 
@@ -131,7 +171,7 @@ class _ColumnEvidence:
         for role in ("token", "text"):
             if role in self.named:
                 return self.named[role]
-        columns = [i for i in range(self.width) if not _NOT_TOKENS & set(self.roles[i : i + 1])]
+        columns = [i for i in self.columns if not _NOT_TOKENS & set(self.roles[i : i + 1])]
         is_long = len(self.table.rows) >= FEWEST_ROWS_TO_JUDGE
         while columns and (is_long or columns[0] < self.width - 2) and self._holds_ids(columns[0]):
             self.named["id"] = self.roles.index("id") if "id" in self.roles else columns[0]
@@ -140,7 +180,7 @@ class _ColumnEvidence:
             # The tag comes first. Of the other columns, words are the most varied.
             rest = [i for i in columns[1:] if not self._holds_entity_tags(i)]
             if rest and (columns[0] == ner or len(rest) == len(columns) - 1):
-                return max(rest, key=lambda i: len(self.values(i)))
+                return max(rest, key=lambda i: (not self.is_numeric(i), len(self.values(i))))
             if len(columns) == 1:
                 columns = []
         if not columns:
@@ -165,16 +205,18 @@ class _ColumnEvidence:
             rest = [i for i in found if not any(map(PHRASE_CHUNK.fullmatch, self.values(i)))]
             if len(rest) != 1:
                 numbers = " and ".join(str(i + 1) for i in found)
+                names = ", ".join(name for i in found for name in self.table.names[i : i + 1])
                 raise self.findings.error(
                     self.line,
-                    f"columns {numbers} each hold entity tags. Choose one with --ner-column, or "
+                    f"columns {numbers} each hold entity tags{names and f' ({names})'}. "
+                    "Choose one with --ner-column, or "
                     f"for nested entities all, as in --ner-column {numbers.replace(' and ', ',')} "
                     f"(the tokens are read from column {token + 1}; see --token-column).",
                 )
             return rest[0]
         if found:
             return found[0]
-        last = self.named.get("label", self.width - 1)
+        last = self.named.get("label", self.columns[-1])
         if last not in free or not (values := self.values(last)):
             return None
         # Bare labels, bare B and I, ids, or a faulty column: decoding will say what is wrong.

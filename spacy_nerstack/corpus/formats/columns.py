@@ -11,11 +11,12 @@ from spacy_nerstack.corpus.formats import conllu
 from spacy_nerstack.corpus.formats.column_roles import (
     PLACEHOLDERS,
     ColumnRoles,
+    account_for_columns,
     find_roles,
     misc_key,
 )
-from spacy_nerstack.corpus.formats.table import DOCUMENT_MARK, TokenTable
-from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.formats.table import DOCUMENT_MARK, PIECE_TAGS, TokenTable, is_word_piece
+from spacy_nerstack.corpus.options import ReadOptions, plain_name
 from spacy_nerstack.corpus.record import LabelledRange, Record
 from spacy_nerstack.corpus.tags import NOT_ANNOTATED, UD_TAGS, decode_tags
 
@@ -31,23 +32,31 @@ _AFFIXES = {
 def read_columns(table: TokenTable, options: ReadOptions, findings: Findings) -> Record:
     if not table.rows:
         return Record()
+    known = {*map(plain_name, table.names), *map(str, range(1, len(table.rows[0]) + 1))}
+    if options.spans_keys and known.issuperset(map(plain_name, options.spans_keys)):
+        options = replace(options, ner_column=options.spans_key)
     if len(options.ner_columns) > 1:
         return _read_layers(table, options, findings)
-    return _read_layer(table, find_roles(table, options, findings), options, findings)[0]
+    roles = find_roles(table, options, findings)
+    account_for_columns(table, [roles], options, findings)
+    return _read_layer(table, roles, options, findings)[0]
 
 
 def _read_layers(table: TokenTable, options: ReadOptions, findings: Findings) -> Record:
     """The spans of every entity column. The first column says which tokens are known."""
     first, *others = (replace(options, ner_column=name) for name in options.ner_columns)
-    record, lines = _read_layer(table, find_roles(table, first, findings), first, findings)
+    layers = [find_roles(table, first, findings)]
+    record, lines = _read_layer(table, layers[0], first, findings)
     spans = record.entities
     for own in others:
         # What the other columns share with the first has been reported.
         log = Findings(findings.path, strict=findings.strict, unit=findings.unit)
-        layer, _ = _read_layer(table, find_roles(table, own, log), own, log)
+        layers.append(find_roles(table, own, log))
+        layer, _ = _read_layer(table, layers[-1], own, log)
         findings.add_new(log)
         spans = spans + layer.entities
         record.unknown_inside += [LabelledRange(i, i + 1, "") for i in layer.unknown]
+    account_for_columns(table, layers, options, findings)
     record.entities, record.layered = [], {span: lines[span.start] for span in spans}
     return record
 
@@ -70,6 +79,8 @@ def _read_layer(
         # Where a treebank writes O, a token without the key is unknown. Others mark only entities.
         findings.note(table.lines[0], "MISC has no O tag; tokens without a tag are read as O")
         entity_tags = ["O" if tag == "_" else tag for tag in entity_tags]
+    if entity_tags and not PIECE_TAGS.isdisjoint(entity_tags):
+        _join_word_pieces(words, entity_tags, keep, table.lines, findings)
     if "" in words or DOCUMENT_MARK in words:
         marks = np.array([word == DOCUMENT_MARK for word in words])
         documents += np.cumsum(marks)
@@ -120,6 +131,19 @@ def _read_layer(
         message = "the file has no O tag; tokens without a tag are unknown, not outside entities"
         findings.note(lines[record.unknown[0]], message)
     return record, lines
+
+
+def _join_word_pieces(
+    words: list[str], tags: list[str], keep: np.ndarray, lines: list[int], findings: Findings
+) -> None:
+    first = 0
+    for i, row in enumerate(zip(words, tags, strict=True)):
+        if i and is_word_piece(row):
+            words[first] += row[0][2:]
+            keep[i] = False
+            findings.note(lines[i], "a word piece is joined to its word")
+        else:
+            first = i
 
 
 def _without_affix(words: list[str], line: int, findings: Findings) -> list[str]:

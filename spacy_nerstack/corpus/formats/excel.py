@@ -2,18 +2,22 @@
 
 import datetime
 import io
+import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from itertools import compress, count, repeat
+from operator import is_not
+from typing import Any, NamedTuple
 
 from spacy_nerstack.corpus.archives import LoadedFile
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.formats.table import SplitLines
-from spacy_nerstack.corpus.options import ReadOptions
 
-MOST_CELLS = 20_000_000  # with the empty ones before each row's last, which cost nothing to store
+MOST_CELLS = 20_000_000  # In the columns that are in use.
+_MOST_PADDED_CELLS = 10 * MOST_CELLS  # openpyxl gives each row up to its last formatted cell.
+_ESCAPED_CONTROL = re.compile(r"_x(000[1-9A-F]|001[0-9A-F])_", re.IGNORECASE)
 
 
 def is_workbook(data: bytes) -> bool:
@@ -23,8 +27,15 @@ def is_workbook(data: bytes) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
-def read_sheets(file: LoadedFile, options: ReadOptions) -> Iterator[tuple[Findings, SplitLines]]:
-    """The sheets that are neither hidden nor empty."""
+class Sheet(NamedTuple):
+    title: str
+    is_hidden: bool
+    cells: SplitLines
+    findings: Findings
+
+
+def read_sheets(file: LoadedFile, *, strict: bool = False) -> Iterator[Sheet]:
+    """The sheets that are not empty. A hidden one comes without its cells."""
     try:
         sheets = _load(file.data)
     except (
@@ -39,42 +50,49 @@ def read_sheets(file: LoadedFile, options: ReadOptions) -> Iterator[tuple[Findin
     if sheets is None:
         cause = f"more than {MOST_CELLS:,} cells, which is the limit. Save the sheets as CSV."
         raise Findings(file.path).error(0, cause)
+    n_shown = sum(rows is not None for rows in sheets.values())
     for title, values in sheets.items():
-        name = f"{file.path}, sheet {title}" if len(sheets) > 1 else file.path
-        findings = Findings(name, strict=options.strict, unit="row")
-        rows = [[_cell_text(v, n, findings) for v in row] for n, row in enumerate(values, 1)]
+        name = f"{file.path}, sheet {title}" if n_shown > 1 else file.path
+        findings = Findings(name, strict=strict, unit="row")
         # The table may start in any column.
-        used = sorted({i for row in rows for i, cell in enumerate(row) if cell})
-        rows = [[row[i] if i < len(row) else "" for i in used] if any(row) else [] for row in rows]
-        yield findings, SplitLines(rows, range(1, len(rows) + 1), ",")
+        used = sorted(set().union(*values or ()))
+        rows = [
+            [_cell_text(row.get(i), number, findings) for i in used] if row else []
+            for number, row in enumerate(values or (), 1)
+        ]
+        yield Sheet(title, values is None, SplitLines(rows, range(1, len(rows) + 1), ","), findings)
 
 
-def _load(data: bytes) -> dict[str, list[tuple]] | None:
-    """Each sheet's values by its title, or None if there are too many."""
+def _load(data: bytes) -> dict[str, list[dict[int, Any]] | None] | None:
+    """By its title, each visible sheet's filled cells. None if there are too many."""
     import openpyxl
 
-    sheets, n_cells = {}, 0
+    sheets: dict[str, list[dict[int, Any]] | None] = {}
+    n_cells = n_padded = 0
     with warnings.catch_warnings(action="ignore"):  # about styles and drop-down lists
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         for sheet in book.worksheets:
             if sheet.sheet_state != "visible":
+                sheets[sheet.title] = None
                 continue
             sheet.reset_dimensions()  # some writers declare them wrongly
-            rows, width = [], 1
+            rows, used = [], set[int]()
             for row in sheet.iter_rows(values_only=True):
-                rows.append(row)
-                width = max(width, len(row))
-                if n_cells + width * len(rows) > MOST_CELLS:
+                filled = compress(count(), map(is_not, row, repeat(None)))
+                rows.append({i: row[i] for i in filled if row[i] != ""})
+                used.update(rows[-1])
+                n_padded += len(row)
+                n_own = max(len(used), 1) * len(rows)
+                if n_cells + n_own > MOST_CELLS or n_padded > _MOST_PADDED_CELLS:
                     return None
-            n_cells += width * len(rows)
-            if any(value is not None for row in rows for value in row):
-                sheets[sheet.title] = rows
+            if used:
+                n_cells, sheets[sheet.title] = n_cells + n_own, rows
     return sheets
 
 
 def _cell_text(value: Any, row: int, findings: Findings) -> str:
     if value is None or isinstance(value, str):
-        return value or ""
+        return _ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), value or "")
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime.date | datetime.time):

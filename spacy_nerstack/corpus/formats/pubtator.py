@@ -37,7 +37,9 @@ def read_pubtator(text: str, findings: Findings) -> list[SpannedText]:
                 offset = len(passages[0][1].text.rstrip()) + 1  # an editor padded the title
             span = MarkedSpan(start - offset, end - offset, mention[5], mention[4], line=line)
             item.spans.append(span)
-        elif entry.strip() and not _RELATION.fullmatch(entry):
+        elif _RELATION.fullmatch(entry):
+            findings.pass_over("relation", [entry.split("\t")[1]])
+        elif entry.strip():
             findings.fault(line, f"{entry[:60]!r} is not a passage or a mention of this article")
             for _, item in passages:
                 item.complete = False

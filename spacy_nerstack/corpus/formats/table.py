@@ -17,6 +17,7 @@ from spacy_nerstack.corpus.tags import NOT_ANNOTATED, has_scheme, is_entity_tag
 
 SAMPLE_LINES = 200
 MOST_COLUMNS = 16_384  # As in Excel.
+PIECE_TAGS = frozenset({"X", "-100", "[PAD]"})
 DOCUMENT_MARK = "-DOCSTART-"
 _DECLARED_COLUMNS = re.compile(r"^#\s*global\.columns\s*=(.*)", re.MULTILINE)
 _KEY_VALUE_COMMENT = re.compile(r"#\s*\w[\w. ]* = ")
@@ -63,6 +64,13 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTabl
     return build_table(SplitLines(rows, numbers, delimiter, names), options, findings)
 
 
+def has_tag_column(text: str) -> bool:
+    """Whether most lines end with an entity tag, and some of those have a scheme's letter."""
+    lasts = [re.split(r"[\s,;|]", line.strip())[-1] for line in text.splitlines() if line.strip()]
+    tags = list(filter(is_entity_tag, lasts))
+    return 2 * len(tags) > len(lasts) and has_scheme(tags)
+
+
 def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> TokenTable:
     """Set the header, comments, empty rows and document marks apart from the token rows."""
     rows, numbers, delimiter, names = split
@@ -88,7 +96,7 @@ def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> 
         for i, row in enumerate(rows)
         if len(row) != width or (row[0] < "." and _needs_a_look(row)) or row[0] == heading
     ]
-    comments = _CommentRule(rows[first:], width, delimiter)
+    evidence = _RowEvidence(rows[first:], width, delimiter)
     wrong_widths = []
     for i in [*(i for i in others if i >= first), len(rows)]:
         table.rows += rows[first:i]
@@ -101,9 +109,12 @@ def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> 
             table.sentence_starts.append(len(table.rows))
         elif row[0].startswith(DOCUMENT_MARK) or _NEW_DOCUMENT.match(line):
             table.document_starts.append(len(table.rows))
-        elif row != table.names and not comments.matches(row, line):
+        elif row != table.names and not evidence.is_comment(row, line):
             if delimiter == "\t" and len(row) > width == sum(map(bool, row)):
                 row = list(filter(None, row))  # columns lined up with several tabs
+            if delimiter == " " and len(row) > width > 1 and evidence.starts_label(row[width - 1]):
+                findings.note(numbers[i], "a label with a space in it")
+                row = [*row[: width - 1], " ".join(row[width - 1 :])]
             if len(row) < width or "".join(row[width:]).strip():
                 wrong_widths.append(len(row))
                 table.ragged.append(len(table.rows))
@@ -114,6 +125,11 @@ def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> 
     if not table.names and width >= 10 and all(row[0][:1].isdigit() for row in table.rows[:5]):
         table.names = CONLLU_NAMES
     return table
+
+
+def is_word_piece(row: Sequence[str]) -> bool:
+    """Whether the row is BERT's `##ne X`: the rest of a word, with no tag of its own."""
+    return row[0].startswith("##") and row[0][2:3].isalnum() and row[-1] in PIECE_TAGS
 
 
 def _needs_a_look(row: Row) -> bool:
@@ -127,7 +143,7 @@ def _choose_delimiter(lines: list[str]) -> str:
         for line in lines[:SAMPLE_LINES]
         if line.strip(" \t,;") and not line.startswith(("# ", DOCUMENT_MARK))
     ] or [line for line in lines if line.strip()][:SAMPLE_LINES]
-    if 2 * sum("\t" in line for line in sample) > len(sample) and "\t" in sample[-1]:
+    if 2 * sum("\t" in line for line in sample) > len(sample) and "\t" in "".join(sample[-2:]):
         return "\t"
     items = [item for line in sample for item in _WORD.findall(line)]
     if 2 * sum("|" in item[1:] for item in items) > len(items):
@@ -214,8 +230,8 @@ def _width(rows: list[Row], names: Sequence[str], delimiter: str) -> int:
     return width
 
 
-class _CommentRule:
-    """Tells `# a remark` from the tokens `#` and `#Oslo`, which come with their tags."""
+class _RowEvidence:
+    """What the other rows say about an unusual one."""
 
     def __init__(self, rows: list[Row], width: int, delimiter: str) -> None:
         self.rows, self.width, self.delimiter = rows, width, delimiter
@@ -233,8 +249,13 @@ class _CommentRule:
         firsts = [row[0][:1] for row in self.rows[:SAMPLE_LINES] if row and row[0][:1] != "#"]
         return self.width > 2 and "".join(firsts).isdigit()
 
-    def matches(self, row: Row, line: str) -> bool:
-        if not row[0].startswith("#"):
+    def starts_label(self, cell: str) -> bool:
+        """Whether it is like the `B-Street` of `B-Street Address`: a tag that ends no row."""
+        return cell != "O" and is_entity_tag(cell) and cell not in self._last_cells
+
+    def is_comment(self, row: Row, line: str) -> bool:
+        """Tells `# a remark` from the tokens `#` and `#Oslo`, which come with their tags."""
+        if not row[0].startswith("#") or (len(row) == self.width and is_word_piece(row)):
             return False
         if not any(row[1:]) or _KEY_VALUE_COMMENT.match(line) or self._starts_with_index:
             return True

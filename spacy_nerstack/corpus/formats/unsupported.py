@@ -20,7 +20,7 @@ _BINARY = {
         "an archive of a kind other than .zip, .gz and .zst. Unpack it first."
     ),
     rb"SQLite format 3\0": "an SQLite database. Export the annotation from its tool.",
-    rb"ARROW1|\xff\xff\xff\xff": "an Arrow file. Save it as Parquet or JSON Lines.",
+    rb"ARROW1|\xff\xff\xff\xff": "an Arrow file.",
     rb"\x80[\x02-\x05]": "a Python pickle, which is not safe to open. Save it as JSON Lines.",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image.",
     rb"\x78\x9c": "a .spacy file. It must end in .spacy, and not be inside an archive.",
@@ -33,6 +33,10 @@ _TEXTUAL = {
     r"\Aversion https://git-lfs": "a Git LFS pointer. Get the real file with `git lfs pull`.",
     r"\A\s*#FORMAT=WebAnno": "an old WebAnno format. Export WebAnno TSV 3 instead.",
     r"(?m)^nlu:\s*$|^## intent:": "Rasa training data, with entities marked inline.",
+    r'\A"?File"?,("?Line"?,)?"?Begin Offset': (
+        "offsets without their texts, as Amazon Comprehend keeps them. Add a column Text to it, "
+        "and rows without offsets for the texts that have no entities."
+    ),
     r"\AT\d+\t\S+ \d+ \d+": "brat annotation. Name it NAME.ann, with its text in NAME.txt.",
 }
 _INLINE = {
@@ -68,7 +72,8 @@ def describe_untagged(text: str) -> str | None:
     lines = [line for line in text[:SAMPLE_CHARACTERS].splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
     tagged = sum(any(map(is_entity_tag, re.split(r'[\s,;|"]+', line))) for line in lines)
-    if not lines or 2 * tagged > len(lines):
+    is_conllu = any(line.count("\t") == 9 and line[0].isdigit() for line in lines)
+    if not lines or 2 * tagged > len(lines) or is_conllu:
         return None
     if message := _first_match(_INLINE, text):
         return message

@@ -30,6 +30,10 @@ class _Feature(NamedTuple):
     column: int
     may_hold_entities: bool
 
+    @property
+    def title(self) -> str:
+        return f"{self.layer}.{self.name}".rstrip(".")
+
 
 class _TokenRow(NamedTuple):
     line: int
@@ -46,6 +50,8 @@ def read_webanno(content: str, options: ReadOptions, findings: Findings) -> Span
     """Read the file as one text, rebuilt from its tokens with at most a space between them."""
     lines = re.split(r"\r*\n|\r", content)
     features = _span_features(lines)
+    others = (line[6:].partition("|")[0] for line in lines if line.startswith(("#T_RL=", "#T_CH=")))
+    findings.pass_over("layer", (name.strip().rpartition(".")[2] for name in others))
     width = features[-1].column + 1 if features else 3
     pieces: list[str] = []
     rows: list[_TokenRow] = []
@@ -76,11 +82,13 @@ def read_webanno(content: str, options: ReadOptions, findings: Findings) -> Span
         length, sentence, token_offset, reach = rows[-1].end, match[1], begin, end
 
     text = "".join(pieces)
-    spans = [span for f in _choose(features, rows, options, findings) for span in _spans(f, rows)]
+    chosen = _choose(features, rows, options, findings)
+    findings.pass_over("feature", (f.title for f in _in_use(features, rows) if f not in chosen))
+    spans = [span for feature in chosen for span in _spans(feature, rows)]
     cuts = sorted({at for row in rows for at in (row.start, row.end)})
     tokens = [(start, end) for start, end in pairwise(cuts) if text[start:end] != " "]
     sentences = [(i, sentence_lines[a]) for i, (a, _) in enumerate(tokens) if a in sentence_lines]
-    return SpannedText(0, text, spans, tokens, sentences)
+    return SpannedText(0, text, spans, tokens, sentences, may_be_unread=True)
 
 
 def _span_features(lines: list[str]) -> list[_Feature]:
@@ -98,26 +106,25 @@ def _span_features(lines: list[str]) -> list[_Feature]:
     return features
 
 
+def _in_use(features: list[_Feature], rows: list[_TokenRow]) -> list[_Feature]:
+    return [f for f in features if any(row.cells[f.column] != "_" for row in rows)]
+
+
 def _choose(
     features: list[_Feature], rows: list[_TokenRow], options: ReadOptions, findings: Findings
 ) -> list[_Feature]:
     """The features with the labels: those named, one, or else every layer without features."""
-
-    def title(feature: _Feature) -> str:
-        return f"{feature.layer}.{feature.name}".rstrip(".")
-
-    used = [f for f in features if any(row.cells[f.column] != "_" for row in rows)]
-    if options.ner_column is not None:
-        asked = {name.lower() for name in options.ner_columns}
+    used = [f for f in _in_use(features, rows) if not options.ignores(f.title)]
+    if asked := {name.lower() for name in options.ner_columns or options.spans_keys}:
         chosen = [
             f
             for f in features
-            if asked & {title(f).lower(), f.name.lower(), str(f.column + 1)}
+            if asked & {f.title.lower(), f.name.lower(), str(f.column + 1)}
             or (f.layer.lower() in asked and f.may_hold_entities)
         ]
         if not chosen and any(f.may_hold_entities for f in used):
-            known = ", ".join(map(title, features))
-            raise findings.error(0, f"--ner-column is {options.ner_column}, but it has {known}.")
+            known = ", ".join(f.title for f in features)
+            raise findings.error(0, f"it has {known}, and not {min(asked)}, which was asked for.")
         if len(asked) > 1:
             return chosen
     else:
@@ -129,8 +136,8 @@ def _choose(
     if len(chosen) > 1 and any(f.name for f in chosen):
         raise findings.error(
             0,
-            f"{' and '.join(map(title, chosen))} may each hold the labels. Choose one, as in "
-            f"--ner-column {title(chosen[0])}.",
+            f"{' and '.join(f.title for f in chosen)} may each hold the labels. Choose one, as in "
+            f"--ner-column {chosen[0].title}.",
         )
     return chosen
 

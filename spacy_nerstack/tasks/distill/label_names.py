@@ -1,7 +1,7 @@
 """Making one set of labels from the teacher's and the annotation's."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from spacy.tokens import Doc
 
@@ -10,17 +10,6 @@ from spacy_nerstack.doc_io.gold import COVERAGE_KEY, from_doc
 from spacy_nerstack.evaluation.outcome import Outcome
 
 _MIN_MATCHES = 5
-
-
-def parse_renaming(pairs: Iterable[str]) -> dict[str, str]:
-    """From the command line's OLD=NEW."""
-    renamed = {}
-    for pair in pairs:
-        old, equals, new = pair.partition("=")
-        if not old or not equals:
-            raise ValueError(f"--rename is {pair!r}. Write PERSON=PER, or DATE= to drop a label.")
-        renamed[old] = new
-    return renamed
 
 
 def labels_in(docs: Sequence[Doc]) -> set[str]:

@@ -9,16 +9,14 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 from spacy_nerstack.corpus.files import Notify
 from spacy_nerstack.files.drafts import remove_dead_drafts
 from spacy_nerstack.files.outputs import atomic_output
 from spacy_nerstack.tasks.input_files import InputFile
-from spacy_nerstack.tasks.raw_text import BadRecord, RawRecord, RecordReader
-from spacy_nerstack.tasks.wrapped_lines import is_wrapped
+from spacy_nerstack.tasks.progress import Progress, show_progress
+from spacy_nerstack.tasks.raw_text import AS_WRAPPED, BadRecord, RecordReader
 
 PART_CHARACTERS = 300_000
 LONGEST_TEXT = 10_000  # Characters. Any teacher takes so many, and the student can mix them.
@@ -26,6 +24,7 @@ MAX_BAD_SHARE = 0.1
 _MAX_BAD_LISTED = 20
 # Where to cut a longer text, best first: a blank line, a sentence's end, a line's, any space.
 _CUTS = [re.compile(rf"(?s).*{cut}") for cut in (r"\n\s*\n", r"(?:[.!?]\s|[。！？])", r"\n", r"\s")]
+_BREAK = re.compile(r"[ \t]?\n[ \t]*")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -38,12 +37,13 @@ def write_parts(
     """
     paths: dict[Path, None] = {}
     remove_dead_drafts(folder)
-    for lines in _in_parts(_json_lines(sources, reader, warn)):
-        data = "".join(lines).encode(errors="backslashreplace")
-        path = folder / f"{hashlib.sha256(data).hexdigest()[:20]}.jsonl"
-        with atomic_output(path, is_ours=Path.exists, private=True, tidy=False) as draft:
-            draft.write_bytes(data)
-        paths[path] = None
+    with show_progress(sources) as progress:
+        for lines in _in_parts(_json_lines(sources, reader, warn, progress)):
+            data = "".join(lines).encode(errors="backslashreplace")
+            path = folder / f"{hashlib.sha256(data).hexdigest()[:20]}.jsonl"
+            with atomic_output(path, is_ours=Path.exists, private=True, tidy=False) as draft:
+                draft.write_bytes(data)
+            paths[path] = None
     if not paths:
         raise ValueError("The raw files hold no text.")
     return list(paths)
@@ -60,10 +60,10 @@ def _in_parts(lines: Iterable[str]) -> Iterator[list[str]]:
         yield part
 
 
-def _json_lines(sources: Sequence[InputFile], reader: RecordReader, warn: Notify) -> Iterator[str]:
+def _json_lines(
+    sources: Sequence[InputFile], reader: RecordReader, warn: Notify, progress: Progress
+) -> Iterator[str]:
     n_records, n_bad, first_bad = 0, 0, None
-    may_be_wrapped = reader.paragraphs is None and not reader.whole_files
-    reader = replace(reader, paragraphs=bool(reader.paragraphs))  # Wrapped lines are joined here.
     for chunk in (chunk for source in sources for chunk in reader.chunks(source)):
         records, name = [], _to_json(chunk.file)
         for record in reader.parse(chunk):
@@ -74,25 +74,19 @@ def _json_lines(sources: Sequence[InputFile], reader: RecordReader, warn: Notify
             elif record.text.strip():
                 records.append(record)
         n_records += len(chunk.records)
-        if may_be_wrapped and not chunk.is_json and is_wrapped([r[:2] for r in records]):
-            records = list(_unwrapped(records))
+        progress.advance(chunk.n_bytes)
+        progress.note_reading(chunk.file, chunk.reading)
         for record in records:
             source = f'"file": {name}, "line": {record.line}'
             source += f', "record": {record.line}' if chunk.is_json else ""
-            for text in _cut(record.text):
+            is_wrapped = chunk.reading == AS_WRAPPED  # Not every teacher reads over line breaks.
+            for text in _cut(_BREAK.sub(" ", record.text) if is_wrapped else record.text):
                 yield f'{{{source}, "text": {_to_json(text)}}}\n'
     # With a wrong encoding, the rest would be just the text that has no accents.
     if n_bad > MAX_BAD_SHARE * n_records:
         raise ValueError(f"{n_bad:,} of {n_records:,} raw records are bad. The first: {first_bad}")
     if n_bad > _MAX_BAD_LISTED:
         warn(f"left out {n_bad - _MAX_BAD_LISTED:,} more bad records.")
-
-
-def _unwrapped(lines: Sequence[RawRecord]) -> Iterator[RawRecord]:
-    """One record for each run of lines between blank ones."""
-    for _, group in groupby(enumerate(lines), lambda pair: pair[1].line - pair[0]):
-        run = [record for _, record in group]
-        yield run[0]._replace(text=" ".join(record.text.strip() for record in run))
 
 
 def _cut(text: str) -> Iterator[str]:

@@ -198,7 +198,7 @@ def _run_teacher(
     show(f"Labelling {size:,.1f} MB of text. If stopped, a new run resumes this...")
     labels = _private_folder(output, f"{LABELS_FOLDER}/{RECEIPTS}").parent
     try:
-        summary = tag_to_folder(job, parts, labels, **how)
+        summary = tag_to_folder(job, parts, labels, say_readings=False, **how)
     finally:
         load_pipeline.cache_clear()  # The student needs the teacher's memory.
     if len(summary.outputs) < len(parts):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from spacy.vocab import Vocab
 
+from spacy_nerstack.corpus.account import NOT_READ
 from spacy_nerstack.corpus.files import Notify, list_files
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
@@ -31,7 +32,8 @@ def write_report(
 
     def notify(message: str) -> None:
         print_warning(message)
-        repairs.append(message)
+        if not message.startswith(NOT_READ):
+            repairs.append(message)
 
     options.check_declared(files)
     # Raw text is cut finely, so that no pipeline's own tokens make faults in the gold.

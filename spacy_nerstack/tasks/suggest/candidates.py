@@ -19,6 +19,7 @@ from spacy_nerstack.sequences.batch import LINE_BREAK, NOTHING, Batch
 from spacy_nerstack.tasks.tagger import Tagger
 
 WHOLE_LINE_TOKENS = 100
+LONGEST_SENTENCE, PIECE_TOKENS = 200, 60  # In tokens. A longer one is offered in such pieces.
 
 
 class Sentence(NamedTuple):
@@ -107,7 +108,18 @@ def sentence_cuts(batch: Batch, *, keep_lines: bool) -> np.ndarray:
     is_kept = (batch.gaps[guessed] != NOTHING) | ~is_stop[batch.word_ids[guessed - 1]]
     if keep_lines:
         is_kept &= np.diff(lines)[lines.searchsorted(guessed) - 1] > WHOLE_LINE_TOKENS
-    return np.union1d(np.intersect1d(lines, batch.sentences), guessed[is_kept])
+    cuts = np.union1d(np.intersect1d(lines, batch.sentences), guessed[is_kept])
+    return np.union1d(cuts, _cuts_in_long(cuts, batch.gaps))
+
+
+def _cuts_in_long(cuts: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """More cuts, where text has no sentence ends. They lie at spaces if there are any nearby."""
+    more = []
+    for number in np.flatnonzero(np.diff(cuts) > LONGEST_SENTENCE).tolist():
+        start, end = cuts[number : number + 2]
+        for at in range(start + PIECE_TOKENS, end - PIECE_TOKENS // 2, PIECE_TOKENS):
+            more.append(at + int((gaps[at : at + PIECE_TOKENS // 4] != NOTHING).argmax()))
+    return np.array(more, cuts.dtype)
 
 
 def sentence_words(docs: Sequence[Doc]) -> Iterable[list[str]]:

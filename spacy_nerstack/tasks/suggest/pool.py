@@ -44,6 +44,7 @@ def read_pool(
             with pipeline.zone(records):
                 sentences = _read_records(pipeline, source.name, records, progress)
             yield from sentences
+            progress.note_reading(chunk.file, chunk.reading)
             progress.advance(chunk.n_bytes)
 
 

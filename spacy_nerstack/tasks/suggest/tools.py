@@ -12,7 +12,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from spacy_nerstack.corpus.suggestions import MARK_KEY, marked_name, quoted_mark, suggestion_mark
+from spacy_nerstack.corpus.suggestions import MARK_KEY, marked_name, marks_for_doccano, quoted_mark
 from spacy_nerstack.tasks.sheet_output import write_workbook
 
 if TYPE_CHECKING:  # The command line imports this module, which must stay light.
@@ -131,7 +131,10 @@ def _label_studio(sentence: Sentence, agreed: bool) -> Task:
 
 def _meta(sentence: Sentence, spans: Sequence[tuple[int, int, str]], agreed: bool) -> Task:
     """A task's meta, which marks it as agreed and fit to train on, or else as unchecked."""
-    return {**sentence.meta, **({"agreed": True} if agreed else {MARK_KEY: suggestion_mark(spans)})}
+    return {
+        **sentence.meta,
+        **({"agreed": True} if agreed else {MARK_KEY: marks_for_doccano(spans)}),
+    }
 
 
 def _utf16_offset(text: str, offset: int) -> int:

@@ -71,6 +71,7 @@ class FileTask:
         """Take the items up to the end of this task's file, and write the output and receipt."""
         n_records, n_problems = 0, 0
         problems: list[str] = []
+        readings: dict[tuple[str, str], None] = {}
         try:
             with atomic_output(self.output, [self.source.path], self._is_ours, tidy=False) as draft:
                 with draft.open("wb") as file:
@@ -79,10 +80,11 @@ class FileTask:
                         n_records += item.n_records
                         n_problems += len(item.bad_records)
                         problems += map(str, item.bad_records[: MAX_PROBLEMS_KEPT - len(problems)])
+                        readings[item.reading] = None
                         advance(item.n_input_bytes)
                 if isinstance(item.outcome, UnreadableFile):
                     raise item.outcome
-                result = FileResult(n_records, n_problems, problems)
+                result = FileResult(n_records, n_problems, problems, True, list(readings))
                 self._save_receipt(item.outcome, Fingerprint.of(draft), result)
         except UnreadableFile as error:
             # An earlier output would pass for this input's. It stays if the input is gone.

@@ -2,30 +2,31 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from math import isnan
 
 import numpy as np
 from spacy import attrs
 from spacy.tokens import Doc
 
+from spacy_nerstack.corpus.formats.tagged_sheet import COLUMNS, CONTEXT
 from spacy_nerstack.doc_io import doc_reader
 from spacy_nerstack.sequences import nesting
-from spacy_nerstack.tasks.raw_text import JSON_DECODER, BadRecord, RawRecord
+from spacy_nerstack.tasks.raw_text import JSON_DECODER, BadRecord, Chunk, RawRecord
 from spacy_nerstack.tasks.tagger import Row, Tagger
 
 Records = Iterable[RawRecord | BadRecord]
 # The columns of a sheet, with their widths in characters.
-SHEET_COLUMNS = {"file": 24, "line": 7, "label": 20, "entity": 30, "start": 7, "end": 7}
-SHEET_COLUMNS |= {"confidence": 11, "context": 100}
-_CONTEXT = 200  # Characters on each side of an entity.
+SHEET_COLUMNS = dict(zip(COLUMNS, (24, 7, 20, 30, 7, 7, 11, 100), strict=True))
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
 
 
-def json_lines(file: str, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
+def json_lines(chunk: Chunk, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
     """One line for each record. `entities` has those of each good one, by its line."""
-    lines, name = [], _to_json(file)
+    lines, name = [], _to_json(chunk.file)
     for record in records:
         if isinstance(record, BadRecord):
             lines.append(_to_json(record._asdict()) + "\n")
@@ -37,7 +38,11 @@ def json_lines(file: str, records: Records, entities: Mapping[int, Sequence[Row]
             fields = ", ".join(field for k, field in _fields(record.json_object) if k != "ents")
         else:
             fields = record.json_object.strip()[1:-1]
-        found = ", ".join([_as_json(entity, record.text) for entity in entities[record.line]])
+        own = entities[record.line]
+        more: Iterable[str] = repeat("")
+        if chunk.has_lines and "\n" in record.text:
+            more = (f', "line": {line}' for line in _own_lines(chunk, record, own))
+        found = ", ".join(map(_as_json, own, repeat(record.text), more, strict=False))
         lines.append(f'{{{fields}, "ents": [{found}]}}\n')
     return "".join(lines)
 
@@ -51,23 +56,32 @@ def _fields(json_object: str) -> Iterator[tuple[str, str]]:
         yield key, json_object[start:end]
 
 
-def _as_json(entity: Row, text: str) -> str:
+def _own_lines(chunk: Chunk, record: RawRecord, entities: Sequence[Row]) -> list[int]:
+    """The line of the file on which each entity starts."""
+    breaks = [match.start() for match in re.finditer("\n", record.text if chunk.has_lines else "")]
+    return [record.line + bisect_left(breaks, entity[0]) for entity in entities]
+
+
+def _as_json(entity: Row, text: str, more: str) -> str:
     start, end, label, value = entity
     rounded = "null" if isnan(value) else int(value * 10_000 + 0.5) / 10_000
     return (
         f'{{"start": {start}, "end": {end}, "label": {_to_json(label)}, '
-        f'"text": {_to_json(text[start:end])}, "confidence": {rounded}}}'
+        f'"text": {_to_json(text[start:end])}, "confidence": {rounded}{more}}}'
     )
 
 
-def entity_rows(file: str, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
+def entity_rows(chunk: Chunk, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
     """A JSON array of `SHEET_COLUMNS` on a line for each entity."""
     rows = []
-    for line, text, *_ in (record for record in records if isinstance(record, RawRecord)):
-        for start, end, label, value in entities[line]:
-            context = text[max(start - _CONTEXT, 0) : end + _CONTEXT]
+    for record in (record for record in records if isinstance(record, RawRecord)):
+        text, own = record.text, entities[record.line]
+        for (start, end, label, value), line in zip(
+            own, _own_lines(chunk, record, own), strict=True
+        ):
+            context = text[max(start - CONTEXT, 0) : end + CONTEXT]
             rounded = None if isnan(value) else round(value, 4)
-            rows.append([file, line, label, text[start:end], start, end, rounded, context])
+            rows.append([chunk.file, line, label, text[start:end], start, end, rounded, context])
     return "".join(f"{_to_json(row)}\n" for row in rows)
 
 

@@ -4,6 +4,7 @@ A rerun reads it to skip finished files, and to replace only what it wrote itsel
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -38,6 +39,7 @@ class FileResult(NamedTuple):
     n_problems: int
     problems: list[str]  # The first of them.
     has_output: bool = True
+    readings: Sequence[tuple[str, str]] = ()  # How the file, or each sheet, was read.
 
     @classmethod
     def failure(cls, cause: object) -> Self:

@@ -64,6 +64,7 @@ def tag_to_file(
                 yield tagged.output
                 summary.n_records += tagged.n_records
                 progress.report(tagged.bad_records)
+                progress.note_reading(*tagged.reading)
                 progress.advance(tagged.n_input_bytes)
 
         _write(file, pieces(), job.output_format)
@@ -93,6 +94,7 @@ def tag_to_folder(
     n_process: int | None = None,
     dask: bool = False,
     scheduler: str | None = None,
+    say_readings: bool = True,
 ) -> TagSummary:
     """Write one output for each input file, and skip those that an earlier run finished.
 
@@ -103,7 +105,7 @@ def tag_to_folder(
     sources = find_text(job.reader, inputs, patterns, folder)
     tasks, on_dask = plan_tasks(job, sources, folder), dask or scheduler is not None
     results: dict[Path, FileResult] = {}
-    with show_progress(sources) as progress:
+    with show_progress(sources, say_readings=say_readings) as progress:
         pending = _take_settled(tasks, results, progress)
         if on_dask:
             running = run_on_dask(pending, folder, scheduler, n_process)
@@ -153,5 +155,7 @@ def _take_settled(
 
 def _report(result: FileResult, progress: Progress) -> None:
     progress.report(result.problems)
+    for file, reading in result.readings:
+        progress.note_reading(file, reading)
     if unlisted := result.n_problems - len(result.problems):
         progress.say(f"... and {unlisted:,} more in that file.")

@@ -28,6 +28,7 @@ class TaggedChunk(NamedTuple):
     n_records: int
     bad_records: list[BadRecord]
     n_input_bytes: int
+    reading: tuple[str, str]  # The file, and how it was read.
 
 
 class Workers(ExitStack):
@@ -96,11 +97,11 @@ def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
                     zip(docs, pipeline.entities(docs.values()).rows(len(docs)), strict=True)
                 )
                 write = entity_rows if job.output_format.is_sheet else json_lines
-                output = write(chunk.file, records, rows)
+                output = write(chunk, records, rows)
     bad_records = [record for record in records if isinstance(record, BadRecord)]
     # A byte of a file's name that did not decode is written as a JSON escape.
     data = output.encode(errors="backslashreplace")
-    return TaggedChunk(data, len(docs), bad_records, chunk.n_bytes)
+    return TaggedChunk(data, len(docs), bad_records, chunk.n_bytes, (chunk.file, chunk.reading))
 
 
 @lru_cache(maxsize=1)

@@ -86,7 +86,8 @@ def split_data(
 def _check_learnable(texts: Sequence[AnnotatedText]) -> None:
     if not count_entities(texts):
         raise ValueError(
-            "The training files have no entities. If a column holds them, pass --ner-column."
+            "The training files have no entities. If a key or column that was not read holds them, "
+            "name it with --spans-key."
         )
     if not has_only_entities(texts, or_unknown=True):
         return
