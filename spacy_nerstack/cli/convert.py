@@ -21,10 +21,10 @@ def convert(
 ) -> None:
     """Convert annotation files to one .spacy file.
 
-    Reads column files, CSV, Excel, Parquet, CoNLL-U, brat, WebAnno TSV, PubTator, exports from
-    doccano, Prodigy, Label Studio and Dataturks, token lists, token spans, spaCy's training tuples
-    and .spacy files, and .zip, .gz and .zst archives. A faulty annotation is reported with its
-    line, and its tokens become unknown.
+    Reads column files, CSV, Excel, Parquet, CoNLL-U, brat, WebAnno TSV, PubTator, the exports of
+    annotation tools, JSON records with spans, words or tags under any key, .spacy files, and
+    .zip, .gz and .zst archives. A faulty annotation is reported with its line, and its tokens
+    become unknown.
     """
     from spacy_nerstack.files.outputs import printable
     from spacy_nerstack.tasks.prepare import convert_files

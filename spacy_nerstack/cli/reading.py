@@ -60,7 +60,7 @@ def _read_options(
         str,
         _option(
             "Overlapping spans: learn them 'nested', keep the 'longest', or leave them 'unknown'. "
-            "'auto' is 'nested' if 1% of the entities lie inside another, else 'unknown'."
+            "'auto' is 'nested' if 1% of the entities nest, or most of a label's, else 'unknown'."
         ),
     ] = ReadOptions.overlap,
     skip_ragged: Annotated[

@@ -42,7 +42,7 @@ def find_words(words: str, text: str) -> list[Place]:
 
 
 def cuts_word(text: str, i: int) -> bool:
-    return i > 0 and all(_WORD_CHARACTER.match(text, place) for place in (i - 1, i))
+    return 0 < i < len(text) and all(_WORD_CHARACTER.match(text, place) for place in (i - 1, i))
 
 
 def words_and_label(entry: str, text: str) -> tuple[str, str] | None:

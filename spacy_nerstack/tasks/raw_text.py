@@ -61,6 +61,10 @@ class Chunk(NamedTuple):
         """Whether a line break in a record is one in the file too, unlike one in a cell."""
         return self.reading in (AS_WRAPPED, BY_PARAGRAPH, WHOLE)
 
+    def unwrapped(self, text: str) -> str:
+        """A record's text as a pipeline should see it: with a space wherever it was wrapped."""
+        return text.replace("\n", " ") if self.reading == AS_WRAPPED else text
+
 
 class RawRecord(NamedTuple):
     line: int

@@ -19,7 +19,7 @@ WINDOW = 20  # Line breaks.
 _NARROWEST, _FEWEST_BREAKS, _FULL_SHARE = 30, 5, 0.8
 _SENTENCE_END = re.compile(r"""[.!?。！？؟।]["'”’»)]*$""")
 _DIGITS = re.compile(r"\d+")
-_TEMPLATE_PLACES = (0, 1, 2, -1)
+_TEMPLATE_PLACES, _LOG_LINES = (0, 1, 2, -1), 6
 
 
 def find_wrapped(lines: Sequence[tuple[int, str]]) -> np.ndarray:
@@ -31,7 +31,9 @@ def find_wrapped(lines: Sequence[tuple[int, str]]) -> np.ndarray:
     texts = [text.rstrip() for _, text in lines]
     lengths = np.array(list(map(len, texts)))[breaks]
     firsts = [texts[i + 1].split(maxsplit=1)[0] for i in breaks.tolist()]
-    needed = lengths + [2 if UNSPACED_SCRIPT.match(word) else 1 + len(word) for word in firsts]
+    # Text without spaces can be broken anywhere, so its lines are full to the last character.
+    is_unspaced = np.array([bool(UNSPACED_SCRIPT.search(word[:20])) for word in firsts])
+    needed = np.where(is_unspaced, FULL * (lengths + 2), lengths + 1 + list(map(len, firsts)))
     # A break after a sentence's end says nothing, since lists of sentences have those too.
     is_open = np.array([not _SENTENCE_END.search(texts[i][-4:]) for i in breaks.tolist()])
 
@@ -57,7 +59,15 @@ def find_wrapped(lines: Sequence[tuple[int, str]]) -> np.ndarray:
     is_prose &= 3 * count([word[0].islower() for word in firsts]) >= n_small_inside
     window, place = (is_full & is_prose[:, None]).nonzero()
     wrapped[breaks[window + place]] = True
-    wrapped[:-1] &= ~(is_templated[:-1] & is_templated[1:])
+    # A window may reach from prose into a log, whose lines follow a template many at a time.
+    n_templated = np.convolve(is_templated, np.ones(_LOG_LINES, np.int64), "valid")
+    in_log = np.convolve(n_templated == _LOG_LINES, np.ones(_LOG_LINES - 1, np.int64)) > 0
+    wrapped[:-1] &= (is_free := ~in_log)
+    if is_prose.any():
+        # Where windows have found most of the lines that fill one width, the others wrap too.
+        width = np.median(widths[is_prose])
+        filling = breaks[(needed > FULL * width) & (FULL * lengths <= width) & is_free[breaks]]
+        wrapped[filling] |= 2 * wrapped[filling].sum() > len(filling)
     return wrapped
 
 

@@ -174,7 +174,7 @@ def test_bad_records_keep_their_place_and_name_their_line(tripwire, monkeypatch)
     result = tag(*tripwire, write("a.jsonl", b"\n".join([good, *bad, good])))
     assert result.exit_code == 1
     assert [r.get("line", r.get("text")) for r in records(result)] == ["fine", *range(2, 9), "fine"]
-    assert [line.split()[0] for line in result.stderr.splitlines()[:-1]] == [
+    assert [line.split()[0] for line in result.stderr.splitlines()[:-2]] == [
         f"a.jsonl:{line}:" for line in range(2, 9)
     ]
     assert "--encoding" in result.stderr and "no such word" in result.stderr

@@ -126,7 +126,7 @@ def test_another_components_span_group_is_left_alone(read):
     doc.ents = [Span(doc, 2, 3, "LOC")]
     (flat,) = read([doc])
     assert (found(flat.ents), len(flat.spans["sc"])) == ({("Spain", "LOC")}, 2)
-    assert "--ner-column sc" in read.messages[0] and not len(arrays([flat]).inner)
+    assert "--spans-key sc" in read.messages[0] and not len(arrays([flat]).inner)
     assert found(read([doc], ner_column="sc")[0].ents) == {(BANK["text"], "CLAUSE")}
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -111,6 +112,8 @@ def _parse_text(file: LoadedFile, files: Files, options: ReadOptions, findings: 
         return [item]
     if json_values.starts_like_json(text) or file.suffix in (".json", ".jsonl", ".ndjson", ".py"):
         return read_records(json_values.read_values(text, options, findings), options, findings)
+    if re.match(r"\s*```\w*\r?\n", text):
+        text = json_values.inside_fences(text, findings)
     if len(text) > LONGEST_LINE and max(map(len, text.splitlines())) > LONGEST_LINE:
         raise findings.not_annotation(0, f"a line has over {LONGEST_LINE:,} characters, the limit.")
     if webanno.is_webanno(text):

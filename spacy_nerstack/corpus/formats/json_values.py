@@ -41,7 +41,7 @@ def starts_like_json(text: str) -> bool:
 def read_values(text: str, options: ReadOptions, findings: Findings) -> list[Numbered]:
     """The file's records. Where lines do not tell them apart, they are counted instead."""
     if not _LITERAL_START.match(text) and _FENCED.search(text):
-        text = _inside_fences(text, findings)
+        text = inside_fences(text, findings)
     try:
         values = list(_json_values(text, findings))
     except ValueError as error:
@@ -112,7 +112,7 @@ def check_unicode(text: str, line: int, findings: Findings) -> None:
         raise findings.error(line, cause)
 
 
-def _inside_fences(text: str, findings: Findings) -> str:
+def inside_fences(text: str, findings: Findings) -> str:
     """The text of the Markdown fences, on the same lines."""
     pieces = _FENCED.split(text)
     if "".join(pieces[::2]).strip():

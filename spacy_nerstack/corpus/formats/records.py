@@ -95,6 +95,9 @@ def _with_fields(
             if options.ignore:
                 kept = (name for name in own if not options.ignores(name))
                 own = {name: own[name] for name in (*kept, text, tokens) if name}
+            if text is None and tokens is None and own.get(text_key or "text", "") is None:
+                findings.note(line, "empty text skipped")
+                continue
             if text is None and tokens is None:
                 raise _no_text(record, options, line, findings)
             yield Fields(line, record, tool, own, text, tokens)

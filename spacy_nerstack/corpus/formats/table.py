@@ -129,7 +129,7 @@ def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> 
 
 def is_word_piece(row: Sequence[str]) -> bool:
     """Whether the row is BERT's `##ne X`: the rest of a word, with no tag of its own."""
-    return row[0].startswith("##") and row[0][2:3].isalnum() and row[-1] in PIECE_TAGS
+    return row[0].startswith("##") and row[0][2:3].isalnum() and row[-1].strip() in PIECE_TAGS
 
 
 def _needs_a_look(row: Row) -> bool:

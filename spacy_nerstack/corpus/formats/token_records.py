@@ -126,10 +126,7 @@ def with_token_spans(
                 is_cut = cuts_word(text, start) or cuts_word(text, end)
                 in_characters += start < end <= len(text) and not is_cut
     has_texts = all(record.text_name for record, _ in tokenized)
-    is_quoted = any(isinstance(span.text, str) for _, item in tokenized for span in item.spans)
-    # Without a text, only quoted words can show that offsets count its characters.
-    fits_better = in_characters > in_tokens or (in_characters == in_tokens and name != "ner")
-    if fits_better and (has_texts or (is_quoted and in_characters)):
+    if in_characters > in_tokens or (in_characters == in_tokens and has_texts and name != "ner"):
         return [item for _, item in texts]
     has_offsets = any(span.start is not None for _, item in tokenized for span in item.spans)
     if inclusive == exclusive and name not in ("ner", "entities") and has_offsets:

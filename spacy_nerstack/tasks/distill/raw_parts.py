@@ -16,7 +16,7 @@ from spacy_nerstack.files.drafts import remove_dead_drafts
 from spacy_nerstack.files.outputs import atomic_output
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.progress import Progress, show_progress
-from spacy_nerstack.tasks.raw_text import AS_WRAPPED, BadRecord, RecordReader
+from spacy_nerstack.tasks.raw_text import BadRecord, RecordReader
 
 PART_CHARACTERS = 300_000
 LONGEST_TEXT = 10_000  # Characters. Any teacher takes so many, and the student can mix them.
@@ -24,7 +24,6 @@ MAX_BAD_SHARE = 0.1
 _MAX_BAD_LISTED = 20
 # Where to cut a longer text, best first: a blank line, a sentence's end, a line's, any space.
 _CUTS = [re.compile(rf"(?s).*{cut}") for cut in (r"\n\s*\n", r"(?:[.!?]\s|[。！？])", r"\n", r"\s")]
-_BREAK = re.compile(r"[ \t]?\n[ \t]*")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -79,8 +78,7 @@ def _json_lines(
         for record in records:
             source = f'"file": {name}, "line": {record.line}'
             source += f', "record": {record.line}' if chunk.is_json else ""
-            is_wrapped = chunk.reading == AS_WRAPPED  # Not every teacher reads over line breaks.
-            for text in _cut(_BREAK.sub(" ", record.text) if is_wrapped else record.text):
+            for text in _cut(chunk.unwrapped(record.text)):
                 yield f'{{{source}, "text": {_to_json(text)}}}\n'
     # With a wrong encoding, the rest would be just the text that has no accents.
     if n_bad > MAX_BAD_SHARE * n_records:

@@ -14,7 +14,7 @@ from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.progress import Progress
-from spacy_nerstack.tasks.raw_text import BadRecord, RawRecord, RecordReader
+from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord, RecordReader
 from spacy_nerstack.tasks.streaming import StreamingPipeline
 from spacy_nerstack.tasks.suggest.candidates import (
     Sentence,
@@ -42,22 +42,22 @@ def read_pool(
         for chunk in reader.chunks(source):
             records = pipeline.records(reader, chunk)
             with pipeline.zone(records):
-                sentences = _read_records(pipeline, source.name, records, progress)
+                sentences = _read_records(pipeline, chunk, records, progress)
             yield from sentences
             progress.note_reading(chunk.file, chunk.reading)
             progress.advance(chunk.n_bytes)
 
 
 def _read_records(
-    tagger: Tagger, file: str, records: Iterable[RawRecord | BadRecord], progress: Progress
+    tagger: Tagger, chunk: Chunk, records: Iterable[RawRecord | BadRecord], progress: Progress
 ) -> list[Sentence]:
-    docs, lines = [], []
+    docs, lines, file = [], [], chunk.file
     for record in records:
         if isinstance(record, BadRecord):
             progress.report([record])
             continue
         try:
-            docs.append(tagger.nlp.make_doc(record.text))
+            docs.append(tagger.nlp.make_doc(chunk.unwrapped(record.text)))
             lines.append(record.line)
         except ValueError as error:
             progress.report([BadRecord(file, record.line, str(error))])

@@ -81,7 +81,7 @@ def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
     with _ONE_AT_A_TIME:
         pipeline, with_pos = load_pipeline(job.pipeline, job.checksum)
         records = pipeline.records(job.reader, chunk)
-        texts = {record.line: record.text for record in records if isinstance(record, RawRecord)}
+        texts = {r.line: chunk.unwrapped(r.text) for r in records if isinstance(r, RawRecord)}
         with pipeline.zone(records):
             docs, errors = _tag_texts(pipeline, texts)
             records = [
