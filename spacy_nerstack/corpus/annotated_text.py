@@ -8,7 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import not_
 from typing import Any, NamedTuple
 
 from spacy_nerstack.corpus.overlaps import crossing, split_outermost
@@ -66,8 +67,9 @@ class AnnotatedText:
     @cached_property
     def placement(self) -> Placement:
         tokens = self.tokens
-        outermost, inner = split_outermost(map(tokens.in_tokens, filter(tokens.fits, self.spans)))
-        unplaced = sorted([*self.overlapping, *(s for s in self.spans if not tokens.fits(s))])
+        placed = list(map(tokens.in_tokens, self.spans))
+        outermost, inner = split_outermost(filter(None, placed))
+        unplaced = sorted([*self.overlapping, *compress(self.spans, map(not_, placed))])
         if unknown := tokens.touched([*self.unknown, *unplaced]):
             unknown.difference_update(*(range(start, end) for start, end, _ in outermost))
         return Placement(outermost, inner, unplaced, unknown)
@@ -92,12 +94,14 @@ class AnnotatedText:
 
     def inside_spans(self) -> set[int]:
         """The tokens that go on with a span."""
-        return set[int]().union(*(self.tokens.touching(span)[1:] for span in self.all_spans))
+        spans = (*self.spans, *self.overlapping)
+        return set[int]().union(*(self.tokens.touching(span)[1:] for span in spans))
 
     def split(self, cuts: Iterable[int]) -> list[AnnotatedText]:
         """The parts that start at these tokens, which are in order. No span is ever cut."""
-        tokens, inside = self.tokens, self.inside_spans()
-        firsts = [0, *(cut for cut in cuts if cut and cut not in inside)]
+        tokens, cuts = self.tokens, list(filter(None, cuts))
+        inside = self.inside_spans() if cuts else ()
+        firsts = [0, *(cut for cut in cuts if cut not in inside)]
         if len(firsts) == 1:
             return [self]
         offsets = [0, *(tokens.starts[first] for first in firsts[1:]), len(self.text)]

@@ -13,7 +13,7 @@ from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.quotes import place_by_words, same_words
 from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
-from spacy_nerstack.corpus.tokens import Tokenize, Tokens, with_pos
+from spacy_nerstack.corpus.tokens import Tokenize, Tokens, universal
 
 _TOKEN_TAG = re.compile(r"O|[BI]-\w.*")
 _WIDE_OR_CRLF = re.compile("[\U00010000-\U0010ffff]|\r\n")
@@ -48,7 +48,7 @@ def check_offsets(
     for item in texts:
         if item.tokens:
             starts, ends = map(list, zip(*item.tokens, strict=True))
-            tokens = with_pos(Tokens(starts, ends), item.tags)
+            tokens = Tokens(starts, ends, None, item.tags, universal(item.tags))
         else:
             tokens = tokenize(item.text)
         if tokens.starts:

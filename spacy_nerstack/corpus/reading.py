@@ -29,7 +29,7 @@ Origin = Path | GivenTexts
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Pause the garbage collector, which would scan the many small rows again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -68,7 +68,7 @@ class ParsedFiles:
             notify(message)
 
 
-@_collector_paused()
+@collector_paused()
 def parse_files(
     origins: Sequence[Origin],
     tokenize: Tokenize,

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress, count
 
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
@@ -108,7 +109,7 @@ def decode_tags(
     opened_inside: list[int] = []  # entities, by number, whose first tag is I- or E-
     still_open = False
     marks_beginnings = False  # IOB1 writes B- only between two entities of one type
-    for i in [i for i, tag in enumerate(tags) if tag != "O"]:
+    for i in compress(count(), map("O".__ne__, tags)):
         meaning = parsed.get(tags[i])
         if tags[i] in continuing and still_open and entities[-1].end == i and i not in starts:
             meaning = continuing[tags[i]], entities[-1].label

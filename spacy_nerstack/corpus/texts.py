@@ -1,14 +1,18 @@
 """The last step of reading: annotated texts from a record of tokens, or from checked spans."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText, Source
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.offsets import CheckedText
 from spacy_nerstack.corpus.overlaps import resolve_overlaps
 from spacy_nerstack.corpus.record import LabelledRange, Record
-from spacy_nerstack.corpus.tokens import Tokens, infer_spaces, is_unspaced, join_words, with_pos
+from spacy_nerstack.corpus.tokens import Tokens, infer_spaces, is_unspaced, join_words, universal
 
 SENTENCES_PER_DOCUMENT = 10  # In a file that marks none.
 
@@ -47,40 +51,53 @@ def texts_of_record(
     if not record.words:
         return []
     spaces = record.spaces or (infer_spaces(record.words) if is_unspaced(record.words) else None)
-    text, tokens = join_words(record.words, spaces)
-    tokens = with_pos(tokens, record.tags)
     spans, overlapping = record.entities, list[LabelledRange]()
     if record.layered is not None:
         spans, overlapping = resolve_overlaps(record.layered, overlap, findings)
     is_nested = record.layered is not None and overlap == "nested"
-    lines = zip(record.sentence_starts, record.sources, strict=True)
-    whole = AnnotatedText(
-        text,
-        _with_sentences(tokens, record.sentence_starts),
-        list(map(tokens.in_characters, spans)),
-        list(map(tokens.in_characters, overlapping)),
-        tokens.runs(record.unknown),
-        list(map(tokens.in_characters, record.unknown_inside)) if is_nested else None,
-        is_raw=False,
-        has_spacing=spaces is not None,
-        source=Source(
-            findings.path, findings.unit, [(tokens.starts[i], s.number) for i, s in lines]
-        ),
-    )
-    cuts, firsts, n_sentences = [], set(record.document_starts), 0
-    for start in record.sentence_starts:
-        n_sentences = 0 if start in firsts else n_sentences + 1
-        if n_sentences % size == 0:
-            cuts.append(start)
-    texts, names, first, n_parts = [], iter(record.document_names or ()), 0, 0
-    for part in whole.split(cuts):
-        n_parts = 0 if first in firsts else n_parts + 1
-        if not record.document_names:
+    unknown, unknown_inside = sorted(record.unknown), sorted(record.unknown_inside)
+    starts, pos = record.sentence_starts, universal(record.tags)
+
+    def part(sentences: slice, first: int, stop: int, **place: Any) -> AnnotatedText:
+        def in_characters(ordered: Sequence[LabelledRange]) -> list[LabelledRange]:
+            """Those that start in this part. No span crosses a sentence's end."""
+            low, high = (bisect_left(ordered, at, key=itemgetter(0)) for at in (first, stop))
+            return [
+                LabelledRange(tokens.starts[start - first], tokens.ends[end - first - 1], label)
+                for start, end, label in ordered[low:high]
+            ]
+
+        text, tokens = join_words(record.words[first:stop], spaces and spaces[first:stop])
+        tokens = replace(
+            tokens, tags=record.tags and record.tags[first:stop], pos=pos and pos[first:stop]
+        )
+        own = [start - first for start in starts[sentences]]
+        lines = zip(own, record.sources[sentences], strict=True)
+        unjudged = unknown[bisect_left(unknown, first) : bisect_left(unknown, stop)]
+        return AnnotatedText(
+            text,
+            _with_sentences(tokens, own),
+            in_characters(spans),
+            in_characters(overlapping),
+            tokens.runs(i - first for i in unjudged),
+            in_characters(unknown_inside) if is_nested else None,
+            is_raw=False,
+            has_spacing=spaces is not None,
+            source=Source(
+                findings.path, findings.unit, tuple((tokens.starts[i], s.number) for i, s in lines)
+            ),
+            **place,
+        )
+
+    texts, bounds = [], [*starts, len(record.words)]
+    documents = pairwise([*(bisect_left(starts, at) for at in record.document_starts), len(starts)])
+    for number, (opening, closing) in enumerate(documents):
+        for n_parts, low in enumerate(range(opening, closing, size)):
+            high = min(low + size, closing)
             name = f"{findings.path} #{n_parts // -(-SENTENCES_PER_DOCUMENT // size) + 1}"
-        elif not n_parts:
-            name = next(names)
-        texts.append(replace(part, document=name, continues=n_parts > 0))
-        first += len(part.tokens)
+            name = record.document_names[number] if record.document_names else name
+            place = {"document": name, "continues": n_parts > 0}
+            texts.append(part(slice(low, high), bounds[low], bounds[high], **place))
     return texts
 
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise, repeat
 from operator import add
 
@@ -45,12 +45,14 @@ class Tokens:
 
     def fits(self, span: LabelledRange) -> bool:
         """Whether the characters are whole tokens."""
-        own = self.touching(span)
-        return bool(own) and (self.starts[own[0]], self.ends[own[-1]]) == span[:2]
+        return self.in_tokens(span) is not None
 
-    def in_tokens(self, span: LabelledRange) -> LabelledRange:
-        own = self.touching(span)
-        return LabelledRange(own.start, own.stop, span.label)
+    def in_tokens(self, span: LabelledRange) -> LabelledRange | None:
+        """The span in tokens, or None if it cuts one."""
+        start, end, label = span
+        first, stop = bisect_right(self.ends, start), bisect_left(self.starts, end)
+        is_whole = first < stop and self.starts[first] == start and self.ends[stop - 1] == end
+        return LabelledRange(first, stop, label) if is_whole else None
 
     def in_characters(self, span: LabelledRange) -> LabelledRange:
         return LabelledRange(self.starts[span.start], self.ends[span.end - 1], span.label)
@@ -83,20 +85,20 @@ class Tokens:
 Tokenize = Callable[[str], Tokens]
 
 
-def with_pos(tokens: Tokens, tags: Sequence[str] | None) -> Tokens:
-    """The tokens with these parts of speech, which are also universal ones if all of them are."""
-    is_universal = tags and set(tags) - {""} <= UD_TAGS
-    return replace(tokens, tags=tags, pos=tags if is_universal else None)
+def universal(tags: Sequence[str] | None) -> Sequence[str] | None:
+    """The parts of speech again, if all of them are universal ones."""
+    return tags if tags and set(tags) - {""} <= UD_TAGS else None
 
 
 def join_words(words: Sequence[str], spaces: Sequence[bool] | None) -> tuple[str, Tokens]:
     """The text of the words, and their places in it. Without `spaces`, a space follows each."""
-    pieces = [
-        word + " " if space else word
-        for word, space in zip(words, spaces or repeat(True), strict=False)
-    ]
-    starts = list(accumulate(map(len, pieces), initial=0))[:-1]
-    return "".join(pieces), Tokens(starts, list(map(add, starts, map(len, words), strict=True)))
+    lengths = list(map(len, words))
+    starts = list(accumulate(map(add, lengths, spaces or repeat(1), strict=False), initial=0))[:-1]
+    if spaces:
+        text = "".join(w + " " if space else w for w, space in zip(words, spaces, strict=True))
+    else:
+        text = " ".join([*words, ""])
+    return text, Tokens(starts, list(map(add, starts, lengths, strict=True)))
 
 
 def is_unspaced(words: Sequence[str]) -> bool:

@@ -47,15 +47,13 @@ def to_doc(text: AnnotatedText, vocab: Vocab, tokenized: Doc | None = None) -> D
     for start, end, label in outermost:
         iob[start:end], types[start:end] = IOB_INSIDE, vocab.strings.add(label)
         iob[start] = IOB_BEGIN
-    marks[:], marks[:1] = np.array(tokens.sentence_marks or 0).astype(np.uint64), 1
+    marks.view(np.int64)[:], marks[:1] = tokens.sentence_marks or 0, 1
     for column, names in ((tags, tokens.tags), (pos, tokens.pos)):
         if names:  # A universal tag is a spaCy symbol, so its string's id is its POS value.
-            column[:] = list(
-                map({name: vocab.strings.add(name) for name in set(names)}.__getitem__, names)
-            )
-    n_written = (
-        2 if doc.has_annotation(attrs.DEP) else len(_ANNOTATION)
-    )  # A parse has its sentences.
+            ids = {name: vocab.strings.add(name) for name in set(names)}
+            column[:] = np.fromiter(map(ids.__getitem__, names), np.uint64, len(names))
+    # A parse has its own sentences.
+    n_written = 2 if doc.has_annotation(attrs.DEP) else len(_ANNOTATION)
     doc.from_array(_ANNOTATION[:n_written], values[:, :n_written])  # type: ignore[arg-type]
 
     def in_doc(character: int, token: int) -> int:
@@ -94,7 +92,7 @@ def _blank_doc(text: AnnotatedText, vocab: Vocab, tokenized: Doc | None) -> Doc:
         doc = original.as_doc() if len(original) < len(original.doc) else original.doc.copy()
     elif tokenized is None:
         spaces = list(map(lt, tokens.ends, [*tokens.starts[1:], len(text.text)], strict=True))
-        doc = Doc(vocab, tokens.words(text.text), spaces)
+        doc = Doc(vocab, tokens.words(text.text), None if all(spaces) else spaces)
     else:
         doc = tokenized
     doc.has_unknown_spaces = not text.has_spacing

@@ -13,6 +13,7 @@ from spacy.training import Example
 from spacy_nerstack.corpus.account import NOT_READ
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.reading import collector_paused
 from spacy_nerstack.doc_io.gold import to_doc, without_annotation
 from spacy_nerstack.doc_io.gold_reading import read_origins, warn_of_a_list
 from spacy_nerstack.doc_io.lexemes import without_lexical_attributes
@@ -31,6 +32,7 @@ def print_warning(message: str) -> None:
     print(f"{opening}{printable(message)}", file=sys.stderr)
 
 
+@collector_paused()
 def read_gold(
     paths: Paths,
     nlp: Language,

@@ -12,6 +12,7 @@ from spacy.vocab import Vocab
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.files import Notify, Paths, list_files
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.reading import collector_paused
 from spacy_nerstack.doc_io.gold import to_doc
 from spacy_nerstack.doc_io.gold_reading import Origin, read_origins, warn_of_a_list
 from spacy_nerstack.doc_io.retokenizing import Tokenizer, as_text, need_tokenizing, offsets_by
@@ -28,6 +29,7 @@ class Prepared(NamedTuple):
     tokenizer: Tokenizer  # The one that was chosen.
     shortfall: str | None = None  # What the given tokenizer does wrong, if the fine one was.
 
+    @collector_paused()
     def docs(self, texts: Sequence[AnnotatedText] | None = None) -> list[Doc]:
         """The gold Docs of the texts, or of some of them."""
         return [to_doc(text, self.vocab) for text in (self.texts if texts is None else texts)]
@@ -50,6 +52,7 @@ class Prepared(NamedTuple):
         return prepare(origins, self.vocab, self.tokenizer, options)
 
 
+@collector_paused()
 def prepare(
     origins: Sequence[Origin],
     vocab: Vocab,
@@ -75,6 +78,7 @@ def prepare(
     return Prepared(texts, vocab, tokenizer)
 
 
+@collector_paused()
 def convert_files(
     paths: Paths, output: Path, lang: str, options: ReadOptions
 ) -> list[AnnotatedText]:

@@ -148,3 +148,15 @@ def test_suggestions_count_once_they_are_corrected(trained, output):
         book.save("next.xlsx")
     assert any(label.startswith("NEW") for _, label in learnt())
     assert len(learnt()) < len(learnt(accept_suggestions=True))
+
+
+def test_reading_options_on_the_command_line():
+    spans = [[0, 3, "person"], [8, 12, "place"]]
+    Path("a.jsonl").write_text(json.dumps({"id": 1, "body": "Eva saw Lugo", "a": spans, "b": []}))
+    command = ("convert", "a.jsonl", "a.spacy", "--text-key", "body")
+    result = run(*command, "--rename-labels", "person=PER", "--keep-labels", "PER")
+    assert "[Eva]PER saw Lugo" in result.stdout
+    assert "\nNot read: the keys 'id', 'b'; the label 'place'." in result.stderr
+    assert "No annotation was found" in run(*command, "--spans-key", "b").stderr
+    assert run(*command, "--spans-key", "b", "--keep-empty-in", "a.jsonl").exit_code == 0
+    assert "--gold-text-key" in run("distill", "--gold-text-key").stderr

@@ -94,8 +94,8 @@ def find_text(values: dict[str, Any], text_key: str | None) -> tuple[str | None,
     """The names of the record's text and of its tokens."""
     keys = (text_key,) if text_key else TEXT_KEYS
     text = next((key for key in keys if isinstance(values.get(key), str)), None)
-    for key in (*TOKEN_KEYS, *keys):
-        value = values.get(key)
+    for key in filter(values.__contains__, (*TOKEN_KEYS, *keys)):
+        value = values[key]
         is_list = isinstance(value, list | tuple) and set(map(type, value)) <= {str}
         if is_list or (isinstance(value, str) and not text and key in TOKEN_KEYS):
             return text, key

@@ -3,9 +3,10 @@
 import csv
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress, count
 from operator import itemgetter, methodcaller
 from statistics import mode
 from typing import NamedTuple
@@ -51,6 +52,7 @@ class SplitLines(NamedTuple):
     numbers: Sequence[int]  # the line on which each row starts
     delimiter: str
     names: Sequence[str] = ()  # column names that the file declares outside its rows
+    distinct: Collection[Row] = ()  # each row once, if equal lines share one
 
 
 def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTable:
@@ -59,9 +61,9 @@ def read_table(text: str, options: ReadOptions, findings: Findings) -> TokenTabl
     lines = text.replace("\n\ufeff", "\n").split("\n")  # files joined by cat keep their marks
     declared = _DECLARED_COLUMNS.search(text, 0, 2000)
     delimiter = _choose_delimiter(lines)
-    rows, numbers = _split(text, lines, delimiter, findings)
+    split = _split(text, lines, delimiter, findings)
     names = re.findall(r"[^\s,;\"]+", declared[1]) if declared else []
-    return build_table(SplitLines(rows, numbers, delimiter, names), options, findings)
+    return build_table(split._replace(names=names), options, findings)
 
 
 def has_tag_column(text: str) -> bool:
@@ -73,8 +75,8 @@ def has_tag_column(text: str) -> bool:
 
 def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> TokenTable:
     """Set the header, comments, empty rows and document marks apart from the token rows."""
-    rows, numbers, delimiter, names = split
-    if max(map(len, rows), default=0) > MOST_COLUMNS:
+    rows, numbers, delimiter, names, _ = split
+    if max(map(len, split.distinct or rows), default=0) > MOST_COLUMNS:
         first = next(i for i, row in enumerate(rows) if len(row) > MOST_COLUMNS)
         raise findings.error(numbers[first], f"over {MOST_COLUMNS:,} columns, which is the limit.")
     table = TokenTable(names=names)
@@ -91,11 +93,12 @@ def build_table(split: SplitLines, options: ReadOptions, findings: Findings) -> 
     # Nearly every row is a plain token row. Only the others are looked at, one by one.
     # Blanks, "#" and "-" all sort before ".".
     heading = table.names[0] if table.names else None
-    others = [
-        i
-        for i, row in enumerate(rows)
+    unusual = {
+        id(row)
+        for row in split.distinct or rows
         if len(row) != width or (row[0] < "." and _needs_a_look(row)) or row[0] == heading
-    ]
+    }
+    others = compress(count(), map(unusual.__contains__, map(id, rows)))
     evidence = _RowEvidence(rows[first:], width, delimiter)
     wrong_widths = []
     for i in [*(i for i in others if i >= first), len(rows)]:
@@ -160,12 +163,9 @@ def _choose_delimiter(lines: list[str]) -> str:
     return next((d for d in "\t;," if 2 * sum(d in line for line in sample) > len(sample)), " ")
 
 
-def _split(
-    text: str, lines: list[str], delimiter: str, findings: Findings
-) -> tuple[list[Row], Sequence[int]]:
-    """Rows of cells, and the line on which each starts."""
+def _split(text: str, lines: list[str], delimiter: str, findings: Findings) -> SplitLines:
     if delimiter == "|":
-        return _split_word_tag_lines(lines)
+        return SplitLines(*_split_word_tag_lines(lines), delimiter)
     if delimiter == " " or (delimiter == "\t" and not _is_quoted(text)):
         # Most lines recur, so equal lines share one row, which saves both time and memory.
         split = _WORD.findall if delimiter == " " else methodcaller("split", "\t")
@@ -176,7 +176,8 @@ def _split(
             for line, row in row_of.items():
                 if row and len(row) == width - 1 and line[0] in " \t":
                     row.insert(0, "")  # the token is itself a blank
-        return list(map(row_of.__getitem__, lines)), range(1, len(lines) + 1)
+        shared = list(map(row_of.__getitem__, lines))
+        return SplitLines(shared, range(1, len(lines) + 1), delimiter, (), row_of.values())
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     rows: list[Row] = []
     try:
@@ -187,7 +188,7 @@ def _split(
     except csv.Error as error:
         cause = f'not valid CSV ({error}). A token that is a quotation mark is written """".'
         raise findings.error(len(rows) + 1, cause) from None
-    return rows, range(1, len(rows) + 1)
+    return SplitLines(rows, range(1, len(rows) + 1), delimiter)
 
 
 def _is_quoted(text: str) -> bool:

@@ -82,8 +82,9 @@ def read_tags(
             elif tags is None and place:
                 findings.note(record.line, "the record has no list of tags; left unknown")
             kinds = (str, int) if place else str  # Numbered parts of speech are no use.
-            cells = (str(t) if isinstance(t, kinds) else "_" for t in tags or [None] * len(words))
-            columns.append(list(cells))
+            if tags and set(map(type, tags)) != {str}:
+                tags = [str(tag) if isinstance(tag, kinds) else "_" for tag in tags]
+            columns.append(list(tags or ["_"] * len(words)))
         check_unicode("".join(map("".join, columns)), record.line, findings)
         table.sentence_starts.append(len(table.rows))
         table.rows += map(list, zip(*columns, strict=True))
