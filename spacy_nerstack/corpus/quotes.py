@@ -11,6 +11,7 @@ from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
 from spacy_nerstack.corpus.tokens import HANGUL, UNSPACED_SCRIPT
 
 Place = tuple[int, int]
+NOTHING = {"", "-", "–", "—", "/", "n/a", "none", "null", "[]"}  # In place of an entity's words.
 
 _WORD_CHARACTER = re.compile(rf"(?!{UNSPACED_SCRIPT.pattern}|{HANGUL.pattern})[^\W_]")
 # Label Studio writes a line break as backslash and n, and BERT marks a word's later pieces.

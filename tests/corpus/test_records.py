@@ -282,3 +282,19 @@ def test_a_column_that_may_hold_labels_is_asked_about(read):
         read(sheet)
     assert read(sheet, spans_key="Naam,Soort").shown == "[Eva]PER saw Lugo / We left [Lugo]LOC"
     assert read(sheet, ignore=["Soort"]).shown == "[Eva]Naam saw Lugo / We left [Lugo]Naam"
+
+
+def test_a_named_column_that_quotes_badly_is_not_taken_for_labels(read):
+    rows = [["Text", "Who", "When"], ["Eva and Li left in May", "Li / Eva", "2024-05"]]
+    reading = read(as_csv(rows), spans_key="Who,When")
+    assert reading.shown == "[Eva]Who ?and [Li]Who ?left ?in ?May"
+
+
+def test_a_language_models_slips_spoil_only_their_own_records(read):
+    good = {"text": TEXT, "answer": json.dumps({"PER": ["Eva"], "LOC": ["Lugo"], "ORG": ["N/A"]})}
+    slips = [{"text": "It rained", "answer": own} for own in ({"error": "busy"}, '[{"text": "Ev')]
+    reading = read(jsonl(good, good, *slips))
+    assert reading.shown == f"{BOTH} / ?It ?rained"
+    assert "line 4: the list under 'answer' is cut short" in reading.messages
+    prose = jsonl({"text": TEXT, "output": "Eva: PER; Lugo: LOC"})
+    assert read(prose, spans_key="output").shown == BOTH

@@ -14,7 +14,6 @@ from spacy_nerstack.corpus.formats.header import SAMPLE_ROWS, role_of
 from spacy_nerstack.corpus.formats.json_values import parse_cell, whole_number
 from spacy_nerstack.corpus.formats.sheet_layout import (
     LIST_MARKS,
-    NOTHING,
     EntityColumns,
     find_entity_columns,
     mentions_in,
@@ -23,6 +22,7 @@ from spacy_nerstack.corpus.formats.sheet_layout import (
 from spacy_nerstack.corpus.formats.sheets import cell, find_names, text_columns
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
 from spacy_nerstack.corpus.options import ReadOptions, plain_name
+from spacy_nerstack.corpus.quotes import NOTHING
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
 from spacy_nerstack.corpus.suggestions import (
     MARK_KEY,

@@ -52,7 +52,8 @@ class Tasks:
         names = [name for name in texts if name in self._labelled]
         names = names or [self._field_of((None, {}), texts)]
         if not annotations:
-            findings.note(line, "text without a finished annotation, skipped")
+            guesses = ", and predictions are never read" if task.get("predictions") else ""
+            findings.note(line, f"text without a finished annotation{guesses}, skipped")
         elif names == [""]:
             cause = f"no field {self._text_key!r}" if self._text_key else "no field with a text"
             raise findings.error(line, f"the task has {cause}.")

@@ -169,8 +169,9 @@ class FileFields:
 
     def _is_labelled(self, name: str) -> bool:
         sample = self._samples[name]
-        values = (v for _, answer in sample if isinstance(answer, dict) for v in answer.values())
-        if name.rpartition(".")[2] not in SPAN_KEYS and any(isinstance(v, str) for v in values):
+        objects = (answer for _, answer in sample if isinstance(answer, dict))
+        n_plain = sum(str in map(type, answer.values()) for answer in objects)
+        if name.rpartition(".")[2] not in SPAN_KEYS and 2 * n_plain > len(sample):
             return False
         labels = [span.label for own in sample for span in self.spans_in(name, *own)]
         return 2 * sum(label is not None for label in labels) > len(labels)

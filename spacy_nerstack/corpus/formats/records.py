@@ -21,6 +21,7 @@ from spacy_nerstack.corpus.formats.record_fields import (
     flatten,
     is_never_gold,
 )
+from spacy_nerstack.corpus.formats.sheets import RUNNING_TEXT
 from spacy_nerstack.corpus.formats.unsupported import EXPECTED
 from spacy_nerstack.corpus.options import ReadOptions, plain_name
 from spacy_nerstack.corpus.record import Record
@@ -224,10 +225,10 @@ def _read_spans(
         if not answers:
             findings.note(line, f"nothing under {(names or usual)[0]!r}, so the text is skipped")
         for parts in answers:
-            for name, answer in parts:
-                if isinstance(answer, str) and answer.lstrip().startswith(("[", "{")):
-                    cause = f"the list under {name!r} is cut short, or is not JSON or Python."
-                    raise findings.error(line, cause)
+            broken = [n for n, own in parts if isinstance(own, str) and own.lstrip()[:1] in "[{"]
+            if broken:
+                findings.fault(line, f"the list under {broken[0]!r} is cut short, or is not JSON")
+                continue
             spans = [span for name, own in parts for span in held.spans_in(name, fields, own)]
             check_unicode(fields.text + "".join(str(span.label) for span in spans), line, findings)
             item = SpannedText(line, fields.text, spans, prodigy.own_tokens(record, fields.text))
@@ -262,12 +263,15 @@ def _no_text(record: dict, options: ReadOptions, line: int, findings: Findings) 
         return findings.error(line, cause)
     spelt: dict[str, str] = {}
     values = flatten(record, spelt, None)
-    strings = {spelt[name]: len(value) for name, value in values.items() if isinstance(value, str)}
+    strings = {
+        spelt[n]: len(v) for n, v in values.items() if isinstance(v, str) and RUNNING_TEXT.match(v)
+    }
     longest = max(strings, key=strings.__getitem__, default=None)
     advice = f"Name the text's key, as in --text-key {longest}." if longest else EXPECTED
     return findings.not_annotation(
         line,
-        f'the record has no "{options.text_key or "text"}", and no "tokens" (its keys: '
+        f'the record has no "{options.text_key or "text"}" that is a string, and no '
+        '"tokens" (its keys: '
         f"{_listed(record)}). {advice}",
     )
 

@@ -16,11 +16,10 @@ from spacy_nerstack.corpus.formats.json_values import parse_cell
 from spacy_nerstack.corpus.formats.sheets import cell
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
 from spacy_nerstack.corpus.options import ReadOptions, plain_name
-from spacy_nerstack.corpus.quotes import find_words, words_and_label
+from spacy_nerstack.corpus.quotes import NOTHING, find_words, words_and_label
 from spacy_nerstack.corpus.suggestions import MARK_KEY
 
-NOTHING = {"", "-", "–", "—", "/", "n/a", "none", "[]"}
-LIST_MARKS = r"[;|\n；]", r"[,，、]"
+LIST_MARKS = r"[;|\n；]", r"[,，、]", r"\s(?:/|&|and)\s"
 # Matched against a name's letters in lower case.
 _NAMES = {
     "start": r"(char|entity|span)?(start|begin)(char|offset|index|pos|position)?",
@@ -88,7 +87,8 @@ def find_entity_columns(
     labels = named["label"] or named["category"]
     starts, ends = named["start"], named["end"]
     free = [i for i in others if i not in (*named["label"], *starts, *ends)]
-    quotes = [i for i in free if _quotes(paired, i)]
+    shares = {i: _quoted_share(paired, i) for i in free}
+    quotes = [i for i in free if shares[i] > 1 / 2]
     if starts and len(starts) == len(ends) <= len(labels):
         words = [i for i in quotes if i in named["entity"]] or quotes
         return [
@@ -99,7 +99,13 @@ def find_entity_columns(
         chosen = [i for i in others if asked & {plain_name(names[i]), str(i + 1)}]
         if len(chosen) < len(asked):
             raise findings.not_annotation(0, f"a column that you named is not among {names}.")
-        rest = [i for i in chosen if i not in quotes and any(_filled(paired, i))]
+        rest = [
+            i
+            for i in chosen
+            if not shares.get(i)
+            and any(filled := _filled(paired, i))
+            and _holds_labels(paired, i, filled)
+        ]
         quotes, labels = [i for i in chosen if i not in rest] or chosen, rest or named["label"]
         return [EntityColumns(i, _label_beside(i, quotes, labels)) for i in quotes]
     labels = named["label"] or _unnamed_labels(names, paired, quotes, free, named, findings)
@@ -107,11 +113,12 @@ def find_entity_columns(
         groups = [EntityColumns(entities[0], labels[0])]
     else:
         groups = [EntityColumns(i, _label_beside(i, quotes, labels)) for i in quotes]
-    if kept := [group for group in groups if group.label is not None]:
-        used = ",".join(names[i] for group in kept for i in group.columns)
-        for i in set(quotes) - {group.words for group in kept}:
-            findings.rival("column", names[i], 0, used)
-    return kept or groups
+    kept = [group for group in groups if group.label is not None] or groups
+    used = [i for group in kept for i in group.columns]
+    for i in free if kept else ():
+        if i not in used and shares[i] > 1 / 4:
+            findings.rival("column", names[i], 0, ",".join(names[own] for own in used))
+    return kept
 
 
 def _label_beside(words: int, quotes: Sequence[int], labels: Sequence[int]) -> int | None:
@@ -159,15 +166,15 @@ def _filled(paired: Paired, column: int) -> list[bool]:
     return [cell(row, column).lower() not in NOTHING for _, row in paired]
 
 
-def _quotes(paired: Paired, column: int) -> bool:
-    """Whether most of a column's cells are words from their row's text."""
+def _quoted_share(paired: Paired, column: int) -> float:
+    """How many of a column's cells are words from their row's text."""
     filled = ((text, cell(row, column)) for text, row in paired)
     sample = list(islice(((t, c) for t, c in filled if c.lower() not in NOTHING), SAMPLE_LINES))
     hits = (
         quote != text.strip() and any(find_words(w, text) for w, _ in mentions_in(quote, text))
         for text, quote in sample
     )
-    return 2 * sum(hits) > len(sample)
+    return sum(hits) / max(len(sample), 1)
 
 
 def _holds_labels(paired: Paired, column: int, has_words: Sequence[bool]) -> bool:

@@ -16,7 +16,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from spacy_nerstack.corpus.formats.json_values import exclusive_end, whole_number
-from spacy_nerstack.corpus.quotes import words_and_label
+from spacy_nerstack.corpus.quotes import NOTHING, words_and_label
 from spacy_nerstack.corpus.spanned_text import MarkedSpan
 
 Entry = dict[str, Any]
@@ -42,6 +42,8 @@ def entries_of(value: Any, text: str) -> list[Entry]:
     """The flat objects that a field's value lists."""
     if isinstance(value, dict):
         return _of_mapping(value, text)
+    if isinstance(value, str) and value not in text:
+        value = [part for part in re.split(r"[;\n]", value) if part.strip().lower() not in NOTHING]
     items = value if isinstance(value, list | tuple) else [value]
     return [entry for item in items for entry in _of_item(item, text)]
 
@@ -117,6 +119,8 @@ def _of_mapping(mapping: dict, text: str) -> list[Entry]:
             ]
             continue
         for item in filter(None, value if isinstance(value, list | tuple) else [value]):
+            if isinstance(item, str) and item.lower() in NOTHING and key not in text:
+                continue
             entry = _flat(item) if isinstance(item, dict) else {"#0": key, "#1": item}
             entry = _of_list(item) if isinstance(item, list | tuple) else entry
             if _roles(tuple(entry)).label:
