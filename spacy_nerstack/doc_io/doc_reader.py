@@ -89,7 +89,9 @@ def read_docs(
     words, word_ids = _intern(tokens[:, ORTH_COLUMN], docs)
     if not unicodedata.is_normalized("NFC", " ".join(words)):
         words = [unicodedata.normalize("NFC", word) for word in words]
-    batch, places = segment(tokens, offsets, non_words.as_read(words), word_ids, keep_entities)
+    batch, places = segment(
+        tokens, offsets, non_words.without_edges(words), word_ids, keep_entities
+    )
     _read_upstream(batch, docs, places, upstream)
     iob = tokens[:, IOB_COLUMN].astype(np.int8)
     return Reading(docs, batch, offsets, places, iob, (iob & 1).view(np.bool_))

@@ -17,7 +17,7 @@ from spacy.training import Example
 
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.gold import COVERAGE_KEY
-from spacy_nerstack.doc_io.non_words import has_emoji_entities
+from spacy_nerstack.doc_io.non_words import kinds_outside
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.bilou import allow_gold
@@ -108,7 +108,7 @@ class BatchFittedPipe(Component):
         # They come last, so that an ensemble and its stacker number the corpus's labels alike.
         if unseen := [label for label in self._added_labels if label not in gold.labels]:
             batch, gold = read_examples(examples, labels=[*gold.labels, *unseen])
-        self.emoji_in_entities = has_emoji_entities(batch, gold)
+        self.kept_outside = kinds_outside(batch, gold)
         self.line_starts = LineStarts.learn(batch, gold)
         fit(examples, self.line_starts.apply(batch, allow_gold(batch, gold)), gold)
 

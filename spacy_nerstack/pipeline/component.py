@@ -36,7 +36,7 @@ class Component(Pipe):
     has_probabilities: ClassVar[bool] = False
     fitted: Any = None  # The model that tags.
     line_starts = LineStarts.NOTHING  # Set with the model.
-    emoji_in_entities = False  # Unless the training data has one there, none is put there.
+    kept_outside = non_words.ALL_KINDS  # The kinds of character that it puts in no entity.
 
     def __init__(self, name: str, *, writer: DocWriter, scorer: Scorer | None) -> None:
         self.name = name
@@ -165,7 +165,7 @@ class Component(Pipe):
         """The Docs as arrays, and the tags that their preset entities leave each token."""
         keep = self.writer.keeps_entities
         reading = read_docs(docs, upstream=upstream, keep_entities=keep)
-        outside = None if self.emoji_in_entities else non_words.emoji_tokens(reading.batch)
+        outside = non_words.tokens_of_kinds(reading.batch, self.kept_outside)
         allowed = reading.allowed(labels, keep, outside)
         reading.batch = self.line_starts.apply(reading.batch, allowed)
         return reading, allowed
@@ -199,7 +199,7 @@ class Component(Pipe):
                 f"The component '{self.name}' found no entities in its training data. Check that "
                 "the reference Docs have `ents`; `spacy nerstack convert` reports what it reads."
             )
-        self.emoji_in_entities = non_words.has_emoji_entities(batch, gold)
+        self.kept_outside = non_words.kinds_outside(batch, gold)
         return batch, gold
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
@@ -227,7 +227,7 @@ class Component(Pipe):
 
     def _pack(self, folder: Path | None) -> bytes:
         self.refit()
-        shared = {"emoji_in_entities": self.emoji_in_entities}
+        shared = {"kept_outside": sorted(self.kept_outside)}
         return container.pack(
             self.kind, self.get_state(folder) | shared if self.is_fitted else None
         )
@@ -237,7 +237,7 @@ class Component(Pipe):
             state, version = container.unpack(self.kind, data)
             if state is not None:
                 self.set_state(state, version, folder)
-                self.emoji_in_entities = bool(state.get("emoji_in_entities", True))
+                self.kept_outside = non_words.ALL_KINDS.intersection(state.get("kept_outside", ()))
         except (ValueError, KeyError, TypeError, IndexError) as error:
             raise ValueError(f"Cannot load the model of '{self.name}': {error}.") from error
         return self

@@ -15,7 +15,7 @@ from spacy.vocab import Vocab
 
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
-from spacy_nerstack.doc_io.non_words import has_emoji_entities
+from spacy_nerstack.doc_io.non_words import kinds_outside
 from spacy_nerstack.doc_io.spacy_internals import require_extra_of_saved
 from spacy_nerstack.joint.attribution import describe_model
 from spacy_nerstack.joint.emissions import Inputs
@@ -160,7 +160,7 @@ class JointTagger(Component, TrainablePipe):
                 Fitting(start.schema, FitSettings(self.learner), start), latest=start
             )
         if (examples := list(examples)) and len((corpus := self._read(examples))[0]):
-            self.emoji_in_entities |= has_emoji_entities(*corpus)
+            self.kept_outside &= kinds_outside(*corpus)
             losses[self.name] += self.updates.learn(*corpus, vectors_of(self.vocab))
             if self.fitted is None:
                 self.refit()

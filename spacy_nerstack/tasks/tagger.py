@@ -62,7 +62,8 @@ class Tagger:
         writers = [name for name in nlp.pipe_names if "doc.ents" in nlp.get_pipe_meta(name).assigns]
         last = self.components.get(writers[-1]) if writers else None
         ours = [self.components.get(name) for name in writers]
-        self._trims_emoji = bool(ours) and all(own and not own.emoji_in_entities for own in ours)
+        kinds = [own.kept_outside if own else non_words.INVISIBLE for own in ours or [None]]
+        self._trimmed_kinds = non_words.ALL_KINDS.intersection(*kinds)
         self.n_inner_levels = last.n_inner_levels if last else 0
         # The span group in which the pipeline leaves all its entities, or None for `doc.ents`.
         self.spans_key = last.spans_key if last else None
@@ -101,7 +102,7 @@ class Tagger:
     def _trimmed(self, span: Span) -> Row | None:
         """Its row, without the invisible characters and emoji that its edge tokens hold."""
         start, end, label, value = as_row(span)
-        first, last = non_words.trim(span.text, emoji=self._trims_emoji)
+        first, last = non_words.trim(span.text, self._trimmed_kinds)
         return (start + first, end - last, label, value) if first < end - start else None
 
     def spans(self, doc: Doc) -> Sequence[Span]:

@@ -118,6 +118,9 @@ def test_invisible_characters_and_emoji_are_no_part_of_a_name(trained, config):
         assert names(plain.replace("Lisbon", f"Lisbon{extra}")) == names(plain)
 
 
-def test_emoji_can_be_learnt_as_entities():
-    nlp = train([(f"We saw 🎉 on day {i}", [(7, 8, "MOOD")]) for i in range(30)], show=str)
-    assert [ent.text for ent in nlp("We saw 🎉 on day 99").ents] == ["🎉"]
+@pytest.mark.parametrize("words", ["🎉", "Ana\ufeff"])
+def test_such_characters_can_be_learnt_in_entities(words):
+    spans = [(7, 7 + len(words), "X")]
+    pairs = [(f"We saw {words} on day {i}", spans) for i in range(30)]
+    tagger = Tagger(train(pairs, tokenizer="fine", show=str))
+    assert [row[:3] for row in tagger.tag([f"We saw {words} on day 99"]).rows(1)[0]] == spans
