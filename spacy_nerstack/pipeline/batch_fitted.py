@@ -108,7 +108,6 @@ class BatchFittedPipe(Component):
         # They come last, so that an ensemble and its stacker number the corpus's labels alike.
         if unseen := [label for label in self._added_labels if label not in gold.labels]:
             batch, gold = read_examples(examples, labels=[*gold.labels, *unseen])
-        self.kept_outside = kinds_outside(batch, gold)
         self.line_starts = LineStarts.learn(batch, gold)
         fit(examples, self.line_starts.apply(batch, allow_gold(batch, gold)), gold)
 
@@ -132,7 +131,9 @@ class BatchFittedPipe(Component):
     def refit(self) -> None:
         if (corpus := self._corpus) is not None and corpus.is_stale:
             examples = list(corpus.examples.values())
-            self._fit_with_added_labels(corpus.fit, examples, *read_examples(examples))
+            batch, gold = read_examples(examples)
+            self.kept_outside = kinds_outside(batch, gold)
+            self._fit_with_added_labels(corpus.fit, examples, batch, gold)
             corpus.is_stale = False
 
     def _unpack(self, data: bytes, folder: Path | None) -> Self:

@@ -50,11 +50,14 @@ class Chunk(NamedTuple):
     """Records that have been cut from a file, but not parsed."""
 
     file: str
-    is_json: bool
     records: list[NumberedText]
     n_bytes: int  # How much further into the file this chunk reaches.
     error: str | None = None  # Why the file is no text. It then counts as one bad record.
     reading: str = ""  # How the file was cut, in words that can follow "Read".
+
+    @property
+    def is_json(self) -> bool:
+        return self.reading == AS_JSON
 
     @property
     def has_lines(self) -> bool:
@@ -119,7 +122,7 @@ class RecordReader:
                         raise EOFError(f"it is empty, which no whole {ending} file is")
                     data = COMPRESSED[ending][1](file)
                 if kind := _not_text(data.peek(1024)[:1024] if source.path != STDIN else b""):
-                    yield Chunk(source.name, False, [(1, "")], source.size(), kind)
+                    yield Chunk(source.name, [(1, "")], source.size(), kind)
                     return
                 # Bytes that do not decode are kept, so that they spoil one record only.
                 text = io.TextIOWrapper(data, self.encoding, errors="surrogateescape")
@@ -130,7 +133,7 @@ class RecordReader:
                     start, end = end, file.tell() if file.seekable() else 0
                     is_joined = reading == BY_LINE and any("\n" in text for _, text in batch)
                     own = AS_WRAPPED if is_joined else reading
-                    yield Chunk(source.name, reading == AS_JSON, batch, end - start, None, own)
+                    yield Chunk(source.name, batch, end - start, None, own)
         except UnreadableFile:
             raise
         except (OSError, ValueError, csv.Error, *DAMAGED) as error:
@@ -143,7 +146,7 @@ class RecordReader:
         n_bytes = source.size()
         for sheet, (reading, records) in workbook_texts(source.path, self.text_key):
             for batch in list(_batches(records)) or [[]]:
-                yield Chunk(source.name + sheet, False, batch, n_bytes, None, reading)
+                yield Chunk(source.name + sheet, batch, n_bytes, None, reading)
                 n_bytes = 0
 
     def parse(self, chunk: Chunk) -> list[RawRecord | BadRecord]:
