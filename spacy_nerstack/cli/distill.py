@@ -25,7 +25,7 @@ def distill(
     ] = None,
     dev: Annotated[
         list[Path] | None,
-        typer.Option(help="Annotation to score and calibrate on. Default: a tenth of --gold."),
+        typer.Option(help="Annotation to score and calibrate on. Default: folds of --gold."),
     ] = None,
     lang: Annotated[
         str | None, typer.Option(help="The student's language code. Default: the teacher's.")
@@ -36,8 +36,9 @@ def distill(
             metavar="OLD=NEW", help="Rename a teacher's label; OLD= drops it. Repeatable."
         ),
     ] = None,
-    tokenizer: Annotated[str, typer.Option(help="auto, language or fine, as in train.")] = "auto",
+    tokenizer: Annotated[str, typer.Option(help="As in train.")] = "auto",
     vectors: Annotated[str | None, typer.Option(help="A pipeline with word vectors.")] = None,
+    embeddings: shared.Embeddings = None,
     word_list: Annotated[
         list[Path] | None, typer.Option(help="File of names, as in train.", exists=True)
     ] = None,
@@ -72,6 +73,7 @@ def distill(
         rename=parse_renaming(rename or (), "--rename"),
         tokenizer=tokenizer,
         vectors=vectors,
+        embeddings=embeddings,
         word_lists=word_list or (),
         overrides=overrides,
         options=options,

@@ -13,6 +13,13 @@ Model = Annotated[
 Code = Annotated[
     Path | None, typer.Option(help="Python file with your own registered functions, as in spaCy.")
 ]
+Embeddings = Annotated[
+    str | None,
+    typer.Option(
+        help="Hugging Face name or folder of a model whose input table gives word vectors, such "
+        "as google-bert/bert-base-multilingual-cased. More accurate, and nearly as fast."
+    ),
+]
 Format = Annotated[
     InputFormat | None,
     typer.Option(help="By default, the file's suffix or else its first line tells."),

@@ -14,10 +14,14 @@ from spacy_nerstack.corpus.options import ReadOptions
 @user_errors()
 @reading_options
 def report(
-    models: Annotated[
-        list[str], typer.Argument(help="Any spaCy pipelines: folders or installed packages.")
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            help="Any spaCy pipelines, as folders or installed packages, and then an annotation "
+            "file or a folder of them. The output of `train` needs no GOLD.",
+            metavar="MODEL... [GOLD]",
+        ),
     ],
-    gold: Annotated[Path, typer.Argument(help="An annotation file, or a folder of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path(
         "report.html"
     ),
@@ -48,5 +52,6 @@ def report(
     from spacy_nerstack.tasks.report.models import name_models
     from spacy_nerstack.tasks.report.run import write_report
 
-    named = name_models(models, code, train or (), map_labels or ())
+    named = name_models(arguments[:-1] or arguments, code, train or (), map_labels or ())
+    gold = Path(arguments[-1]) if arguments[1:] else named[0].own_dev_set()
     write_report(named, gold, output, options, typer.echo)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
 from spacy_nerstack.cli.reading import reading_options
 from spacy_nerstack.corpus.options import ReadOptions
@@ -28,16 +29,18 @@ def train(
         str,
         typer.Option(
             help="'language' for that of --lang or the config; 'fine' to split at every mark, "
-            "digit and unspaced character; 'auto' for fine where it reaches more of the spans."
+            "digit and unspaced character; 'fine-ids' to keep ids such as 0x1f whole; "
+            "'auto' to choose by held-out F1."
         ),
     ] = "auto",
     dev: Annotated[
         list[Path] | None,
-        typer.Option(help="Dev file or folder; may be repeated. Default: part of FILES."),
+        typer.Option(help="Dev file or folder; may be repeated. Default: cross-validate."),
     ] = None,
     dev_share: Annotated[
-        float, typer.Option(min=0.01, max=0.5, help="Share of tokens to hold out without --dev.")
-    ] = 0.1,
+        float | None,
+        typer.Option(min=0.01, max=0.5, help="Hold out this share of FILES, and never learn it."),
+    ] = None,
     vectors: Annotated[
         str | None, typer.Option(help="Name or path of a spaCy pipeline with word vectors.")
     ] = None,
@@ -48,6 +51,7 @@ def train(
             "FacebookAI/xlm-roberta-base. More accurate, and far slower."
         ),
     ] = None,
+    embeddings: shared.Embeddings = None,
     word_list: Annotated[
         list[Path] | None,
         typer.Option(help="File of names, one a line; may be repeated.", exists=True),
@@ -60,7 +64,7 @@ def train(
 ) -> None:
     """Train a pipeline on annotation files of any format that `convert` reads.
 
-    Holds out a dev set, runs spaCy's training and prints scores for each label. Config overrides
+    Learns from every text, and prints cross-validated scores for each label. Config overrides
     such as --training.seed 1 are passed on. The output folder gets model-best, and the config and
     .spacy files with which plain `spacy train` repeats the run.
     """
@@ -82,6 +86,7 @@ def train(
         dev_share=dev_share,
         vectors=vectors,
         encoder=encoder,
+        embeddings=embeddings,
         word_lists=word_list or (),
         overrides=overrides,
         options=options,

@@ -60,6 +60,7 @@ class AnnotatedText:
     labels: Sequence[str] | None = None  # The only ones that it was annotated for. None is all.
     weight: float | None = None  # How much training heeds it. None is 1.
     document: str | None = None  # Texts with the same name are parts of one letter.
+    is_chosen: bool = False  # `suggest` picked it, so it is no fair sample of its user's text.
     continues: bool = False  # It follows the text before it in its file's document.
     source: Source | None = None
     original: Any = None  # The spaCy Span that it is from, whose other annotation is passed on.

@@ -35,6 +35,7 @@ class SpannedText:
     quotes_every_mention: bool = False  # words that are listed once mean all their places
     tags: Sequence[str] | None = None  # the parts of speech of `tokens`
     document: str | None = None  # the longer text that it was cut from, if that is known
+    is_chosen: bool = False  # `suggest` picked it
 
 
 def code_points(text: str, units: int) -> int:

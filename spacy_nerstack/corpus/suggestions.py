@@ -44,7 +44,7 @@ def marked_name(name: str, spans: Iterable[tuple[int, int, str]]) -> str:
 def screen_by_name(item: SpannedText, name: str, options: ReadOptions, findings: Findings) -> None:
     """Leave a text unknown if its file's `marked_name` shows an unchanged suggestion."""
     if match := _MARKED_NAME.fullmatch(name):
-        item.may_be_unread = False
+        item.may_be_unread, item.is_chosen = False, True
         if match[1] in _marks(item):
             screen_unchanged(item, options, findings)
 
@@ -80,10 +80,13 @@ def screen_suggestion(item: SpannedText, record: dict, entries: list, findings: 
             _leave_unknown(item, findings)
 
 
+def was_suggested(record: dict) -> bool:
+    return isinstance(meta := record.get("meta"), dict) and bool(meta.keys() & {MARK_KEY, "agreed"})
+
+
 def suggested_from(record: dict) -> str | None:
     """The file, or the row or record of it, from which `suggest` cut this record's sentence."""
-    meta = record.get("meta")
-    if not isinstance(meta, dict) or "file" not in meta or not meta.keys() & {MARK_KEY, "agreed"}:
+    if not was_suggested(record) or "file" not in (meta := record["meta"]):
         return None
     file = str(meta["file"])
     return f"{file} #{meta.get('line')}" if _HAS_RECORDS.search(file) else file

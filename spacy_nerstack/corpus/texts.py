@@ -38,6 +38,7 @@ def texts_of_spans(checked: Sequence[CheckedText], overlap: str, size: int) -> l
             is_raw=item.is_raw,
             has_spacing=item.has_spacing,
             document=item.document or f"{findings.path} #{number}",
+            is_chosen=item.is_chosen,
             source=Source(findings.path, findings.unit, lines or [(0, item.line)]),
         )
         texts += whole.split(starts[::size])

@@ -13,6 +13,7 @@ from spacy.training import Example
 
 from spacy_nerstack.doc_io import gold, non_words
 from spacy_nerstack.doc_io.gold import (
+    CHOSEN_KEY,
     COVERAGE_KEY,
     DOCUMENT_KEY,
     IOB_BEGIN,
@@ -140,6 +141,7 @@ def read_examples(
         inner=np.column_stack([inner, _number(inner_types, labels)]),
         known_inside=known_inside,
         documents=np.array(documents),
+        chosen=np.array([bool(e.reference.user_data.get(CHOSEN_KEY)) for e in examples]),
     )
 
 

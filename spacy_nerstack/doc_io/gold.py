@@ -27,6 +27,7 @@ UNPLACED_KEY = "nerstack_unplaced"  # In characters. A Doc that has the key at a
 COVERAGE_KEY = "nerstack_labels"
 WEIGHT_KEY = "nerstack_weight"
 DOCUMENT_KEY = "nerstack_document"
+CHOSEN_KEY = "nerstack_chosen"
 SOURCE_KEY = "nerstack_source"  # (file, unit, ((first character, line), ...))
 _ANNOTATION: list[int | str] = [
     attrs.ENT_IOB,
@@ -72,6 +73,7 @@ def to_doc(text: AnnotatedText, vocab: Vocab, tokenized: Doc | None = None) -> D
         COVERAGE_KEY: text.labels,
         WEIGHT_KEY: text.weight,
         DOCUMENT_KEY: text.document,
+        CHOSEN_KEY: text.is_chosen or None,
     }
     data |= {SOURCE_KEY: source, UNPLACED_KEY: moved if text.is_raw or moved else None}
     doc.user_data.update({key: value for key, value in data.items() if value is not None})
@@ -166,6 +168,7 @@ def from_doc(doc: Doc) -> AnnotatedText:
         labels=list(data[COVERAGE_KEY]) if COVERAGE_KEY in data else None,
         weight=data.get(WEIGHT_KEY),
         document=data.get(DOCUMENT_KEY),
+        is_chosen=bool(data.get(CHOSEN_KEY)),
         source=Source(*data[SOURCE_KEY]) if SOURCE_KEY in data else None,
         original=doc[:],
     )

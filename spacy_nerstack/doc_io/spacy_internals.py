@@ -5,7 +5,8 @@ Every `spacy.load` imports it, so it stays light.
 
 import copy
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -156,26 +157,48 @@ def initialize_tokenizer(nlp: Language) -> None:
         )
 
 
-def run_training_loop(nlp: Language, log: IO[str], save: Callable[[Language, bool], None]) -> None:
-    """Train as `spacy train` does, with only the logger's output, and leave saving to the caller.
-
-    `save` gets the pipeline to write after each evaluation and at the end, and if it is the best.
-    """
+def _start_training(nlp: Language, *, evaluate: bool) -> tuple[dict[str, Any], Iterator[Any]]:
+    """The config's training settings, and the steps of `spacy train`."""
     config = nlp.config.interpolate()
     if config["training"]["seed"] is not None:
         fix_random_seed(config["training"]["seed"])
     given = registry.resolve(config["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
     train, dev = resolve_dot_names(config, [given["train_corpus"], given["dev_corpus"]])
-    frozen, optimizer = given["frozen_components"], given["optimizer"]
     names = "dropout", "accumulate_gradient", "patience", "max_steps", "eval_frequency"
-    steps = loop.train_while_improving(
+    return given, loop.train_while_improving(
         nlp,
-        optimizer,
+        given["optimizer"],
         loop.create_train_batches(nlp, train, given["batcher"], given["max_epochs"]),
-        loop.create_evaluation_callback(nlp, dev, given["score_weights"]),
-        exclude=frozen,
+        loop.create_evaluation_callback(nlp, dev, given["score_weights"])
+        if evaluate
+        else lambda: (0.0, {}),
+        exclude=given["frozen_components"],
         **{name: given[name] for name in (*names, "annotating_components", "before_update")},
     )
+
+
+def run_updates(nlp: Language) -> Callable[[dict[str, Any]], Language]:
+    """Make the updates of `spacy train`, with no evaluation.
+
+    Returns a function that records scores in the meta, and gives the pipeline to write.
+    """
+    given, steps = _start_training(nlp, evaluate=False)
+    (last,) = deque((info for _, info, _ in steps), maxlen=1)
+
+    def with_scores(scores: dict[str, Any]) -> Language:
+        loop.update_meta(given, nlp, last | {"other_scores": scores})
+        return loop.create_before_to_disk_callback(given["before_to_disk"])(nlp)
+
+    return with_scores
+
+
+def run_training_loop(nlp: Language, log: IO[str], save: Callable[[Language, bool], None]) -> None:
+    """Train as `spacy train` does, with only the logger's output, and leave saving to the caller.
+
+    `save` gets the pipeline to write after each evaluation and at the end, and if it is the best.
+    """
+    given, steps = _start_training(nlp, evaluate=True)
+    frozen, optimizer = given["frozen_components"], given["optimizer"]
     before_to_disk = loop.create_before_to_disk_callback(given["before_to_disk"])
 
     def save_averaged(is_best: bool) -> None:

@@ -1,48 +1,30 @@
 """Reading the first layers of a BERT-like checkpoint, and rounding their weights to int8."""
 
-import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from spacy_nerstack.encoder.hub import (
     CONFIG,
-    SAVE_AGAIN,
-    WEIGHTS,
     ModelFiles,
     UnavailableError,
     read_json,
 )
 from spacy_nerstack.encoder.pieces import read_tokenizer
 from spacy_nerstack.encoder.transformer import ACTIVATIONS, Pretrained
+from spacy_nerstack.encoder.weights import Weights, round_rows
 
 _ROBERTA_LIKE = ("roberta", "xlm-roberta", "camembert")  # Positions start after the padding's id.
 _MODEL_TYPES = ("bert", "distilbert", "electra", *_ROBERTA_LIKE)
-# BERT's names for those of DistilBERT and of old checkpoints.
+# BERT's names for those of DistilBERT.
 _CONFIG_NAMES = {
     "n_layers": "num_hidden_layers",
     "n_heads": "num_attention_heads",
     "activation": "hidden_act",
 }
-_WEIGHT_NAMES = {
-    "transformer.layer": "encoder.layer",
-    "q_lin": "self.query",
-    "k_lin": "self.key",
-    "v_lin": "self.value",
-    "out_lin": "output.dense",
-    "sa_layer_norm": "attention.output.LayerNorm",
-    "ffn.lin1": "intermediate.dense",
-    "ffn.lin2": "output.dense",
-    "output_layer_norm": "output.LayerNorm",
-    "gamma": "weight",
-    "beta": "bias",
-}
-_PIECES = "embeddings.word_embeddings.weight"
-_ROWS_AT_A_TIME = 2048  # That table is never in memory as floats.
 Arrays = dict[str, np.ndarray]
 
 
@@ -56,8 +38,7 @@ def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrain
         if layers[-1] > depth:
             raise ValueError(f"it has {depth} layers, and layer {layers[-1]} is asked for")
         tokenizer = read_tokenizer(files, config)
-        advice = f"Pickled or split weights are not read. {SAVE_AGAIN}"
-        arrays = _read_weights(files.require(WEIGHTS, advice), config, layers[-1])
+        arrays = _read_weights(Weights(files), config, layers[-1])
         heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
     except UnavailableError:
         raise
@@ -85,25 +66,15 @@ def _read_config(path: Path) -> dict[str, Any]:
     return config
 
 
-def _read_weights(path: Path, config: dict[str, Any], depth: int) -> Arrays:
-    with safe_open(path, "numpy") as saved:
-        names = {_as_in_bert(name): name for name in saved.keys()}  # noqa: SIM118 (not a dict)
-        n_pieces = saved.get_slice(names[_PIECES]).get_shape()[0]
-
-    def read(name: str, rows: slice = slice(None)) -> np.ndarray:
-        # The file is mapped anew each time, or all of it would come to count as our memory.
-        with safe_open(path, "numpy") as saved:
-            return saved.get_slice(names[name])[rows].astype(np.float32, copy=False)
-
+def _read_weights(weights: Weights, config: dict[str, Any], depth: int) -> Arrays:
+    read, names = weights.read, weights.names
     is_roberta = config["model_type"] in _ROBERTA_LIKE
     first_position = config.get("pad_token_id", 1) + 1 if is_roberta else 0
     positions = read("embeddings.position_embeddings.weight")[first_position:]
     if (segments := "embeddings.token_type_embeddings.weight") in names:
         positions = positions + read(segments)[0]
     arrays = {"positions": positions, **_norm(read, "embeddings.norm", "embeddings.LayerNorm")}
-    bounds = pairwise([*range(0, n_pieces, _ROWS_AT_A_TIME), n_pieces])
-    parts = [_round_rows(read(_PIECES, slice(*some))) for some in bounds]
-    arrays["pieces"], arrays["pieces.unit"] = map(np.concatenate, zip(*parts, strict=True))
+    arrays["pieces"], arrays["pieces.unit"] = round_rows(weights.piece_rows())
     if "embeddings_project.weight" in names:
         arrays |= _linear(read, "embeddings.project", "embeddings_project")
     for layer in range(1, depth + 1):
@@ -118,12 +89,6 @@ def _read_weights(path: Path, config: dict[str, Any], depth: int) -> Arrays:
     return arrays
 
 
-def _as_in_bert(name: str) -> str:
-    for theirs, berts in _WEIGHT_NAMES.items():
-        name = name.replace(theirs, berts)
-    return re.sub(r"^\w+\.(?=embeddings|encoder\.layer)", "", name)
-
-
 def _norm(read: Callable[[str], np.ndarray], name: str, source: str) -> Arrays:
     return {name: read(f"{source}.weight"), f"{name}.bias": read(f"{source}.bias")}
 
@@ -134,11 +99,5 @@ def _linear(read: Callable[[str], np.ndarray], name: str, *sources: str) -> Arra
         np.concatenate([read(f"{source}.{part}") for source in sources])
         for part in ("weight", "bias")
     )
-    rounded, units = _round_rows(weights)
+    rounded, units = round_rows([weights])
     return {name: rounded.T.copy(), f"{name}.unit": units, f"{name}.bias": bias}
-
-
-def _round_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row as int8 multiples of its own unit."""
-    units = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
-    return np.rint(rows / units[:, None]).astype(np.int8), units

@@ -1,7 +1,6 @@
 """The frozen encoder: from windows of text to a vector of features for each token."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from tqdm import tqdm
 from spacy_nerstack.encoder.cache import FeatureCache
 from spacy_nerstack.encoder.transformer import Pretrained, Transformer
 from spacy_nerstack.encoder.windows import Window, WindowCutter
+from spacy_nerstack.kernels.cores import usable_cores
 
 _WINDOWS_AT_A_TIME = 64  # How many results may wait in memory.
 
@@ -28,17 +28,17 @@ class FrozenEncoder:
         self.windows = WindowCutter(pretrained.tokenizer, *sizes).cut
         self.width = self._transformer.width
         self.cache: FeatureCache | None = None
-        self._is_caching = False
+        self._cachers: list[None] = []  # One for each context that is open, on any thread.
 
     @contextmanager
     def caching(self) -> Iterator[None]:
         """Keep the features that are computed inside this context, for as long as this encoder."""
         self.cache = self.cache or FeatureCache(self.width, self._cache_path)
-        was_caching, self._is_caching = self._is_caching, True
+        self._cachers.append(None)
         try:
             yield
         finally:
-            self._is_caching = was_caching
+            self._cachers.pop()
 
     def features(self, window: Window) -> np.ndarray:
         """float16 [tokens, width]: the mean over each token's pieces, from the cache if there."""
@@ -46,7 +46,7 @@ class FrozenEncoder:
             return self._encode(window)
         if (features := self.cache.get(key := self.key(window))) is None:
             features = self._encode(window)
-            if self._is_caching:
+            if self._cachers:
                 self.cache.put(key, features)
         return features
 
@@ -54,7 +54,7 @@ class FrozenEncoder:
         self, work: Callable[[Window], Any], windows: Sequence[Window], progress: str = ""
     ) -> None:
         """Do the work for each window, on all threads. `progress` names a bar to show."""
-        threads = min(self.threads or _usable_cores(), len(windows))
+        threads = min(self.threads or usable_cores(), len(windows))
         with ThreadPoolExecutor(max(threads, 1)) as pool:
             done = (
                 pool.map(work, windows, buffersize=_WINDOWS_AT_A_TIME)
@@ -83,9 +83,3 @@ class FrozenEncoder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.pretrained, self.threads, self._cache_path)
-
-
-def _usable_cores() -> int:
-    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        return int(limit)
-    return os.process_cpu_count() or 1

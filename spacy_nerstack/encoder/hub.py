@@ -46,14 +46,14 @@ class ModelFiles:
         with path.open("rb") as start:
             if start.read(len(_LFS_POINTER)) == _LFS_POINTER:
                 raise UnavailableError(
-                    f"The {file} of the encoder {self.name!r} is a Git LFS pointer. Get the real "
+                    f"The {file} of the model {self.name!r} is a Git LFS pointer. Get the real "
                     "file with `git lfs pull`."
                 )
         return path
 
     def require(self, file: str, advice: str) -> Path:
         if (path := self.find(file)) is None:
-            raise UnavailableError(f"The encoder {self.name!r} has no {file}. {advice}")
+            raise UnavailableError(f"The model {self.name!r} has no {file}. {advice}")
         return path
 
     def _cached_folder(self) -> Path | None:
@@ -86,7 +86,7 @@ class ModelFiles:
         status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else None
         if status not in (400, 401, 403, 404):
             raise UnavailableError(
-                f"Cannot reach the Hugging Face hub, and {file} of the encoder {self.name!r} is "
+                f"Cannot reach the Hugging Face hub, and {file} of the model {self.name!r} is "
                 "not in its cache here. Check the network and HF_HUB_OFFLINE, or download the "
                 "model elsewhere and name its folder."
             ) from cause
@@ -96,7 +96,7 @@ class ModelFiles:
     def _unknown(self) -> UnavailableError:
         revision = f" at revision {self.revision!r}" if self.revision else ""
         return UnavailableError(
-            f"The encoder {self.name!r}{revision} is not a folder, and the Hugging Face hub gives "
+            f"The model {self.name!r}{revision} is not a folder, and the Hugging Face hub gives "
             "no model of that name. Check the spelling, as in FacebookAI/xlm-roberta-base. A "
             "private or gated model needs `hf auth login`."
         )

@@ -58,18 +58,31 @@ class EncoderPart:
 
         return {"pretrained encoder": _only_in(scores, asked, windows), **terms}
 
+    def prepare(self, corpus: Batch) -> None:
+        self.encode(self.encoder.windows(corpus))
+
+    def encode(self, windows: Sequence[Window]) -> None:
+        """Put the windows' features in the cache, unless they are there."""
+        with self.encoder.caching():
+            self.encoder.for_each(self.encoder.features, windows, progress="Encoding")
+
     def learner(self, seed: int) -> HeadLearner:
         return HeadLearner(self, seed)
 
     def with_shortcuts(self, search: WeightSearch, weights: Weights) -> EncoderPart:
-        (inputs, _, gold), graph, cost = search.held_out, search.graph, self.settings.skip_cost
+        (_, gold, folds), cost = search.held_out, self.settings.skip_cost
         if not cost or len(gold.spans) < _SPANS_FOR_SKIPPING:
             return replace(self, min_doubt=0.0)
-        windows = self.encoder.windows(inputs.batch)
-        doubts = _doubts(graph, graph.emissions(inputs), inputs.batch, windows)
-        return replace(
-            self, min_doubt=search.min_doubt(weights, _for_tokens(doubts, windows), cost)
-        )
+        doubts = []
+        for graph, (inputs, _) in zip(search.graphs, folds, strict=True):
+            windows = self.encoder.windows(inputs.batch)
+            own = _doubts(graph, graph.emissions(inputs), inputs.batch, windows)
+            doubts.append(_for_tokens(own, windows))
+        return replace(self, min_doubt=search.min_doubt(weights, doubts, cost))
+
+    def tuned_as(self, other: EmissionPart) -> EncoderPart:
+        assert isinstance(other, EncoderPart)
+        return replace(self, min_doubt=other.min_doubt)
 
     def cache_features(self) -> AbstractContextManager[None]:
         return self.encoder.caching()
@@ -101,8 +114,7 @@ class HeadLearner:
         """Keep the windows that count. A later batch's annotation of a text replaces the old."""
         encoder = self._start.encoder
         windows = [w for w in encoder.windows(batch) if weights[w.start : w.end].any()]
-        with encoder.caching():
-            encoder.for_each(encoder.features, windows, progress="Encoding")
+        self._start.encode(windows)
         copies: Counter[bytes] = Counter()  # Each may be annotated for other labels.
         for window in windows:
             key, (start, end, *_) = encoder.key(window), window
@@ -131,7 +143,7 @@ def _doubts(
 ) -> np.ndarray:
     """For each window, the sum of p (1 - p) over the spans that start in it, for each token."""
     chain, free = graph.entity_chain, allow_any(len(batch), len(graph.entity_chain.states))
-    bounds, chances = blocks.decode(
+    bounds, chances, _ = blocks.decode(
         chain, partial(scores, ENTITIES), free, batch.segments, LOW_FLOOR
     )
     starts = np.array([*(window.start for window in windows), len(batch)])

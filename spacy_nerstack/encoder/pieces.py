@@ -1,11 +1,14 @@
-"""Reading how a checkpoint cuts words into pieces, as JSON for the `tokenizers` library."""
+"""How a checkpoint cuts words into pieces, by the `tokenizers` library."""
 
 import json
 from collections.abc import Collection
 from typing import Any
 
+from tokenizers import Tokenizer
+
 from spacy_nerstack.encoder.hub import PIECES, SAVE_AGAIN, TOKENIZER, ModelFiles, read_json
 
+_WORD_CHARACTERS, WORD_PIECES = 64, 12  # The rest of a longer word is left out.
 # The classes of transformers that cut as BERT's does, less their ending "Tokenizer".
 _LIKE_BERT = ("Bert", "ConvBert", "DistilBert", "Electra", "MobileBert", "SqueezeBert")
 _NEEDS_CODE = ("BertJapanese", "RoFormer")  # They find words first, which no file describes.
@@ -14,6 +17,36 @@ _NORMALIZER_NAMES = {
     "strip_accents": "strip_accents",
     "tokenize_chinese_chars": "handle_chinese_chars",
 }
+
+
+class PieceCutter:
+    def __init__(self, tokenizer: str, n_pieces: int) -> None:
+        try:
+            self._tokenizer: Any = Tokenizer.from_str(tokenizer).compile()
+        except Exception as error:  # The library raises nothing more specific.
+            raise ValueError(f"its tokenizer is damaged ({error})") from error
+        if self._tokenizer.get_vocab_size(with_added_tokens=False) > n_pieces:
+            raise ValueError("its tokenizer has more pieces than its weights")
+        self.marks = self._tokenizer.encode("").ids  # Those around a text.
+        unknown = (self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>"))
+        self._unknown = next((own for own in unknown if own is not None), [0, *self.marks][-1])
+        first = str(self._tokenizer.id_to_token(self._encode("a")[0]))[0]
+        self._space = first if first in "▁Ġ" else None  # How a piece shows a space before it.
+
+    def split(self, word: str, is_attached: bool) -> list[int]:
+        """The word's pieces, of which there is at least one."""
+        pieces = self._encode(word[:_WORD_CHARACTERS])
+        if self._space is None:
+            return pieces[:WORD_PIECES]
+        first = self._tokenizer.id_to_token(pieces[0])
+        if first == self._space and (is_attached or not word[0].isalnum()):
+            pieces = pieces[1:] or pieces
+        elif is_attached and first[0] == self._space:
+            pieces[0] = self._tokenizer.token_to_id(first[1:]) or pieces[0]
+        return pieces[:WORD_PIECES]
+
+    def _encode(self, word: str) -> list[int]:
+        return self._tokenizer.encode(f" {word}", add_special_tokens=False).ids or [self._unknown]
 
 
 def read_tokenizer(files: ModelFiles, config: dict[str, Any]) -> str:

@@ -4,7 +4,20 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-_EXTRA_MODULES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
+_READING_MODULES = ("huggingface_hub", "safetensors", "tokenizers")
+_EXTRA_MODULES = (*_READING_MODULES, "onnx", "onnxruntime")
+
+
+def embeddings_class() -> Any:
+    """`Embeddings`, or an error that names its extra."""
+    if missing := [module for module in _READING_MODULES if find_spec(module) is None]:
+        raise ValueError(
+            f"Embeddings need {', '.join(missing)}. Install spacy-nerstack with its extra "
+            '`embeddings`: run `pip install -e ".[embeddings]"` in its folder'
+        )
+    from spacy_nerstack.encoder.embeddings import Embeddings
+
+    return Embeddings
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from tokenizers import Tokenizer
 
+from spacy_nerstack.encoder.pieces import WORD_PIECES, PieceCutter
 from spacy_nerstack.sequences.batch import NOTHING, Batch, ranges
 
 WINDOW_PIECES = 200
-_WORD_CHARACTERS, _WORD_PIECES = 64, 12  # The rest of a longer word is not shown to the encoder.
 
 
 class Window(NamedTuple):
@@ -24,20 +23,10 @@ class Window(NamedTuple):
 
 class WindowCutter:
     def __init__(self, tokenizer: str, n_pieces: int, n_positions: int) -> None:
-        try:
-            self._tokenizer: Any = Tokenizer.from_str(tokenizer).compile()
-        except Exception as error:  # The library raises nothing more specific.
-            raise ValueError(f"the encoder's tokenizer is damaged ({error})") from error
-        self._marks = self._tokenizer.encode("").ids
-        self._size = min(WINDOW_PIECES, n_positions - 2)
-        if len(self._marks) != 2 or self._size < 2 * _WORD_PIECES:
+        self._cutter = PieceCutter(tokenizer, n_pieces)
+        self._marks, self._size = self._cutter.marks, min(WINDOW_PIECES, n_positions - 2)
+        if len(self._marks) != 2 or self._size < 2 * WORD_PIECES:
             raise ValueError("the encoder does not take text between two marks, as BERT does")
-        if self._tokenizer.get_vocab_size(with_added_tokens=False) > n_pieces:
-            raise ValueError("the encoder's tokenizer has more pieces than its weights")
-        unknown = (self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>"))
-        self._unknown = next((piece for piece in unknown if piece is not None), self._marks[1])
-        first = str(self._tokenizer.id_to_token(self._encode("a")[0]))[0]
-        self._space = first if first in "▁Ġ" else None  # How a piece shows a space before it.
 
     def cut(self, batch: Batch) -> list[Window]:
         """Windows of whole sentences. A longer sentence is cut, with context on both sides."""
@@ -82,20 +71,7 @@ class WindowCutter:
         )
         attached = (batch.gaps == NOTHING) & opens & np.roll(closes, 1)
         forms, form_ids = np.unique(2 * batch.word_ids + attached, return_inverse=True)
-        split = [self._split(batch.words[form // 2], form % 2) for form in forms.tolist()]
+        split = [self._cutter.split(batch.words[form // 2], form % 2) for form in forms.tolist()]
         starts = np.cumsum([0, *map(len, split)])
         places, offsets = ranges(starts[form_ids], starts[form_ids + 1])
         return np.array([piece for word in split for piece in word], np.int64)[places], offsets
-
-    def _split(self, word: str, is_attached: bool) -> list[int]:
-        """The word's pieces, of which there is at least one."""
-        pieces = self._encode(word[:_WORD_CHARACTERS])
-        first = self._tokenizer.id_to_token(pieces[0])
-        if first == self._space and (is_attached or not word[0].isalnum()):
-            pieces = pieces[1:] or pieces
-        elif is_attached and first[0] == self._space:
-            pieces[0] = self._tokenizer.token_to_id(first[1:]) or pieces[0]
-        return pieces[:_WORD_PIECES]
-
-    def _encode(self, word: str) -> list[int]:
-        return self._tokenizer.encode(f" {word}", add_special_tokens=False).ids or [self._unknown]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.features import context, lexicon, outer_span, spelling
-from spacy_nerstack.features.clusters import N_CLUSTERINGS, WordVectors
+from spacy_nerstack.features.clusters import N_CLUSTERINGS
 from spacy_nerstack.features.gazetteer import match_phrases
 from spacy_nerstack.features.resources import Resources
+from spacy_nerstack.features.word_vectors import WordVectors
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.sequences.batch import Batch
@@ -33,6 +34,7 @@ class AttributeValues(NamedTuple):
     windows: np.ndarray
     words: np.ndarray  # The word rows, as a matrix.
     caseless: np.ndarray  # For each token: its sentence lacks the contrast of case.
+    vectors: np.ndarray  # float32: a dense vector for each word row, if the model has any.
 
 
 class Attributes:
@@ -42,6 +44,7 @@ class Attributes:
         names = sorted(set(names))
         self.resources = resources
         self.upstream = upstream_names(names)
+        self.dense_width = sum(own.width for own in resources.dense_words)
         self.word_columns = _lay_out(
             *((name, 1) for name in spelling.FIXED),
             *((name, len(spelling.slices_of(name))) for name in names),
@@ -129,7 +132,13 @@ class Attributes:
 
         windows = np.empty((len(batch), 2 * WINDOW), np.uint32)
         _place_windows(getattr(batch, resources.window), word_ids, n_words, *self._widths, windows)
-        return AttributeValues(flat, windows, words, caseless)
+        dense = np.zeros((n_words + 1, self.dense_width), np.float32)
+        if self.dense_width:
+            by_word = np.hstack(
+                [own.of_words(batch.words, vectors) for own in resources.dense_words]
+            )
+            dense[:-1] = by_word if doc_folds is None else by_word[(pairs.keys >> 8) - 1]
+        return AttributeValues(flat, windows, words, caseless, dense)
 
 
 def upstream_names(attributes: Iterable[str]) -> list[str]:

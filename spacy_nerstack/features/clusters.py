@@ -5,15 +5,15 @@ looks them up. floret has no row for a word; there the nearest of a few thousand
 taken for one.
 """
 
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from spacy_nerstack.features.floret import Floret, sum_vectors
 from spacy_nerstack.features.spelling import FIRST_VALUE
+from spacy_nerstack.features.word_vectors import WordVectors, same_vectors, unit_length
 from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.kernels.simd import LANES, add_to, broadcast, load
 
@@ -21,17 +21,6 @@ SIZES = (16, 32, 64, 128, 256, 512, 1024)
 N_CLUSTERINGS = len(SIZES) + 1  # The last is the row itself, which pruned tables share out.
 _WIDTH = 64  # Principal components kept; also the branching of the two levels of prototypes.
 _MAX_SAMPLE = 30_000
-
-
-class WordVectors(NamedTuple):
-    table: np.ndarray
-    find: Callable[[Sequence[str]], np.ndarray]  # The words' rows, or -1.
-    floret: Floret | None
-
-    @property
-    def fingerprint(self) -> list[int]:
-        rows = self.table[:: len(self.table) // 4 + 1]
-        return [*self.table.shape, zlib.crc32(rows.tobytes())]
 
 
 @dataclass
@@ -60,15 +49,15 @@ class Clusters:
             wide = np.pad(table, ((0, 0), (0, -table.shape[1] % LANES))).astype(np.float32)
             _, axes = _principal_axes(sum_vectors(words, wide, vectors.floret))
             projected = wide @ axes
-            sample = _unit(sum_vectors(words, projected, vectors.floret))
+            sample = unit_length(sum_vectors(words, projected, vectors.floret))
             tree, points = _grow_tree(sample, random)
             extras: tuple[Any, ...] = (list(vectors.floret), projected, tree)
         else:
-            rows = _find_rows(vectors, words)
+            rows = vectors.rows_of(words)
             if (rows < 0).all():
                 return None
             mean, axes = _principal_axes(table[:: len(table) // _MAX_SAMPLE + 1])
-            points = _unit(_unit(table) @ axes - mean @ axes)
+            points = unit_length(unit_length(table) @ axes - mean @ axes)
             sample, extras = points[rows[rows >= 0]], ()
         codes = np.full((len(points) + 1, len(SIZES)), -1, np.int16)
         for column, size in enumerate(SIZES):
@@ -79,32 +68,15 @@ class Clusters:
         """The attribute values [words, N_CLUSTERINGS]."""
         if self.floret and self.projected is not None:
             rows = np.empty(len(words), np.int64)
-            points = _unit(sum_vectors(words, self.projected, Floret(*self.floret)))
+            points = unit_length(sum_vectors(words, self.projected, Floret(*self.floret)))
             _descend(points, self.tree, rows)
-        elif vectors is None or vectors.fingerprint != self.fingerprint:
-            raise ValueError(
-                "This model was trained with word vectors that the pipeline lacks. Give the "
-                "pipeline the same vectors, for instance with --paths.vectors."
-            )
         else:
-            rows = _find_rows(vectors, words)
+            rows = same_vectors(vectors, self.fingerprint).rows_of(words)
         return np.column_stack([self.codes[rows], rows]) + FIRST_VALUE + 1
 
 
-def _find_rows(vectors: WordVectors, words: Sequence[str]) -> np.ndarray:
-    rows = vectors.find(words)
-    missing = (rows < 0).nonzero()[0]
-    rows[missing] = vectors.find([words[i].lower() for i in missing.tolist()])
-    return rows
-
-
-def _unit(points: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
-    return (points / (lengths[:, None] + 1e-9)).astype(np.float32, copy=False)
-
-
 def _principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    points = _unit(points)
+    points = unit_length(points)
     axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))[1][:, ::-1][:, :_WIDTH]
     return points.mean(axis=0), np.pad(axes, ((0, 0), (0, _WIDTH - axes.shape[1]))).astype("f")
 

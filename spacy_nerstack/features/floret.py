@@ -22,7 +22,7 @@ class Floret(NamedTuple):
 
 
 def sum_vectors(words: Sequence[str], table: np.ndarray, floret: Floret) -> np.ndarray:
-    """The sum of the rows of each word and its n-grams. The table's width is a multiple of 16."""
+    """The sum of the rows of each word and its n-grams."""
     wrapped = [f"{floret.bow}{word}{floret.eow}" for word in words]
     text = np.frombuffer(bytearray("".join(wrapped), "utf-8"), np.uint8)
     letters = np.append(np.flatnonzero(text & 0xC0 != 0x80), len(text))
@@ -94,5 +94,9 @@ def _sum_rows(
 
 @inlined
 def _add(table: np.ndarray, rows: np.ndarray, count: int, sums: np.ndarray, word: int) -> None:
-    for lane in range(0, table.shape[1], LANES):
-        add_to(sums, word * table.shape[1] + lane, sum_of_rows(table, rows, 0, count, lane))
+    width = table.shape[1]
+    for lane in range(0, width - LANES + 1, LANES):
+        add_to(sums, word * width + lane, sum_of_rows(table, rows, 0, count, lane))
+    for column in range(width - width % LANES, width):
+        for i in range(count):
+            sums[word, column] += table[rows[i], column]

@@ -10,6 +10,7 @@ from spacy_nerstack.features.casing import CaseModel
 from spacy_nerstack.features.clusters import Clusters
 from spacy_nerstack.features.numbers import NumberMask, mask_numbers
 from spacy_nerstack.features.tables import LookupTable
+from spacy_nerstack.features.word_vectors import DenseWords, ProjectedVectors
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences.batch import LINE_BREAK, Batch, Gold
 from spacy_nerstack.sequences.copies import fingerprints
@@ -47,6 +48,8 @@ class Resources:
     word_lists: list[LookupTable] = field(default_factory=list)
     analyser: LookupTable | None = None
     clusters: Clusters | None = None
+    vectors: ProjectedVectors | None = None
+    embeddings: DenseWords | None = None
     doc_folds: DocFolds | None = None  # Never saved, since its hashes would confirm a whole text.
     # A format-1 file listed all its words. They name features, and are not saved again.
     unsaved_words: list[str] = field(default_factory=list)
@@ -79,6 +82,10 @@ class Resources:
             doc_folds=doc_folds,
             **given,
         )
+
+    @property
+    def dense_words(self) -> list[DenseWords]:
+        return [own for own in (self.vectors, self.embeddings) if own is not None]
 
     def masked(self, batch: Batch) -> Batch:
         return mask_numbers(batch, self.number_mask)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from spacy_nerstack.features import attributes, context, outer_span, spelling
 from spacy_nerstack.features.attributes import REACH, WINDOW, Attributes
@@ -141,20 +142,12 @@ def _plan(groups: list[list[list[int]]], of_names: list[list[int]]) -> Plan:
 
 
 def active_features(
-    plans: tuple[Plan, Plan],
-    flat: np.ndarray,
-    windows: np.ndarray,
-    caseless: np.ndarray,
-    dropout: float = 0.0,
-    seed: int = 0,
+    plans: tuple[Plan, Plan], flat: np.ndarray, windows: np.ndarray, caseless: np.ndarray
 ) -> ActiveFeatures:
-    """One list of keys for each window, by the second plan where it is `caseless`.
-
-    Each feature is dropped by chance `dropout`.
-    """
+    """One list of keys for each window, by the second plan where it is `caseless`."""
     keys = np.empty(len(windows) * max(len(plan.features) for plan in plans) + 1, np.int64)
     starts = np.zeros(len(windows) + 1, np.int64)
-    _list_by_case(plans, flat, windows, caseless, int(dropout * 2**16), seed, keys, starts)
+    list_by_case(plans, flat, windows, caseless, 0, 0, keys, starts)
     return ActiveFeatures(keys[: starts[-1]], starts)
 
 
@@ -178,13 +171,14 @@ def joins_words(keys: np.ndarray, templates: Sequence[str], words: Sequence[str]
     return found
 
 
+@register_jitable
 def template_number(key: Any) -> Any:
     """The number of the template that made a key, or each of an array of keys."""
     return key >> 2 * VALUE_BITS & 255
 
 
 @kernel
-def _list_by_case(
+def list_by_case(
     plans: tuple[Plan, Plan],
     flat: np.ndarray,
     windows: np.ndarray,

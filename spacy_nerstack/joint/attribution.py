@@ -35,7 +35,8 @@ class FeatureAttribution:
         templates = schema.chains[ENTITIES].templates
         strings = [*schema.resources.masked(batch).strings, *schema.labels]
         self._namer = FeatureNamer(templates, strings, schema.resources)
-        self._others = graph.other_terms(inputs) if others is None else others
+        others = graph.other_terms(inputs) if others is None else others
+        self._others = {**graph.dense_terms(inputs._replace(values=self._values)), **others}
         self._tag_names = bilou.tag_names(schema.labels)
 
     def terms(self, entity: np.ndarray, rival: np.ndarray | None) -> list[Term]:

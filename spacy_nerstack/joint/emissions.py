@@ -9,10 +9,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from spacy_nerstack.features.attributes import Attributes, AttributeValues
-from spacy_nerstack.features.clusters import WordVectors
+from spacy_nerstack.features.word_vectors import WordVectors
 from spacy_nerstack.kernels.simd import padded
-from spacy_nerstack.sequences.batch import Batch, Gold
-from spacy_nerstack.sequences.bilou import Allowed
+from spacy_nerstack.sequences.batch import Batch
 
 ENTITIES, POS = "entities", "pos"  # The names of the two chains.
 MAX_POS = 3000
@@ -33,14 +32,6 @@ class Inputs(NamedTuple):
     def with_values(self, attributes: Attributes) -> Inputs:
         """A copy with its attribute values extracted, for several layers or trials to share."""
         return self._replace(values=self.attribute_values(attributes))
-
-
-class HeldOut(NamedTuple):
-    """Annotated text that was not learnt from, ready for tagging."""
-
-    inputs: Inputs
-    allowed: Allowed
-    gold: Gold
 
 
 class BatchScores(Protocol):

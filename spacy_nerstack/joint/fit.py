@@ -1,22 +1,16 @@
-"""From annotated batches to a `Model`: count the corpus, then learn.
+"""From annotated batches to a `Model`: count the corpus, then learn. `Recipe.fit` does both."""
 
-    schema = count_corpus(config, batch, gold, settings)
-    corpus = training_batch(schema, batch, gold, settings.learner)
-    model = fit(schema, [corpus] * 3, settings)
-
-For cross-validation, extract the features once with `corpus.with_features(schema)`, and fit each
-fold on `corpus._replace(learnt=its_tokens)`.
-"""
-
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spacy_nerstack.features.attributes import CLUSTER_ATTRIBUTES
-from spacy_nerstack.features.clusters import Clusters, WordVectors
+from spacy_nerstack.features.clusters import Clusters
+from spacy_nerstack.features.numbers import NumberMask
 from spacy_nerstack.features.resources import Resources
+from spacy_nerstack.features.word_vectors import DenseWords, ProjectedVectors, WordVectors
 from spacy_nerstack.joint.emissions import Inputs
 from spacy_nerstack.joint.model import Model, WeightedPart
 from spacy_nerstack.joint.parts import EmissionPart
@@ -27,7 +21,10 @@ from spacy_nerstack.joint.training.trainer import SizeLimit, Trainer, right_tags
 from spacy_nerstack.joint.weighting import USUAL_WEIGHTS
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.documents import number_documents
 from spacy_nerstack.sequences.line_starts import LineStarts
+
+USUAL_UPDATES = 3  # The shipped configs' steps, each over the whole corpus.
 
 
 @dataclass(frozen=True)
@@ -42,11 +39,7 @@ class TrainingBatch(NamedTuple):
     inputs: Inputs
     gold: Gold
     passes: int = 1
-    learnt: np.ndarray | None = None  # For each token, whether to learn from it. None is all.
     vocabulary: frozenset[str] = frozenset()  # The words that may be saved as text.
-
-    def with_features(self, schema: GraphSchema) -> TrainingBatch:
-        return self._replace(inputs=self.inputs.with_values(schema.attributes))
 
 
 def with_pos_in_order(gold: Gold, config: GraphConfig) -> Gold:
@@ -58,26 +51,52 @@ def with_pos_in_order(gold: Gold, config: GraphConfig) -> Gold:
     return replace(gold, pos_labels=tuple(gold.pos_labels[i] for i in order), pos=numbers[gold.pos])
 
 
-def count_corpus(
-    config: GraphConfig,
-    batch: Batch,
-    gold: Gold,
-    settings: FitSettings,
-    vectors: WordVectors | None = None,
-    **tables: Any,
-) -> GraphSchema:
-    """The schema for a corpus: its labels, and the counts that features read.
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to make a model of a corpus, or of a part of it."""
 
-    `tables` are the user's `word_lists` and `analyser`, as `Resources` has them.
-    """
-    line_starts = LineStarts.learn(batch, gold)
-    lined = line_starts.apply(batch, bilou.allow_gold(batch, gold))
-    resources = Resources.count(lined, gold, line_starts=line_starts, **tables)
-    if vectors and config.attributes & set(CLUSTER_ATTRIBUTES):
-        resources.clusters = Clusters.fit(vectors, resources.masked(batch).words, settings.seed)
-    if not settings.learner.caseless_share:  # Its features for such text would stay untrained.
-        resources.case_model = None
-    return GraphSchema(config, resources, gold.labels, gold.pos_labels)
+    config: GraphConfig
+    settings: FitSettings
+    vectors: WordVectors | None = None
+    tables: Mapping[str, Any] = field(default_factory=dict)  # See `with_corpus`.
+    n_updates: int = USUAL_UPDATES
+    n_inner_levels: int = 0
+
+    def with_corpus(
+        self,
+        batch: Batch,
+        gold: Gold,
+        embeddings: Callable[[list[str]], DenseWords] | None,
+        **tables: Any,
+    ) -> Recipe:
+        """A copy with what the models of all parts of this corpus share. No label informs that.
+
+        `tables` are the user's `word_lists` and `analyser`, as `Resources` has them.
+        """
+        mask = NumberMask.fit(batch, number_documents(batch, gold.documents))
+        words, vectors = mask.apply(batch).words, self.vectors
+        if vectors:
+            tables["vectors"] = ProjectedVectors.fit(vectors, words)
+        if vectors and self.config.attributes & set(CLUSTER_ATTRIBUTES):
+            tables["clusters"] = Clusters.fit(vectors, words, self.settings.seed)
+        if embeddings:
+            tables["embeddings"] = embeddings(words)
+        return replace(self, tables=tables, n_inner_levels=count_inner_levels(gold))
+
+    def count(self, batch: Batch, gold: Gold) -> GraphSchema:
+        """The schema for a corpus: its labels, and the counts that features read."""
+        line_starts = LineStarts.learn(batch, gold)
+        lined = line_starts.apply(batch, bilou.allow_gold(batch, gold))
+        resources = Resources.count(lined, gold, line_starts=line_starts, **self.tables)
+        if not self.settings.learner.caseless_share:  # Its features would stay untrained.
+            resources.case_model = None
+        shape = gold.labels, gold.pos_labels, self.n_inner_levels
+        return GraphSchema(self.config, resources, *shape)
+
+    def fit(self, batch: Batch, gold: Gold) -> Model:
+        schema = self.count(batch, gold)
+        corpus = training_batch(schema, batch, gold, self.settings.learner, self.vectors)
+        return fit(schema, [corpus] * self.n_updates, self.settings)
 
 
 def training_batch(
@@ -94,7 +113,7 @@ def training_batch(
     if len(folds) >= resources.n_docs:
         passes = min(max(passes, learner.min_tokens // len(batch)), 3 * passes)
     vocabulary = frozenset(resources.common_strings(batch, gold.documents))
-    return TrainingBatch(Inputs(batch, vectors, folds), gold, passes, None, vocabulary)
+    return TrainingBatch(Inputs(batch, vectors, folds), gold, passes, vocabulary)
 
 
 def fit(schema: GraphSchema, batches: Iterable[TrainingBatch], settings: FitSettings) -> Model:
@@ -119,16 +138,15 @@ class Fitting:
 
     def learn(self, batch: TrainingBatch) -> float:
         """Learn from a batch, which may bring new labels. Returns the loss."""
-        inputs, gold, passes, learnt, vocabulary = batch
+        inputs, gold, passes, vocabulary = batch
         trainer = self._trainer_for(gold)
-        loss = trainer.learn(inputs, gold, passes, learnt)
+        loss = trainer.learn(inputs, gold, passes)
         if limit := self.settings.size_limit:
             trainer.limit_size(limit, slack=2)
         for learner in self._part_learners:
             right = right_tags(self.schema, inputs.batch, gold)
             right |= right_inner_tags(inputs.batch, gold, self.schema.n_inner_levels)
-            weights = token_weights(inputs.batch, gold) * (True if learnt is None else learnt)
-            learner.learn(inputs.batch, right, weights)
+            learner.learn(inputs.batch, right, token_weights(inputs.batch, gold))
         self._vocabulary |= vocabulary
         return loss
 

@@ -1,14 +1,13 @@
 """The trained factor graph, a factorial CRF over entity and POS tags: tagging a batch with it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from spacy_nerstack.features.templates import template_number
-from spacy_nerstack.joint import inference
+from spacy_nerstack.joint import dense, inference
 from spacy_nerstack.joint.emissions import (
     ENTITIES,
     POS,
@@ -57,9 +56,13 @@ class FactorGraph:
         shapes = {name: own.rows.shape[1:] for name, own in weights.items()}
         if shapes != widths or any(len(own.rows) < own.index.size for own in weights.values()):
             raise ValueError("its weights do not match its features and labels")
+        n_inputs = len(dense.SHARES) * schema.attributes.dense_width
+        if any(own.dense.shape != (n_inputs, *shapes[name]) for name, own in weights.items()):
+            raise ValueError("its weights do not match its word vectors")
         if factor_weights.shape != (schema.layout.size,):
             raise ValueError("its factors do not match its labels")
-        if not np.isfinite(np.append(factor_weights, [own.unit for own in weights.values()])).all():
+        numbers = (np.append(own.dense, own.unit) for own in weights.values())
+        if not np.isfinite(np.concatenate([factor_weights, *numbers])).all():
             raise ValueError("some of its weights are not numbers")
         self.schema, self.weights = schema, weights
         self.factors = Factors(schema.layout, factor_weights.astype(np.float32))
@@ -72,15 +75,26 @@ class FactorGraph:
 
     def scaled(self, factor: float, parts: Sequence[PartScorer] = ()) -> FactorGraph:
         """The graph with all its own weights times `factor`, beside other parts."""
-        weights = {name: replace(own, unit=own.unit * factor) for name, own in self.weights.items()}
+        weights = {name: own.scaled(factor) for name, own in self.weights.items()}
         return FactorGraph(self.schema, weights, self.factors.weights * factor, parts)
 
     def emissions(self, inputs: Inputs) -> BatchScores:
-        """The sum of the sparse features' scores and the other parts'."""
-        return sum_of([self.sparse.for_batch(inputs), *self.other_terms(inputs).values()])
+        """The sum of its own scores and the other parts'."""
+        inputs = inputs.with_values(self.schema.attributes)
+        return sum_of([self.learnt_scores(inputs), *self.other_terms(inputs).values()])
+
+    def learnt_scores(self, inputs: Inputs) -> BatchScores:
+        """The scores of its own weights: the sparse features' and the word vectors'."""
+        return sum_of([self.sparse.for_batch(inputs), *self.dense_terms(inputs).values()])
+
+    def dense_terms(self, inputs: Inputs) -> dict[str, BatchScores]:
+        if not (attributes := self.schema.attributes).dense_width:
+            return {}
+        weights = {name: own.dense for name, own in self.weights.items()}
+        return {dense.TERM: dense.dense_scores(weights, inputs.attribute_values(attributes))}
 
     def other_terms(self, inputs: Inputs) -> dict[str, BatchScores]:
-        """The scores of the parts beside the sparse features, by name."""
+        """The scores of the parts beside its own weights, by name."""
         return {name: scores for part in self._parts for name, scores in part(inputs).items()}
 
     def tag(self, inputs: Inputs, allowed: Allowed, floor: float = FLOOR) -> Tagging:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spacy_nerstack.kernels.jit import kernel
 from spacy_nerstack.lattice.candidates import (
     MAX_ENTITY_TAGS,
     Candidates,
@@ -42,14 +43,17 @@ def choose_pos(segments: np.ndarray, pos: Candidates, factors: Factors) -> Candi
     return chosen
 
 
+@kernel
 def runs_of(tokens: np.ndarray, segments: np.ndarray) -> np.ndarray:
     """Offsets into `tokens` of their unbroken runs within each segment.
 
     If the tokens that are left out are O, each run is an entity chain of its own.
     """
-    if len(tokens) == segments[-1]:
-        return segments
-    starts = np.zeros(len(tokens) + 1, np.bool_)
-    starts[1:-1] = tokens[1:] - tokens[:-1] > 1
-    starts[tokens.searchsorted(segments)] = True
-    return starts.nonzero()[0]
+    starts, count, segment = np.empty(len(tokens) + 1, np.int64), 0, 0
+    for i in range(len(tokens)):
+        is_first = i == 0 or tokens[i] > tokens[i - 1] + 1
+        while segments[segment] <= tokens[i]:
+            is_first, segment = True, segment + 1
+        starts[count], count = i, count + is_first
+    starts[count] = len(tokens)
+    return starts[: count + 1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.features import outer_span, spelling
-from spacy_nerstack.features.attributes import REACH, WINDOW, AttributeValues
+from spacy_nerstack.features.attributes import REACH, WINDOW
 from spacy_nerstack.joint.emissions import Inputs
 from spacy_nerstack.joint.schema import GraphSchema
 from spacy_nerstack.sequences.batch import Batch, ranges
@@ -31,6 +31,6 @@ def look_inside(schema: GraphSchema, inputs: Inputs, spans: np.ndarray) -> Insid
     rows = np.hstack([own, outer_span.describe_outer(spans, schema.label_values, lower)])
     windows[:, WINDOW + REACH] = len(values.flat) + rows.shape[1] * np.arange(len(tokens))
     flat = np.concatenate([values.flat, rows.ravel()])
-    inner_values = AttributeValues(flat, windows, values.words, values.caseless[tokens])
+    inner_values = values._replace(flat=flat, windows=windows, caseless=values.caseless[tokens])
     inner = Batch(batch.words, word_ids, offsets, offsets, offsets, batch.gaps[tokens])
     return Inside(Inputs(inner, values=inner_values), tokens)

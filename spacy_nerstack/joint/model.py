@@ -1,7 +1,7 @@
 """A fitted joint tagger as one value that never changes. `fit.py` makes it, `tune.py` tunes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -66,6 +66,14 @@ class Model:
         """The graph that tags: the trained one, scaled, with the parts' scores added."""
         sparse = self.trained.graph
         return sparse.scaled(self.scale, [partial(part.for_batch, sparse) for part in self.parts])
+
+    def tuned_as(self, other: Model) -> Model:
+        """A copy with the other's scale and calibration, and only as many parts as that has."""
+        parts = tuple(
+            theirs._replace(part=own.part.tuned_as(theirs.part))
+            for own, theirs in zip(self.parts, other.parts, strict=False)
+        )
+        return replace(other, trained=self.trained, parts=parts, vocabulary=self.vocabulary)
 
     def tag(self, inputs: Inputs, allowed: Allowed, floor: float) -> Tagging:
         """As `FactorGraph.tag`, with probabilities that are ready for `calibration`."""

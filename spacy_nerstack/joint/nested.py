@@ -46,7 +46,7 @@ class NestedGraph(FactorGraph):
     def tag(self, inputs: Inputs, allowed: bilou.Allowed, floor: float = FLOOR) -> Tagging:
         inputs = inputs.with_values(self.schema.attributes)
         others = list(self.other_terms(inputs).values())
-        scores = sum_of([self.sparse.for_batch(inputs), *others])
+        scores = sum_of([self.learnt_scores(inputs), *others])
         outer = self.decode(scores, allowed, inputs.batch.segments, floor)
         by_level = [outer.spans]
         for level in range(1, self.schema.n_inner_levels + 1):
@@ -55,7 +55,7 @@ class NestedGraph(FactorGraph):
                 break
             by_level.append(self._spans_inside(around, inputs, others, level, floor))
         spans, levels = merge_levels(by_level)
-        return Tagging(spans, outer.pos, levels)
+        return Tagging(spans._replace(in_entity=outer.spans.in_entity), outer.pos, levels)
 
     def _spans_inside(
         self, around: Spans, inputs: Inputs, others: Sequence[BatchScores], level: int, floor: float
@@ -65,7 +65,7 @@ class NestedGraph(FactorGraph):
         parts = [self.inner.emissions(inside.inputs)]
         parts += [scores_inside(other, inside, level) for other in others]
         allowed = bilou.allow_any(len(inside.tokens), self.schema.layout.n_tags)
-        bounds, probabilities = self.inner.decode(sum_of(parts), allowed, segments, floor).spans
+        bounds, probabilities, _ = self.inner.decode(sum_of(parts), allowed, segments, floor).spans
         owners = segments.searchsorted(bounds[:, 0], side="right") - 1
         bounds[:, :2] += (around.bounds[owners, 0] - segments[owners])[:, None]
         found = Spans(bounds, probabilities * around.probabilities[owners])

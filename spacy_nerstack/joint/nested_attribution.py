@@ -88,7 +88,7 @@ class NestedAttribution:
 
     def _span_around(self, span: np.ndarray, rival: np.ndarray | None, level: int) -> np.ndarray:
         """The likeliest one of the level above, widened if it does not hold the rival too."""
-        bounds, probabilities = self._spans
+        bounds, probabilities, _ = self._spans
         rival = span if rival is None else rival
         both = np.array([min(span[0], rival[0]), max(span[1], rival[1])])
         holds = _holds(bounds, span) & (bounds != span).any(axis=1)

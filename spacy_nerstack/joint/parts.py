@@ -43,11 +43,17 @@ class EmissionPart(Protocol):
         Where its work would gain little, it may give the scores of `stand_in` instead.
         """
 
+    def prepare(self, corpus: Batch) -> None:
+        """Do the slow work on a corpus once, for all the learners that start from this part."""
+
     def learner(self, seed: int) -> PartLearner:
         """A learner that starts from this part."""
 
     def with_shortcuts(self, search: WeightSearch, weights: Weights) -> Self:
         """A copy that has chosen on held-out data where to use a stand-in."""
+
+    def tuned_as(self, other: EmissionPart) -> Self:
+        """A copy with the shortcuts of another part of its kind."""
 
     def cache_features(self) -> AbstractContextManager[None]:
         """Inside this context, slow work on a text is kept for when that text comes again."""

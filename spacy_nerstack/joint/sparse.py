@@ -4,13 +4,13 @@ In tagging, what a word adds at each place in the window is summed once, however
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from spacy_nerstack.features.attributes import WINDOW, Attributes, AttributeValues
-from spacy_nerstack.features.templates import ActiveFeatures, Plan, Plans, list_keys
+from spacy_nerstack.features.templates import Plan, Plans, list_keys
 from spacy_nerstack.joint.emissions import BatchScores, Inputs
 from spacy_nerstack.kernels.index import KeyIndex, find_ids
 from spacy_nerstack.kernels.jit import inlined, kernel
@@ -25,18 +25,15 @@ class FeatureWeights:
 
     index: KeyIndex
     rows: np.ndarray  # float32 in training. After it, int8 multiples of `unit`.
-    unit: float = 1.0
+    unit: float
+    dense: np.ndarray  # float32: the matrix of `dense.py`. It has no rows without word vectors.
 
     @property
     def as_floats(self) -> np.ndarray:
         return self.rows * np.float32(self.unit)
 
-    def sum_rows(self, features: ActiveFeatures, scale: float = 1.0) -> np.ndarray:
-        """The score columns for each list of features."""
-        sums = np.zeros((len(features.starts) - 1, 1 + self.rows.shape[1]), np.float32)
-        rows = self.index.find(features.keys)
-        _add_rows(self.rows, self.unit * scale, rows, features.starts, sums)
-        return sums
+    def scaled(self, factor: float) -> FeatureWeights:
+        return replace(self, unit=self.unit * factor, dense=self.dense * np.float32(factor))
 
 
 @dataclass
@@ -152,11 +149,11 @@ def _add_features(
     starts, no_dropout = starts[: len(windows) * (len(plan.groups) - 1) + 1], np.int64(0)
     list_keys(plan, flat, windows, no_dropout, no_dropout, keys, starts)
     find_ids(weights.slots, keys[: starts[-1]], rows)
-    _add_rows(weights.rows, weights.unit, rows, starts, sums)
+    add_rows(weights.rows, weights.unit, rows, starts, sums)
 
 
 @kernel
-def _add_rows(
+def add_rows(
     weights: np.ndarray, unit: float, rows: np.ndarray, starts: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add each list's rows, but for -1, to the last columns of its sum. `rows` is used up.
@@ -164,6 +161,7 @@ def _add_rows(
     The rows of a block of lists are prefetched before the first is added.
     """
     width, stride, n_lists = weights.shape[1], sums.shape[1], len(starts) - 1
+    per_line = 64 // weights.itemsize
     ends, units = np.zeros(_BLOCK + 1, np.int64), broadcast(np.float32(unit))
     for first in range(0, n_lists, _BLOCK):
         size, count = min(_BLOCK, n_lists - first), np.uint64(0)
@@ -171,7 +169,8 @@ def _add_rows(
             for i in range(np.uint64(starts[first + item]), np.uint64(starts[first + item + 1])):
                 row = rows[count] = rows[i]
                 count += np.uint64(row >= 0)  # Without a branch to mispredict.
-                prefetch(weights, row * width)
+                for at in range(row * width, (row + 1) * width, per_line):
+                    prefetch(weights, at)
             ends[item + 1] = count
         for item in range(size):
             for lane in range(0, width, LANES):

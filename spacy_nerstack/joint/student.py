@@ -7,6 +7,7 @@ growing.
 """
 
 import pickle
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -14,10 +15,10 @@ from typing import IO
 
 import numpy as np
 
-from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.lexicon import CorpusCounts
 from spacy_nerstack.features.numbers import NumberMask
 from spacy_nerstack.features.resources import DocFolds, Resources, fit_case_model
+from spacy_nerstack.features.word_vectors import WordVectors
 from spacy_nerstack.joint.emissions import Inputs
 from spacy_nerstack.joint.fit import FitSettings, TrainingBatch, fit
 from spacy_nerstack.joint.model import Model
@@ -32,6 +33,7 @@ from spacy_nerstack.sequences.documents import number_documents
 BATCH_TOKENS = 200_000  # Of the teacher's text.
 PASSES = (2, 20)  # The fewest and the most. Between them, as many as make up so many tokens:
 WANTED_TOKENS = 2_000_000
+FOLD_TOKENS = 1_000_000  # The most of the teacher's text that a fold's student learns.
 RATE_SCALE = 2.0  # Of the config's rate, which is set for more passes over less text.
 GOLD_WEIGHT = 3.0
 GOLD_SHARE = 0.25  # A larger gold corpus takes turns, so that it does not slow every batch.
@@ -49,6 +51,7 @@ class StudentCorpus:
     gold: tuple[Batch, Gold] | None
     n_tokens: int = 0  # Of the teacher's text.
     _places: list[int] = field(default_factory=list)
+    _lock: threading.Lock = field(default_factory=threading.Lock)  # The folds share the file.
 
     @property
     def passes(self) -> int:
@@ -59,6 +62,12 @@ class StudentCorpus:
             self._places.append(self.file.seek(0, 2))
             pickle.dump(part, self.file)
             self.n_tokens += len(part.batch)
+
+    def for_fold(self, batch: Batch, gold: Gold) -> StudentCorpus:
+        """A copy with other gold, and with a sample of the teacher's text if there is much."""
+        stride = min(-(-self.n_tokens // FOLD_TOKENS), len(self._places))
+        sample = {"_places": self._places[::stride], "n_tokens": self.n_tokens // stride}
+        return replace(self, gold=(batch, gold), **sample)  # type: ignore[arg-type]
 
     def batches(self, random: np.random.Generator) -> Iterator[LabelledText]:
         """All the teacher's text once, in batches of about the same size."""
@@ -87,8 +96,9 @@ class StudentCorpus:
         return mixed, replace(mixed.as_gold(self.labels, covered), weights=weights)
 
     def _read(self, place: int) -> LabelledText:
-        self.file.seek(place)
-        return pickle.load(self.file)
+        with self._lock:
+            self.file.seek(place)
+            return pickle.load(self.file)
 
 
 def fit_student(
@@ -96,7 +106,7 @@ def fit_student(
     of_sample: GraphSchema,
     settings: FitSettings,
     vectors: WordVectors | None,
-    advance: Callable[[int], object],
+    advance: Callable[[int], object] = int,
 ) -> Model:
     """Fit a model to the corpus. `advance` is told of the teacher's tokens in each batch."""
     random = np.random.default_rng(settings.seed)

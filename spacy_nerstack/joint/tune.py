@@ -1,13 +1,17 @@
 """Tuning a fitted model on held-out data: how much each part counts, and the calibration."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from spacy_nerstack.joint.emissions import HeldOut
-from spacy_nerstack.joint.graph import FactorGraph, sum_of
+from spacy_nerstack.features.word_vectors import WordVectors
+from spacy_nerstack.joint.graph import sum_of
+from spacy_nerstack.joint.held_out import Fold, HeldOut
 from spacy_nerstack.joint.model import USUAL_CALIBRATION, Model, WeightedPart
 from spacy_nerstack.joint.training.nested import fit_nested_calibration
 from spacy_nerstack.joint.weighting import WeightSearch
 from spacy_nerstack.lattice.calibration import calibrated_brier_score, fit_calibration
+from spacy_nerstack.sequences.batch import Batch, Gold
 
 _MIN_SPANS = 25  # With fewer held-out entities, the weights stay as they are.
 _SCALES = (1.0, 0.7, 0.5)
@@ -15,30 +19,44 @@ _SCALES = (1.0, 0.7, 0.5)
 _MIN_GAIN = 0.005
 
 
-def tune(model: Model, held_out: HeldOut) -> Model:
-    """A copy of the model with the weights and the calibration that suit the held-out data."""
-    inputs, allowed, gold = held_out
+class DevSet(NamedTuple):
+    batch: Batch
+    gold: Gold
+
+    def tuned(self, model: Model, vectors: WordVectors | None) -> Model:
+        return tune([model], HeldOut(*self, [Fold.of(self.batch, model.schema, vectors)]))
+
+
+def tune(models: Sequence[Model], held_out: HeldOut) -> Model:
+    """The first model, with the weights and the calibration that suit each on its fold."""
+    model, (batch, gold, folds) = models[0], held_out
     if len(gold.spans) >= _MIN_SPANS and model.parts:
-        model = _weigh_parts(model, held_out)
+        model = _weigh_parts(models, held_out)
     elif len(gold.spans) >= _MIN_SPANS:
-        model = replace(model, scale=_choose_scale(model.trained.graph, held_out))
-    tagging, rest = model.graph.tag(inputs, allowed), (inputs.batch, gold, USUAL_CALIBRATION)
+        model = replace(model, scale=_choose_scale(models, held_out))
+    tagging = held_out.pooled(
+        own.tuned_as(model).graph.tag(*fold) for own, fold in zip(models, folds, strict=True)
+    )
+    rest = batch, gold, USUAL_CALIBRATION
     if tagging.levels is None:
         return replace(model, calibration=fit_calibration(tagging.spans, *rest))
     calibration, inner_correction = fit_nested_calibration(tagging, *rest)
     return replace(model, calibration=calibration, inner_correction=inner_correction)
 
 
-def _weigh_parts(model: Model, held_out: HeldOut) -> Model:
+def _weigh_parts(models: Sequence[Model], held_out: HeldOut) -> Model:
     """Add the parts to the sparse model in turn, and weigh each against all that came before."""
-    weighed = replace(model, parts=(), scale=1.0)
-    for part, *_ in model.parts:
+    weighed = replace(models[0], parts=(), scale=1.0)
+    for number, (part, *_) in enumerate(models[0].parts):
         with part.cache_features():
-            scores = sum_of(list(part.for_batch(held_out.inputs, None).values()))
-        search = WeightSearch(weighed.graph, scores, held_out)
+            scores = [
+                sum_of(list(own.parts[number].part.for_batch(fold.inputs, None).values()))
+                for own, fold in zip(models, held_out.folds, strict=True)
+            ]
+        search = WeightSearch([own.tuned_as(weighed).graph for own in models], scores, held_out)
         best = search.best_weights()
         added = WeightedPart(part, best.entities, best.pos)
-        if added.counts_only_for_entities(model.schema):
+        if added.counts_only_for_entities(weighed.schema):
             added = added._replace(part=part.with_shortcuts(search, best))
         earlier = (
             WeightedPart(p, e * best.sparse, pos * best.sparse) for p, e, pos in weighed.parts
@@ -47,18 +65,20 @@ def _weigh_parts(model: Model, held_out: HeldOut) -> Model:
     return weighed
 
 
-def _choose_scale(graph: FactorGraph, held_out: HeldOut) -> float:
+def _choose_scale(models: Sequence[Model], held_out: HeldOut) -> float:
     """The factor for all weights that gives the outermost spans the best calibrated Brier score.
 
     Training with a margin makes a chain too sure of its best path. Calibration repairs that path's
     confidence, but cannot give back what a span should have gathered from many paths that lost.
     """
-    inputs, allowed, gold = held_out
 
     def brier_score(scale: float) -> float:
-        scaled = graph.scaled(scale)
-        spans = scaled.decode(scaled.emissions(inputs), allowed, inputs.batch.segments).spans
-        return calibrated_brier_score(spans, inputs.batch, gold)
+        graphs = (model.trained.graph.scaled(scale) for model in models)
+        tagging = held_out.pooled(
+            graph.decode(graph.emissions(inputs), allowed, inputs.batch.segments)
+            for graph, (inputs, allowed) in zip(graphs, held_out.folds, strict=True)
+        )
+        return calibrated_brier_score(tagging.spans, held_out.batch, held_out.gold)
 
     scores = [brier_score(scale) for scale in _SCALES[:2]]
     if scores[1] < scores[0]:

@@ -3,45 +3,39 @@
 from dataclasses import dataclass
 from typing import Any
 
-from spacy_nerstack.features.clusters import WordVectors
+from spacy_nerstack.features.word_vectors import WordVectors
+from spacy_nerstack.joint.cross_validation import CrossValidation
 from spacy_nerstack.joint.fit import Fitting, training_batch
 from spacy_nerstack.joint.model import Model
-from spacy_nerstack.joint.training.held_out import HeldOutText
-from spacy_nerstack.joint.tune import tune
+from spacy_nerstack.joint.tune import DevSet
 from spacy_nerstack.sequences.batch import Batch, Gold
-
-_PASSES_WITHOUT_SLICE = 6
 
 
 @dataclass
 class Updates:
-    """Learns and tunes. A held-out slice of the corpus is tuned on, and after a while learnt."""
-
     fitting: Fitting
-    held_out: HeldOutText | None = None
+    held_out: DevSet | CrossValidation | None = None  # What each model is tuned on.
     latest: Model | None = None  # The last that `model` gave.
-    is_stale: bool = False  # Something was learnt since then.
-    _n_tokens_learnt: int = 0
+    is_stale: bool = False  # It lacks something that was learnt, or its tuning.
 
     def learn(self, batch: Batch, gold: Gold, vectors: WordVectors | None) -> float:
         """Learn from a batch, and return the loss."""
-        fitting, held = self.fitting, self.held_out and self.held_out.slice
-        ready = training_batch(fitting.schema, batch, gold, fitting.settings.learner, vectors)
-        loss = fitting.learn(ready._replace(learnt=~held.tokens(batch, gold)) if held else ready)
-        self.is_stale = True
-        self._n_tokens_learnt += ready.passes * len(batch)
-        if held and self._n_tokens_learnt >= _PASSES_WITHOUT_SLICE * held.corpus_size:
-            self.model(vectors)
-            self.held_out = None
-        return loss
+        if isinstance(self.held_out, CrossValidation):
+            self.held_out.start_folds()
+        schema, learner, self.is_stale = self.fitting.schema, self.fitting.settings.learner, True
+        return self.fitting.learn(training_batch(schema, batch, gold, learner, vectors))
 
     def model(self, vectors: WordVectors | None) -> Model | None:
         """The tuned model of all that has been learnt, if anything has."""
         if self.is_stale:
-            model = self.fitting.model(self.latest)
-            if self.held_out:
-                model = tune(model, self.held_out.for_tagging(model.schema, vectors))
-            self.latest, self.is_stale = model, False
+            model = self.untuned_model()
+            self.latest = self.held_out.tuned(model, vectors) if self.held_out else model
+            self.is_stale = False
+        return self.latest
+
+    def untuned_model(self) -> Model:
+        """The model as it was last tuned, which need not wait for any fold."""
+        self.latest = self.fitting.model(self.latest)
         return self.latest
 
     def __reduce_ex__(self, protocol: Any) -> Any:

@@ -1,13 +1,15 @@
 """Choosing on held-out data how much the sparse model and another part count, and what to skip."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.joint.emissions import POS, BatchScores, HeldOut
+from spacy_nerstack.joint.emissions import POS, BatchScores
 from spacy_nerstack.joint.graph import FactorGraph, Tagging
+from spacy_nerstack.joint.held_out import HeldOut
 from spacy_nerstack.lattice.calibration import calibrated_brier_score
 
 
@@ -33,47 +35,54 @@ class WeightSearch:
     and so is less swayed by a small set's accidents.
     """
 
-    def __init__(self, graph: FactorGraph, part_scores: BatchScores, held_out: HeldOut) -> None:
-        self.graph, self.held_out = graph, held_out
-        n_tokens = len(held_out.inputs.batch)
-        self._sparse, self._part = (
-            {chain: scores(chain, 0, n_tokens) for chain in graph.schema.chains}
-            for scores in (graph.emissions(held_out.inputs), part_scores)
-        )
+    def __init__(
+        self, graphs: Sequence[FactorGraph], part_scores: Sequence[BatchScores], held_out: HeldOut
+    ) -> None:
+        """There is a graph, and scores of the part, for each fold."""
+        self.graphs, self.held_out = graphs, held_out
+        self._scores = [
+            {
+                chain: [own(chain, 0, len(inputs.batch)) for own in (graph.emissions(inputs), part)]
+                for chain in graph.schema.chains
+            }
+            for graph, part, (inputs, _) in zip(graphs, part_scores, held_out.folds, strict=True)
+        ]
 
     def best_weights(self) -> Weights:
         """The weights with the best Brier score, and the POS weight with the best accuracy."""
         best, pos = _hill_climb(self._brier_score), self.held_out.gold.pos
-        if POS not in self._part or not (pos >= 0).any():
+        if POS not in self._scores[0] or not (pos >= 0).any():
             return best
         choices = (best._replace(pos=weight) for weight in _PART_WEIGHTS)
         return max(choices, key=lambda weights: np.count_nonzero(self._tag(weights).pos == pos))
 
-    def min_doubt(self, weights: Weights, doubts: np.ndarray, cost: float) -> float:
+    def min_doubt(self, weights: Weights, doubts: Sequence[np.ndarray], cost: float) -> float:
         """The doubt below which skipping loses at most the share `cost` of the part's gain."""
         full, chosen = self._brier_score(weights), 0.0
         limit = full + cost * (self._brier_score(_SPARSE_ALONE) - full)
-        for doubt in np.quantile(doubts, _SKIPPED_SHARES, method="lower").tolist():
-            if self._brier_score(weights, doubts < doubt) > limit:
+        for doubt in np.quantile(np.concatenate(doubts), _SKIPPED_SHARES, method="lower").tolist():
+            if self._brier_score(weights, [own < doubt for own in doubts]) > limit:
                 break
             chosen = doubt
         return chosen
 
-    def _tag(self, weights: Weights, skipped: np.ndarray | None = None) -> Tagging:
-        inputs, allowed, _ = self.held_out
-
-        def scores(chain: str, start: int, end: int) -> np.ndarray:
-            sparse, part = self._sparse[chain][start:end], self._part[chain][start:end]
-            part = part if skipped is None else np.where(skipped[start:end, None], sparse, part)
+    def _tag(self, weights: Weights, skipped: Sequence[np.ndarray] = ()) -> Tagging:
+        def scores(fold: int, chain: str, start: int, end: int) -> np.ndarray:
+            sparse, part = (own[start:end] for own in self._scores[fold][chain])
+            part = np.where(skipped[fold][start:end, None], sparse, part) if skipped else part
             return (
                 weights.sparse * sparse + (weights.pos if chain == POS else weights.entities) * part
             )
 
-        return self.graph.scaled(weights.sparse).decode(scores, allowed, inputs.batch.segments)
+        graphs = [graph.scaled(weights.sparse) for graph in self.graphs]
+        return self.held_out.pooled(
+            graphs[fold].decode(partial(scores, fold), allowed, inputs.batch.segments)
+            for fold, (inputs, allowed) in enumerate(self.held_out.folds)
+        )
 
-    def _brier_score(self, weights: Weights, skipped: np.ndarray | None = None) -> float:
-        inputs, _, gold = self.held_out
-        return calibrated_brier_score(self._tag(weights, skipped).spans, inputs.batch, gold)
+    def _brier_score(self, weights: Weights, skipped: Sequence[np.ndarray] = ()) -> float:
+        batch, gold, _ = self.held_out
+        return calibrated_brier_score(self._tag(weights, skipped).spans, batch, gold)
 
 
 def _hill_climb(loss: Callable[[Weights], float]) -> Weights:

@@ -53,7 +53,7 @@ def _safest_cut(
     """A token in the middle half of the range, or none if a preset entity covers all of that."""
     length = end - start
     free = bilou.allow_any(length, len(chain.states))
-    bounds, probabilities = chain_spans(
+    bounds, probabilities, _ = chain_spans(
         chain, scores(start, end), free, np.array([0, length]), 1e-4
     )
     # A cut before t costs the chance that t - 1 is in an entity, and that this goes on at t.

@@ -44,10 +44,8 @@ class EntityChain(NamedTuple):
     @classmethod
     def of(cls, transitions: np.ndarray) -> EntityChain:
         """From weights [tags, tags]. Those of illegal transitions are not read."""
-        states, *places = _places(len(transitions))
-        weights = np.append(transitions.ravel(), np.float32(-np.inf))
-        onward, inner = (np.exp(weights[some], dtype=np.float64) for some in places)
-        return cls(states, onward, onward.T.copy(), inner)
+        places = chain_places(len(transitions))
+        return cls(places.states, *exponentiate(places, transitions.astype(np.float32).ravel()))
 
 
 class TransitionCounts(NamedTuple):
@@ -56,16 +54,13 @@ class TransitionCounts(NamedTuple):
     onward: np.ndarray
     inner: np.ndarray
 
-    @classmethod
-    def zeros(cls, chain: EntityChain) -> TransitionCounts:
-        return cls(np.zeros(chain.onward.shape), np.zeros(chain.inner.shape))
 
-    def by_tags(self, chain: EntityChain) -> np.ndarray:
-        """The expected counts as [tags, tags]."""
-        n_tags = len(chain.states)
-        counts, (_, onward, inner) = np.zeros(n_tags**2 + 1), _places(n_tags)
-        counts[onward], counts[inner] = self.onward * chain.onward, self.inner * chain.inner
-        return counts[:-1].reshape(n_tags, n_tags)
+class ChainPlaces(NamedTuple):
+    """Each tag's state, and where `onward` and `inner` lie in a flat [tags, tags], or -1."""
+
+    states: np.ndarray
+    onward: np.ndarray
+    inner: np.ndarray
 
 
 class Sums(NamedTuple):
@@ -78,8 +73,7 @@ class Sums(NamedTuple):
 
 
 @functools.lru_cache(maxsize=8)
-def _places(n_tags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each tag's state, and where `onward` and `inner` lie in a flat [tags, tags], or -1."""
+def chain_places(n_tags: int) -> ChainPlaces:
     labels = np.arange(bilou.count_labels(n_tags))
     width = padded(len(labels) + 1, DOUBLE_LANES)
     tags = np.full((4, width), -1)
@@ -90,11 +84,44 @@ def _places(n_tags: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     def pairs(before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return np.where((before < 0) | (after < 0), -1, before * n_tags + after)
 
-    return (
+    return ChainPlaces(
         tags.ravel().argsort()[-n_tags:].astype(np.uint32),
         pairs(tags[1:3].reshape(-1, 1), tags[:2].ravel()),
         pairs(tags[[0, 3, 0, 3]], tags[[2, 2, 3, 3]]),
     )
+
+
+@kernel
+def exponentiate(places: ChainPlaces, transitions: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A chain's `onward`, `backward` and `inner`, from flat weights."""
+    onward, inner = _exp_at(places.onward, transitions), _exp_at(places.inner, transitions)
+    backward = np.empty_like(onward)
+    for i in range(np.uint64(len(onward))):
+        for j in range(np.uint64(len(onward))):
+            backward[i, j] = onward[j, i]
+    return onward, backward, inner
+
+
+@inlined
+def _exp_at(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    values = np.empty(places.shape)
+    for i in range(np.uint64(places.shape[0])):
+        for j in range(np.uint64(places.shape[1])):
+            values[i, j] = weights[places[i, j]] if places[i, j] >= 0 else -np.inf
+    for at in range(0, values.size, DOUBLE_LANES):
+        store(values, at, lane_exp(load(values, at)))
+    return values
+
+
+@inlined
+def add_counts(
+    places: np.ndarray, counts: np.ndarray, values: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add one array of `TransitionCounts` to a flat [tags, tags]."""
+    for i in range(np.uint64(places.shape[0])):
+        for j in range(np.uint64(places.shape[1])):
+            if places[i, j] >= 0:
+                sums[places[i, j]] += counts[i, j] * values[i, j]
 
 
 @inlined
@@ -247,7 +274,7 @@ def _count_transitions(
     onward: np.ndarray,
     inner: np.ndarray,
 ) -> None:
-    """P(i, then j) = alpha(i) * T(i, j) * ahead(j). The factor T is left to `by_tags`."""
+    """P(i, then j) = alpha(i) * T(i, j) * ahead(j). The factor T is left to `add_counts`."""
     width, flat = inner.shape[1], alpha.flat
     for state in range(2 * width):
         before = flat[row + width + state]

@@ -39,14 +39,15 @@ LOW_FLOOR = 1e-4
 class Spans(NamedTuple):
     bounds: np.ndarray  # int64 [spans, 3]: start, end (exclusive) and label number, by end.
     probabilities: np.ndarray
+    in_entity: np.ndarray = np.zeros(0)  # For each token, 1 - P(O), if a chain gave the spans.
 
     def only(self, kept: np.ndarray) -> Spans:
-        return Spans(self.bounds.compress(kept, axis=0), self.probabilities[kept])
+        return Spans(self.bounds.compress(kept, axis=0), self.probabilities[kept], self.in_entity)
 
     @classmethod
     def joined(cls, parts: Iterable[tuple[int, Spans]]) -> Spans:
         """From at least one pair of a token offset and the spans that count from there."""
-        shifted = [cls(s.bounds + np.array([at, at, 0]), s[1]) if at else s for at, s in parts]
+        shifted = [cls(s.bounds + np.array([at, at, 0]), *s[1:]) if at else s for at, s in parts]
         return cls(*map(np.concatenate, zip(*shifted, strict=True))) if shifted[1:] else shifted[0]
 
 
@@ -55,25 +56,28 @@ def chain_spans(
 ) -> Spans:
     """Every entity whose probability in the entity chain is at least `floor`."""
     return _listed(
-        len(scores), lambda spans: _chain_spans(chain, scores, allowed, segments, floor, spans)
+        len(scores),
+        len(scores),
+        lambda spans: _chain_spans(chain, scores, allowed, segments, floor, spans),
     )
 
 
 def lattice_spans(lattice: Lattice, posterior: Posterior, floor: float) -> Spans:
     """Every entity whose probability in the joint lattice is at least `floor`."""
     return _listed(
+        int(lattice.nodes[:-1, TOKEN].max()) + 1,
         len(lattice.nodes) // 2,
         lambda spans: _lattice_spans(*lattice[:2], *posterior[1:], floor, spans),
     )
 
 
-def _listed(n_tokens: int, fill: Callable[[Spans], int]) -> Spans:
+def _listed(n_tokens: int, n_expected: int, fill: Callable[[Spans], int]) -> Spans:
     """The spans that `fill` finds. It returns their number, and writes those it has room for."""
-    count = n_tokens + 64
+    count = n_expected + 64
     while True:
-        spans = Spans(np.empty((count, 3), np.int64), np.empty(count))
+        spans = Spans(np.empty((count, 3), np.int64), np.empty(count), np.zeros(n_tokens))
         if (count := fill(spans)) <= len(spans.bounds):
-            return Spans(spans.bounds[:count], spans.probabilities[:count])
+            return Spans(spans.bounds[:count], spans.probabilities[:count], spans.in_entity)
 
 
 def winners(spans: Spans, n_tokens: int) -> np.ndarray:
@@ -111,6 +115,7 @@ def _chain_spans(
         start = segments[s]
         forward_backward(chain, scores, allowed, start, segments[s + 1], sums, counts, 0.0)
         for last in range(segments[s + 1] - start):
+            spans.in_entity[start + last] = 1 - marginals[last, states[OUTSIDE]]
             if marginals[last, states[OUTSIDE]] > 1 - floor:
                 continue
             end = start + last + 1
@@ -152,6 +157,8 @@ def _lattice_spans(
             group_end += 1
             if group_end == len(mass):
                 break
+        if tag != OUTSIDE:
+            spans.in_entity[last_token] += going
         if tag == OUTSIDE or not closes(tag):
             continue
         high, token, label = group_end, last_token, label_of(tag)

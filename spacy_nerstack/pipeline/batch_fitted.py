@@ -6,11 +6,14 @@ after every minibatch would take quadratic time. `refit` counts them.
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH
 from spacy.language import Language
 from spacy.training import Example
@@ -63,6 +66,7 @@ class BatchFittedPipe(Component):
     """A subclass calls `fit_corpus` from its `initialize`."""
 
     _corpus: _TrainingCorpus | None = None
+    is_trial = False  # It is being fitted, or is tagging, without some of its corpus.
 
     def prepare_for_label(self, label: str) -> None:
         if self._corpus is not None:
@@ -135,6 +139,20 @@ class BatchFittedPipe(Component):
             self.kept_outside = kinds_outside(batch, gold)
             self._fit_with_added_labels(corpus.fit, examples, batch, gold)
             corpus.is_stale = False
+
+    @contextmanager
+    def having_learnt(self, docs: np.ndarray) -> Iterator[None]:
+        assert self._corpus is not None
+        usual, labels = (self.fitted, self.line_starts), self.labels
+        examples = list(compress(self._corpus.examples.values(), docs))
+        self.is_trial = True
+        try:
+            self._fit_with_added_labels(
+                self._corpus.fit, examples, *read_examples(examples, labels=labels)
+            )
+            yield
+        finally:
+            (self.fitted, self.line_starts), self.is_trial = usual, False
 
     def _unpack(self, data: bytes, folder: Path | None) -> Self:
         super()._unpack(data, folder)

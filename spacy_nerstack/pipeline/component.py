@@ -1,10 +1,12 @@
 """What the three components share: batching, writing, scoring and saving."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, SupportsIndex
 
+import numpy as np
 from spacy.language import Language
 from spacy.pipeline import Pipe
 from spacy.tokens import Doc
@@ -102,6 +104,21 @@ class Component(Pipe):
 
     def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
         """Tag the Docs without changing them. `floor` is the least probability of a listed span."""
+        raise NotImplementedError
+
+    def in_entity(self, docs: Sequence[Doc]) -> list[np.ndarray]:
+        """For each Doc, each token's probability of lying in any entity. Whitespace has 0."""
+        found: list[np.ndarray] = []
+        for some in _batches(docs, len(docs)):
+            prediction = self.predict(some)
+            assert prediction.spans is not None
+            reading, chances = prediction.reading, np.zeros(len(prediction.reading.iob))
+            chances[reading.token_indices] = prediction.spans.in_entity.clip(0, 1)
+            found += np.split(chances, reading.offsets[1:-1])
+        return found
+
+    def having_learnt(self, docs: np.ndarray) -> AbstractContextManager[None]:
+        """A context in which it has learnt only the marked Docs of those given to `initialize`."""
         raise NotImplementedError
 
     def get_state(self, folder: Path | None = None) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def _comparisons(
     prediction: Prediction, spans: Spans, confidences: np.ndarray, won: np.ndarray
 ) -> Iterator[SpanComparison]:
     assert prediction.calibration is not None
-    bounds, probabilities = spans
+    bounds, probabilities, _ = spans
     tokens, owners = span_tokens(bounds[:, 0], bounds[:, 1])
     outside = (1 - np.bincount(tokens, probabilities[owners])).clip(0)
     order = tokens.argsort(kind="stable")

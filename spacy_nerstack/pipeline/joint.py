@@ -1,6 +1,9 @@
 """The `nerstack_joint` component: spaCy's contract around a `joint.model.Model`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -17,16 +20,18 @@ from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.doc_io.non_words import kinds_outside
 from spacy_nerstack.doc_io.spacy_internals import require_extra_of_saved
+from spacy_nerstack.encoder.settings import embeddings_class
 from spacy_nerstack.joint.attribution import describe_model
+from spacy_nerstack.joint.cross_validation import CrossValidation
 from spacy_nerstack.joint.emissions import Inputs
-from spacy_nerstack.joint.fit import FitSettings, Fitting, count_corpus, with_pos_in_order
+from spacy_nerstack.joint.fit import FitSettings, Fitting, Recipe, with_pos_in_order
 from spacy_nerstack.joint.graph import Tagging
 from spacy_nerstack.joint.model import Model
 from spacy_nerstack.joint.nested_attribution import weigh_pairs
 from spacy_nerstack.joint.parts import EmissionPart, PartSettings
 from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
-from spacy_nerstack.joint.training.held_out import HeldOutText
 from spacy_nerstack.joint.training.problem import Learner
+from spacy_nerstack.joint.tune import DevSet
 from spacy_nerstack.joint.updates import Updates
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.defaults import Scorer
@@ -39,8 +44,12 @@ from spacy_nerstack.pipeline.explanation import (
 )
 from spacy_nerstack.pipeline.word_resources import load_analyser, load_word_lists, vectors_of
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.sequences.bilou import allow_gold
+from spacy_nerstack.sequences.document_folds import DocumentFolds
 from spacy_nerstack.sequences.line_starts import LineStarts
 from spacy_nerstack.storage import factor_graph
+
+_MANY_STEPS = 20  # A config with more takes small batches, which say nothing of its passes.
 
 
 class JointTagger(Component, TrainablePipe):
@@ -120,8 +129,13 @@ class JointTagger(Component, TrainablePipe):
         held_out: Callable[[Language], Iterable[Example]] | None = None,
         word_lists: list[str] | None = None,
         pos_lexicon: str | None = None,
+        embeddings: str | None = None,
     ) -> None:
-        """Count the corpus and start from zero weights. `update` does the learning."""
+        """Count the corpus and start from zero weights. `update` does the learning.
+
+        Confidence is calibrated on `held_out`. Without that, or if it is mostly part of the corpus,
+        it is calibrated by cross-validation.
+        """
         for label in labels or ():
             self.add_label(label)
         examples = self._with_upstream(get_examples(), nlp)
@@ -130,23 +144,46 @@ class JointTagger(Component, TrainablePipe):
         ):
             return
         batch, gold = corpus[0], with_pos_in_order(corpus[1], self.config)
-        seed = (nlp.config.interpolate()["training"].get("seed") or 0) if nlp else 0
+        training = nlp.config.interpolate()["training"] if nlp else {}
         parts = [settings.untrained() for settings in self.parts.values() if settings]
-        settings = FitSettings(self.learner, seed, parts)
-        schema = count_corpus(
-            self.config,
+        settings = FitSettings(self.learner, training.get("seed") or 0, parts)
+        recipe = Recipe(self.config, settings, vectors_of(self.vocab)).with_corpus(
             batch,
             gold,
-            settings,
-            vectors_of(self.vocab),
+            partial(embeddings_class().read, embeddings) if embeddings else None,
             word_lists=load_word_lists(word_lists, nlp),
             analyser=load_analyser(pos_lexicon),
         )
+        if 0 < training.get("max_steps", 0) < _MANY_STEPS:
+            recipe = replace(recipe, n_updates=training["max_steps"] + 1)
+        schema = recipe.count(batch, gold)
         self.fitted, self.updates = None, Updates(Fitting(schema, settings))
-        if held_out is None or nlp is None:
-            self.updates.held_out = HeldOutText.slice_of(batch, gold)
-        elif dev := self._with_upstream(held_out(nlp), nlp):
-            self.updates.held_out = HeldOutText(*self._read(dev))
+        if held_out is not None and nlp is not None:
+            if not (dev := self._with_upstream(held_out(nlp), nlp)):
+                return
+            self.updates.held_out = dev_set = DevSet(*self._read(dev))
+            if 2 * np.count_nonzero(schema.resources.folds_of(dev_set.batch)) <= len(dev):
+                return
+        split = DocumentFolds.of(batch, gold, settings.seed)
+        self.updates.held_out = (
+            CrossValidation(batch, gold, split, recipe.fit) if split.n_held else None
+        )
+        for part in parts:
+            part.prepare(schema.resources.line_starts.apply(batch, allow_gold(batch, gold)))
+
+    def having_learnt(self, docs: np.ndarray) -> AbstractContextManager[None]:
+        assert self.updates and isinstance(self.updates.held_out, CrossValidation)
+        return self._tagging_with(self.updates.held_out.start(docs))
+
+    @contextmanager
+    def _tagging_with(self, wait: Callable[[], Model]) -> Iterator[None]:
+        self.refit()
+        usual, updates = self.require_fit(), self.updates
+        self.fitted, self.updates = wait().tuned_as(usual), None
+        try:
+            yield
+        finally:
+            self.fitted, self.updates = usual, updates
 
     def update(  # type: ignore[override]
         self, examples: Iterable[Example], *, losses: dict[str, float] | None = None, **unused: Any
@@ -162,8 +199,7 @@ class JointTagger(Component, TrainablePipe):
         if (examples := list(examples)) and len((corpus := self._read(examples))[0]):
             self.kept_outside &= kinds_outside(*corpus)
             losses[self.name] += self.updates.learn(*corpus, vectors_of(self.vocab))
-            if self.fitted is None:
-                self.refit()
+            self.fitted = self.fitted or self.updates.untuned_model()
         return losses
 
     def refit(self) -> None:
@@ -216,6 +252,8 @@ class JointTagger(Component, TrainablePipe):
         super().to_disk(path)
         for key in filter(self.parts.get, self.parts):
             require_extra_of_saved(Path(path).parent, key)
+        if self.fitted and self.fitted.schema.resources.embeddings:
+            require_extra_of_saved(Path(path).parent, "embeddings")
 
     def _with_upstream(self, examples: Iterable[Example], nlp: Language | None) -> list[Example]:
         """The examples after the earlier components, which spaCy does not run in `initialize`."""

@@ -119,7 +119,7 @@ def _missed(prediction: Prediction, writer: DocWriter, asked: np.ndarray) -> Mis
     assert prediction.spans is not None and prediction.calibration is not None
     without_cutoff = writer.with_cutoff(0.0)
     spans, confidences, won = without_cutoff.decide(prediction, prediction.spans)
-    bounds, probabilities = spans
+    bounds, probabilities, _ = spans
     is_asked = (bounds == asked).all(axis=1)
     probability, confidence = (float(own[is_asked].sum()) for own in (probabilities, confidences))
     missed = MissedEntity(

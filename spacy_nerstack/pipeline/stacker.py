@@ -83,7 +83,7 @@ class TableStacker(BatchFittedPipe):
             self.members.nlp = nlp or self.members.nlp
             fitted, votes, tags = self.members.training_votes(self.config, examples, batch, gold)
             voters = self.members.voters(fitted)
-            if arff is not None:
+            if arff is not None and not self.is_trial:
                 classes, names = self.config.classes(tags), self.config.class_names(gold.labels)
                 write_arff(Path(arff), voters, votes, batch.sentences, classes, names)
             sizes = [len(voter.tags) for voter in voters]

@@ -11,11 +11,11 @@ from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.analyses import read_analyses
 from spacy_nerstack.corpus.word_lists import read_word_lists
-from spacy_nerstack.features.clusters import WordVectors
 from spacy_nerstack.features.floret import Floret
 from spacy_nerstack.features.gazetteer import word_list_table
 from spacy_nerstack.features.lexicon import analyser_table
 from spacy_nerstack.features.tables import LookupTable
+from spacy_nerstack.features.word_vectors import WordVectors
 
 
 def vectors_of(vocab: Vocab) -> WordVectors | None:
@@ -30,7 +30,7 @@ def vectors_of(vocab: Vocab) -> WordVectors | None:
     floret = None
     if vectors.mode == "floret":
         floret = Floret(*(getattr(vectors, setting) for setting in Floret._fields))
-    return WordVectors(np.asarray(vectors.data), find, floret)
+    return WordVectors(np.ascontiguousarray(vectors.data, np.float32), find, floret)
 
 
 def load_word_lists(paths: Sequence[str | Path] | None, nlp: Language | None) -> list[LookupTable]:

@@ -60,6 +60,7 @@ class Gold:
     known_inside: np.ndarray | None = None  # For each token: all its inner spans are marked.
     # For each Doc, a number that the Docs of one document share. None: each is a document.
     documents: np.ndarray | None = None
+    chosen: np.ndarray | None = None  # For each Doc: it was picked as hard, so is no fair sample.
 
     @property
     def all_spans(self) -> np.ndarray:

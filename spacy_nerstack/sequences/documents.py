@@ -16,12 +16,17 @@ MIN_DOCUMENTS = 3
 
 
 def number_documents(batch: Batch, ids: np.ndarray | None) -> np.ndarray:
-    """For each token, the number of its document. `ids` is as `Gold.documents`.
+    """For each token, the number of its document."""
+    return batch.spread(documents_of_docs(batch, ids))
+
+
+def documents_of_docs(batch: Batch, ids: np.ndarray | None) -> np.ndarray:
+    """For each Doc, the number of its document. `ids` is as `Gold.documents`.
 
     A Doc with the same words as an earlier one belongs to that one's document.
     """
     firsts = first_places(fingerprints(batch, batch.docs))
-    return batch.spread(firsts if ids is None else first_places(ids)[firsts])
+    return firsts if ids is None else first_places(ids)[firsts]
 
 
 def common_texts(

@@ -119,7 +119,7 @@ class Stacker:
         tokens, owners = bilou.span_tokens(bounds[:, 0], bounds[:, 1])
         probabilities = np.ones(len(bounds))
         np.minimum.at(probabilities, owners, chances.max(axis=1)[case_ids[tokens]])
-        return Spans(bounds, probabilities)
+        return Spans(bounds, probabilities, np.where(is_free, 1.0 - chances[case_ids, 0], 0.0))
 
     def spans_out_of_fold(self, votes: np.ndarray, batch: Batch, tags: np.ndarray) -> Spans:
         """As `spans` on the training corpus, by tables filled without each fold of it."""

@@ -1,11 +1,12 @@
 """The saved schema of the joint tagger. Every key here is part of the format.
 
     labels, pos_labels, coupling, templates: {chain: [template]}
-    chains: {chain: {keys (sorted, as differences), weights (int8), unit, squares}}
+    chains: {chain: {keys (sorted, as differences), weights (int8), unit, squares,
+                     dense (float16), dense_square}}
     factors: {weights (float16), squares}
     scale, calibration: {slope, intercept, cutoff}
     resources: {line_starts, case_model, wide_context, window, vocabulary, n_docs, number_mask,
-                corpus_words, word_lists, analyser, clusters}
+                corpus_words, word_lists, analyser, clusters, vectors, embeddings}
     inner (for nested entities only): {levels, templates, chains, factors, correction}
     KEY (for each emission part): {weights: {sparse, entities, pos}, and what `KEY.py` here saves}
 
@@ -39,6 +40,7 @@ from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice.calibration import Calibration
 from spacy_nerstack.sequences.line_starts import LineStarts
 from spacy_nerstack.storage.calibration import dump_calibration, load_calibration
+from spacy_nerstack.storage.dense_words import dump_dense_words, load_dense_words
 from spacy_nerstack.storage.number_mask import dump_number_mask, load_number_mask
 
 State = dict[str, Any]
@@ -152,6 +154,8 @@ def _dump_weights(trained: TrainedGraph) -> State:
                 "weights": weights.rows,
                 "unit": weights.unit,
                 "squares": accumulators.features[chain],
+                "dense": weights.dense.astype(np.float16),
+                "dense_square": accumulators.dense[chain],
             }
             for chain, weights in graph.weights.items()
         },
@@ -168,6 +172,7 @@ def _load_weights(state: State, schema: GraphSchema) -> TrainedGraph:
             KeyIndex(saved["keys"].astype(np.int64).cumsum()),
             saved["weights"].astype(np.int8, order="C", copy=False),
             float(saved["unit"]),
+            saved.get("dense", saved["weights"][:0]).astype(np.float32, order="C"),
         )
         for chain, saved in state["chains"].items()
     }
@@ -175,7 +180,8 @@ def _load_weights(state: State, schema: GraphSchema) -> TrainedGraph:
     squares = {chain: saved["squares"] for chain, saved in state["chains"].items()}
     if any(squares[chain].shape != own.rows.shape[:1] for chain, own in weights.items()):
         raise ValueError("its step sizes do not match its weights")
-    return TrainedGraph(graph, Accumulators(squares, state["factors"]["squares"]))
+    dense = {chain: float(saved.get("dense_square", 0)) for chain, saved in state["chains"].items()}
+    return TrainedGraph(graph, Accumulators(squares, state["factors"]["squares"], dense))
 
 
 def _from_version_1(state: State) -> State:
@@ -242,6 +248,7 @@ def _dump_resources(resources: Resources, vocabulary: frozenset[str]) -> State:
         "corpus_words": _dump_table(resources.corpus_words),
         "word_lists": list(map(_dump_table, resources.word_lists)),
         "analyser": resources.analyser and _dump_table(resources.analyser),
+        **dump_dense_words(resources),
         "clusters": clusters
         and {
             "fingerprint": clusters.fingerprint,
@@ -269,6 +276,7 @@ def _load_resources(state: State) -> Resources:
         and Clusters(
             *(clusters[k] for k in ("fingerprint", "codes", "floret", "projected", "tree"))
         ),
+        **load_dense_words(state),
         unsaved_words=state.get("unsaved_words", []),
     )
 

@@ -66,6 +66,4 @@ def convert_splits(
         with atomic_output(folder / f"{split}.spacy", is_ours=is_unedited) as draft:
             save_docs(data.docs(), draft)
         show(f"{split}: {describe(data.texts)}")
-    return (
-        {"@tokenizers": FINE_TOKENIZER} if train.shortfall else dict(nlp.config["nlp"]["tokenizer"])
-    )
+    return train.choice.block or dict(nlp.config["nlp"]["tokenizer"])

@@ -17,6 +17,7 @@ from spacy_nerstack.doc_io.retokenizing import need_tokenizing
 from spacy_nerstack.doc_io.scoring import in_gold_text
 from spacy_nerstack.doc_io.spacy_internals import strings_of
 from spacy_nerstack.doc_io.stored_docs import with_entities_of_groups
+from spacy_nerstack.evaluation.metrics import count_phrases
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.tasks.tagger import Entities, Tagger
 
@@ -54,14 +55,21 @@ class GoldCorpus:
         self, tagger: Tagger, cutoff: float | None = None, rename: Callable[[str], str] = str
     ) -> Outcome:
         """Tag the texts and judge the entities. `rename` gives them the annotation's labels."""
-        docs = self.unannotated(tagger.nlp)
+        docs = tagger.annotate(self.unannotated(tagger.nlp), cutoff)
+        return self.judge_tagged(tagger.entities(docs).renamed(rename), docs, tagger.may_nest)
+
+    def judge_tagged(self, entities: Entities, docs: Sequence[Doc], nested: bool) -> Outcome:
+        """As `judge`, and count the gold spans that these Docs' tokens cannot give."""
         pairs = zip(self.texts, docs, strict=True)
-        n_unreachable = sum(
-            t.count_unreachable(tokens_of(doc, t.text), tagger.may_nest) for t, doc in pairs
-        )
-        docs = tagger.annotate(docs, cutoff)
-        outcome = self.judge(tagger.entities(docs).renamed(rename), docs)
-        return replace(outcome, n_unreachable=n_unreachable)
+        n_unreachable = sum(t.count_unreachable(tokens_of(doc, t.text), nested) for t, doc in pairs)
+        return replace(self.judge(entities, docs), n_unreachable=n_unreachable)
+
+    def counts(self, outcome: Outcome, groups: np.ndarray) -> np.ndarray:
+        """[groups, 3]: the correct, predicted and gold entities, given the group of each Doc."""
+        by_doc = count_phrases(replace(outcome, sentences=self.reading.batch.docs), outcome.labels)
+        counts = np.zeros((groups.max() + 1, 3), np.int64)
+        np.add.at(counts, groups, by_doc.sum(axis=1))
+        return counts[np.unique(groups)]
 
     def judge(self, entities: Entities, tagged: Sequence[Doc]) -> Outcome:
         """Compare the entities found in some Docs, and those Docs' tags, with the annotation."""

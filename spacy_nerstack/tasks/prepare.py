@@ -1,7 +1,7 @@
 """From a user's annotation to `AnnotatedText`s, read once: where every command on gold starts."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,17 +17,20 @@ from spacy_nerstack.doc_io.gold import to_doc
 from spacy_nerstack.doc_io.gold_reading import Origin, read_origins, warn_of_a_list
 from spacy_nerstack.doc_io.retokenizing import Tokenizer, as_text, need_tokenizing, offsets_by
 from spacy_nerstack.doc_io.spacy_internals import save_docs
-from spacy_nerstack.doc_io.tokenizers import FineTokenizer
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZERS, FineTokenizer
 from spacy_nerstack.files.outputs import atomic_output, is_unedited
 from spacy_nerstack.pipeline.reader import print_warning, tokenizer_only
-from spacy_nerstack.tasks.tokenizer_choice import find_shortfall
+from spacy_nerstack.tasks.tokenizer_choice import TokenizerChoice
 
 
 class Prepared(NamedTuple):
     texts: list[AnnotatedText]
     vocab: Vocab
-    tokenizer: Tokenizer  # The one that was chosen.
-    shortfall: str | None = None  # What the given tokenizer does wrong, if the fine one was.
+    choice: TokenizerChoice
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.choice.tokenizer
 
     @collector_paused()
     def docs(self, texts: Sequence[AnnotatedText] | None = None) -> list[Doc]:
@@ -60,22 +63,22 @@ def prepare(
     options: ReadOptions,
     notify: Notify = print_warning,
     *,
-    may_refine: bool = False,
+    choose: Callable[[list[AnnotatedText]], TokenizerChoice] | None = None,
 ) -> Prepared:
-    """Read the annotation. With `may_refine`, take the fine tokenizer if it suits it better."""
+    """Read the annotation. `choose` may then find a tokenizer that suits it better."""
     # The fine tokenizer reads then: coarse tokens could make a sound file look all faults.
-    reader = FineTokenizer(vocab) if may_refine else tokenizer
+    reader = FineTokenizer(vocab) if choose else tokenizer
     gold, parsed = read_origins(
         origins, vocab, offsets_by(reader), options, notify, number_docs=True
     )
-    texts, stock = list(map(as_text, gold)), functools.cache(offsets_by(tokenizer))
-    shortfall = find_shortfall(texts, stock, offsets_by(reader)) if may_refine else None
-    if shortfall or not may_refine:
+    texts = list(map(as_text, gold))
+    choice = choose(texts) if choose else TokenizerChoice(tokenizer)
+    if not choose or choice.block == FINE_TOKENIZERS["fine"]:
         parsed.report(notify)
-        return Prepared(texts, vocab, reader, shortfall)
-    parsed.report(notify, stock)
-    texts = [text.on_tokens(stock(text.text)) if text.is_raw else text for text in texts]
-    return Prepared(texts, vocab, tokenizer)
+        return Prepared(texts, vocab, choice)
+    parsed.report(notify, tokenize := functools.cache(offsets_by(choice.tokenizer)))
+    texts = [text.on_tokens(tokenize(text.text)) if text.is_raw else text for text in texts]
+    return Prepared(texts, vocab, choice)
 
 
 @collector_paused()

@@ -43,7 +43,7 @@ def describe_scores(outcome: Outcome) -> str:
         [name, *(f"{100 * share:.1f}" for share in scores[:3]), f"{scores.n_gold:,}"]
         for name, scores in [*label_scores(outcome).items(), ("All", phrase_scores(outcome))]
     ]
-    header = ("Label", "Precision", "Recall", "F1", "In dev")
+    header = ("Label", "Precision", "Recall", "F1", "Entities")
     text = table(rows, header=header, divider=True, aligns=("l", "r", "r", "r", "r"), max_col=80)
     lines = [text.rstrip()]
     if (recall := inner_recall(outcome)) is not None:

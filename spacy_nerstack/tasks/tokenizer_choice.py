@@ -1,22 +1,128 @@
-"""Choosing between a language's tokenizer and the fine one, by which can reach the annotation."""
+"""Choosing among a language's tokenizer and the fine ones.
 
-from collections.abc import Sequence
-from typing import Any
+The one that reaches the annotation is taken, unless another has a clearly better held-out F1.
+"""
 
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import spacy
 from spacy.language import Language
+from thinc.api import Config
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
-from spacy_nerstack.corpus.tokens import Tokenize
+from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.corpus.tokens import Tokenize, Tokens
 from spacy_nerstack.doc_io.lexemes import FAST_LEXEMES
+from spacy_nerstack.doc_io.retokenizing import Tokenizer, offsets_by
+from spacy_nerstack.doc_io.tokenizers import (
+    FINE_TOKENIZERS,
+    SPLIT_ELISIONS,
+    FineTokenizer,
+    create_split_elisions,
+)
+from spacy_nerstack.evaluation.cross_validated import f1_gain, f1_of
 from spacy_nerstack.pipeline.reader import tokenizer_only
+from spacy_nerstack.tasks.tokenizer_trial import TokenizerTrial
 
 _CALLBACKS = ("before_creation", "after_creation", "after_pipeline_creation", "before_init")
-# Gold tokens carry parts of speech and sentences, so they are given up only for a clear gain.
+# A capital marks a name such as Niccolo', unless the word is as short as L' or Qu'.
+_ELISION = re.compile(r"\b([a-zà-ÿ]{1,8}|[A-Z][a-z]?)['’](?= ?[^\W_])")
 _MIN_GAIN_OVER_GOLD_TOKENS = 0.01
 _SAMPLE_TOKENS = 30_000
 # The wrong kind of tokens costs more accuracy than losing this share of the spans does.
 _NEGLIGIBLE = 0.002
 _MIN_TOKENS_SAVED = 0.02
+
+
+class TokenizerChoice(NamedTuple):
+    tokenizer: Tokenizer
+    block: dict[str, Any] | None = None  # For [nlp.tokenizer], if it is not the language's.
+    elisions: Sequence[str] = ()  # What the language's has been made to split off.
+    reason: str = ""  # For the user, unless there was nothing to choose.
+
+    def applied_to(self, config: Config) -> Config:
+        config = config.copy()
+        if self.block:
+            config["nlp"]["tokenizer"] = self.block
+        elif self.elisions:
+            callback = {"@callbacks": SPLIT_ELISIONS, "words": list(self.elisions)}
+            config.setdefault("initialize", {})["before_init"] = callback
+        return config
+
+
+def choose_tokenizer(texts: Sequence[AnnotatedText], nlp: Language) -> TokenizerChoice:
+    """`nlp` has its stock tokenizer, which may be taught elision. Raw texts have fine tokens."""
+    if elisions := _unsplit_elisions(texts, nlp):
+        create_split_elisions(elisions)(nlp)
+    choices = {"language": TokenizerChoice(nlp.tokenizer, None, elisions)} | {
+        name: TokenizerChoice(FineTokenizer(nlp.vocab, "whole_ids" in block), block)
+        for name, block in FINE_TOKENIZERS.items()
+    }
+    tokenize = {name: offsets_by(choice.tokenizer) for name, choice in choices.items()}
+    shortfall = find_shortfall(texts, tokenize["language"], tokenize["fine"])
+    best = usual = "fine" if shortfall else "language"
+    counts = _measure([text for text in texts if text.has_spacing], tokenize, usual, nlp)
+    # Gold tokens carry parts of speech and sentences, so they are given up only for a clear gain.
+    n_errors = 1 if usual == "fine" or all(text.is_raw for text in texts) else 2
+    for name, own in counts.items():
+        gain, error = f1_gain(own, counts[usual])
+        if gain > n_errors * error and f1_of(own) > f1_of(counts[best]):
+            best = name
+    reasons = (
+        [f"the tokens of {nlp.lang!r} {shortfall}"] if shortfall and best != "language" else []
+    )
+    if elisions and best == "language":
+        reasons.append(
+            f"it splits after {', '.join(word + "'" for word in elisions)} as the data does"
+        )
+    if counts:
+        scores = ", ".join(f"{name} {100 * f1_of(own):.1f}" for name, own in counts.items())
+        reasons.append(f"held-out F1 in a quick trial: {scores}")
+    reason = f"Tokenizer: {best} ({'; '.join(reasons)}). --tokenizer sets another."
+    return choices[best]._replace(reason=reason if reasons else "")
+
+
+def _measure(
+    texts: Sequence[AnnotatedText], tokenize: Mapping[str, Tokenize], usual: str, nlp: Language
+) -> dict[str, np.ndarray]:
+    """The trial's counts for each tokenizer whose tokens differ from those before it."""
+    trial, tokens = TokenizerTrial(texts, nlp.vocab), dict[str, list[Tokens]]()
+    for name in dict.fromkeys([usual, *tokenize]):
+        own = [tokenize[name](text.text) for text in trial.sample]
+        if all(_differ(own, other) for other in tokens.values()):
+            tokens[name] = own
+    if len(tokens) < 2 or not any(text.spans for text in trial.sample):
+        return {}
+    started = {name: trial.start(own) for name, own in tokens.items()}
+    return {name: wait() for name, wait in started.items() if wait} if started[usual] else {}
+
+
+def _differ(first: Sequence[Tokens], second: Sequence[Tokens]) -> bool:
+    changed = (
+        set(a.starts).symmetric_difference(b.starts) for a, b in zip(first, second, strict=True)
+    )
+    return sum(map(len, changed)) > _NEGLIGIBLE * sum(map(len, first))
+
+
+def _unsplit_elisions(texts: Sequence[AnnotatedText], nlp: Language) -> list[str]:
+    """The words after whose apostrophe the gold cuts, as in l' eau, and the tokenizer does not."""
+    if (
+        not isinstance(nlp.tokenizer, spacy.tokenizer.Tokenizer)
+        or nlp.config["initialize"]["before_init"]
+    ):
+        return []
+    found = {
+        match[1].lower()
+        for text in texts
+        if not text.is_raw
+        for match in _ELISION.finditer(text.text)
+        if text.tokens.fits(LabelledRange(*match.span(), ""))
+        and len(text.tokens.touching(LabelledRange(*match.span(), ""))) == 1
+    }
+    return sorted(word for word in found if len(nlp.tokenizer(f"{word}'Ama")[0]) != len(word) + 1)
 
 
 def has_stock_tokenizer(nlp: Language) -> bool:

@@ -104,7 +104,7 @@ def read_rows(
         item = items.setdefault(key, SpannedText(line, text, [], may_be_unread=True))
         item.quotes_every_mention = not has_offsets
         if MARK_KEY in names and (mark := cell(row, names.index(MARK_KEY))):
-            marks[key], item.may_be_unread = mark, False
+            marks[key], item.may_be_unread, item.is_chosen = mark, False, True
         for group in groups:
             item.spans += _spans(row, line, item.text, group, names)
     _use_usual_spellings(list(items.values()), findings)

@@ -26,7 +26,12 @@ from spacy_nerstack.corpus.formats.unsupported import EXPECTED
 from spacy_nerstack.corpus.options import ReadOptions, plain_name
 from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.spanned_text import SpannedText
-from spacy_nerstack.corpus.suggestions import MARK_KEY, screen_suggestion, suggested_from
+from spacy_nerstack.corpus.suggestions import (
+    MARK_KEY,
+    screen_suggestion,
+    suggested_from,
+    was_suggested,
+)
 
 _DOCCANO, _PRODIGY, _LABEL_STUDIO = "doccano", "Prodigy", "Label Studio"
 _USUAL_KEYS = (*SPAN_KEYS, *TAG_KEYS)
@@ -237,6 +242,7 @@ def _read_spans(
             # These tools export a text only with the answer of a person who saw it.
             item.is_submitted = tool in (_PRODIGY, _LABEL_STUDIO) or "responses" in names[0]
             item.document = suggested_from(record)
+            item.is_chosen = was_suggested(record)
             item.keep_copy = record.get("keep_copy") is True
             if not item.is_submitted:
                 is_marked = MARK_KEY in (first_of(record, ("meta",), dict) or ())

@@ -14,17 +14,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spacy_nerstack.features.templates import ActiveFeatures, template_number
+from spacy_nerstack.features.templates import template_number
 from spacy_nerstack.joint.sparse import FeatureWeights
+from spacy_nerstack.joint.training.scorer import ActiveRows
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.kernels.jit import kernel
-from spacy_nerstack.kernels.simd import LANES, add_to, aligned_rows, broadcast, load, prefetch
+from spacy_nerstack.kernels.products import add_products
+from spacy_nerstack.kernels.simd import (
+    LANES,
+    add_to,
+    aligned_rows,
+    broadcast,
+    lane_sum,
+    load,
+    prefetch,
+)
 from spacy_nerstack.lattice.factors import UNUSED
-from spacy_nerstack.sequences.batch import ranges
 
 EPSILON = 0.1
 # The norms of a token's gradient above which it changes rows, and above which it adds rows.
 MIN_NORM_TO_STEP, MIN_NORM_TO_ADD = 0.1, 0.5
+_NEGLIGIBLE = 1e-4  # Of one tag's gradient.
 SMALLEST_SAVED = 0.12  # A feature with no larger weight is left out of the model.
 
 
@@ -33,6 +43,7 @@ class Accumulators(NamedTuple):
 
     features: dict[str, np.ndarray]  # By chain: uint8, for each row of weights.
     factors: np.ndarray
+    dense: dict[str, float]  # By chain.
     inner: Any = None  # The Accumulators of a nested graph's inner layer.
 
 
@@ -40,6 +51,14 @@ class _Rows(NamedTuple):
     weights: np.ndarray
     drift: np.ndarray
     squares: np.ndarray  # One for each row.
+
+
+class Changes(NamedTuple):
+    """What a step made of the gradient of some scored tokens."""
+
+    squared_norms: np.ndarray  # For each of them.
+    tokens: np.ndarray  # The places of those that move weights.
+    rows: np.ndarray  # For each of these: the gradient of a row of weights.
 
 
 class SparseAdaGrad:
@@ -50,31 +69,31 @@ class SparseAdaGrad:
         weights: FeatureWeights,
         squares: np.ndarray,
         rates: np.ndarray,
-        sharing: np.ndarray | None,
+        sharing: np.ndarray,
     ) -> None:
-        """`rates` is by template. `sharing` maps a gradient over score columns to a row's."""
+        """`rates` is by template. `sharing` maps a gradient over score columns to a row's,
+        unless it is empty.
+        """
         self.weights, self.rates, self.sharing = weights, rates, sharing
         self._rows = _Rows(weights.rows, np.zeros_like(weights.rows), squares)
 
     def step(
-        self, features: ActiveFeatures, gradient: np.ndarray, averaging_weight: float
-    ) -> np.ndarray:
-        """Follow `gradient`, [tokens, score columns]. Returns each token's squared norm."""
-        squared_norms = np.einsum("ij,ij->i", gradient, gradient)
-        tokens = (squared_norms > MIN_NORM_TO_STEP**2).nonzero()[0]
-        places, starts = ranges(features.starts[tokens], features.starts[tokens + 1])
-        keys, index, norms = features.keys[places], self.weights.index, squared_norms[tokens]
-        rows = index.find(keys)
-        may_add = (norms > MIN_NORM_TO_ADD**2).repeat(starts[1:] - starts[:-1])
-        new = ((rows < 0) & may_add).nonzero()[0]
-        rows[new] = index.add(keys[new])
+        self,
+        features: ActiveRows,
+        gradient: np.ndarray,
+        scored: np.ndarray,
+        averaging_weight: float,
+    ) -> Changes:
+        """Follow the rows `scored` of `gradient`, whose columns are the score columns."""
+        *found, new = _list_changes(features, gradient, scored, self.sharing)
+        changes, index = Changes(*found), self.weights.index
+        if len(new):
+            features.rows[new] = index.add(features.keys[new])
         if index.size > len(self._rows.squares):
-            self._rows = _Rows(*(_grown(array, 2 * index.size) for array in self._rows))
+            self._rows = _Rows(*(_grown(array, 4 * index.size) for array in self._rows))
             self.weights.rows = self._rows.weights
-        changes = gradient[tokens, 1:] if self.sharing is None else gradient[tokens] @ self.sharing
-        rates = self.rates[template_number(keys)]
-        _step_rows(self._rows, rows, starts, changes, norms, rates, averaging_weight)
-        return squared_norms
+        _step_rows(self._rows, features, changes, self.rates, averaging_weight)
+        return changes
 
     def keep_strongest(self, n_rows: int) -> None:
         """Forget all features but those with the largest weights. One may be added again later."""
@@ -102,7 +121,9 @@ class SparseAdaGrad:
         kept = kept[keys[kept].argsort()]
         unit = float(peaks.max(initial=1e-6)) / 127
         rows = [np.rint(r / unit).astype(np.int8) for r in self._averages(kept, averaging_weight)]
-        weights = FeatureWeights(KeyIndex(keys[kept]), np.concatenate(rows), unit)
+        weights = FeatureWeights(
+            KeyIndex(keys[kept]), np.concatenate(rows), unit, self.weights.dense
+        )
         return weights, compress_squares(self._rows.squares[kept])
 
     def _averages(self, rows: np.ndarray, averaging_weight: float) -> Iterator[np.ndarray]:
@@ -117,20 +138,12 @@ class FactorAdaGrad:
 
     def __init__(self, rates: np.ndarray) -> None:
         self.rates = rates
-        self.weights, self.squares, self.drift, self.gradient = np.zeros(
-            (4, len(rates)), np.float32
-        )
+        self._arrays = np.zeros((4, len(rates)), np.float32)
+        self.weights, self.squares, self.drift, self.gradient = self._arrays
 
     def step(self, averaging_weight: float) -> None:
         """Follow `gradient`, and clear it."""
-        self.gradient[UNUSED] = 0
-        places = (self.gradient != 0).nonzero()[0]
-        gradient = self.gradient[places]
-        self.gradient[places] = 0
-        self.squares[places] += gradient**2
-        change = -self.rates[places] * gradient / np.sqrt(self.squares[places] + EPSILON)
-        self.weights[places] += change
-        self.drift[places] += change * averaging_weight
+        _step_factors(self._arrays, self.rates, averaging_weight)
 
     def averaged(self, averaging_weight: float) -> tuple[np.ndarray, np.ndarray]:
         weights = self.weights - self.drift / np.float32(averaging_weight)
@@ -152,29 +165,65 @@ def _grown(array: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 @kernel
+def _list_changes(
+    features: ActiveRows, gradient: np.ndarray, scored: np.ndarray, sharing: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The fields of `Changes`, and the places of the features that are to get a row."""
+    norms, tokens = np.empty(len(scored), np.float32), np.empty(len(scored), np.int64)
+    new, n_tokens, n_new = np.empty(len(features.rows), np.int64), 0, 0
+    stride, width = gradient.shape[1], gradient.shape[1] - 1
+    for i in range(len(scored)):
+        squares = broadcast(np.float32(0))
+        for at in range(scored[i] * stride + 1, (scored[i] + 1) * stride, LANES):
+            squares = squares + load(gradient, at) * load(gradient, at)
+        norms[i] = lane_sum(squares) + gradient[scored[i], 0] ** 2
+        tokens[n_tokens], n_tokens = i, n_tokens + (norms[i] > MIN_NORM_TO_STEP**2)
+        if norms[i] > MIN_NORM_TO_ADD**2:
+            for place in range(features.starts[i], features.starts[i + 1]):
+                new[n_new], n_new = place, n_new + (features.rows[place] < 0)
+    rows = np.zeros((n_tokens, width), np.float32)
+    for i in range(n_tokens):
+        token = scored[tokens[i]]
+        if len(sharing):
+            add_products(gradient[token : token + 1], sharing, rows[i : i + 1], _NEGLIGIBLE)
+        for lane in range(0, 0 if len(sharing) else width, LANES):
+            add_to(rows, i * width + lane, load(gradient, token * stride + 1 + lane))
+    return norms, tokens[:n_tokens], rows, new[:n_new]
+
+
+@kernel
 def _step_rows(
-    table: _Rows,
-    rows: np.ndarray,
-    starts: np.ndarray,
-    changes: np.ndarray,
-    squared_norms: np.ndarray,
-    rates: np.ndarray,
-    averaging_weight: float,
+    table: _Rows, features: ActiveRows, changes: Changes, rates: np.ndarray, averaging_weight: float
 ) -> None:
-    """Move rows by AdaGrad. Token i has `changes[i]` for rows[starts[i] : starts[i + 1]], or -1."""
-    weights, drift, squares = table
-    width, ahead = weights.shape[1], 8
-    for token in range(len(changes)):
-        for i in range(starts[token], starts[token + 1]):
-            prefetch(drift, rows[min(i + ahead, len(rows) - 1)] * width)
-            prefetch(squares, rows[min(i + ahead, len(rows) - 1)])
-            row = rows[i]
-            if row < 0:
+    (weights, drift, squares), (keys, rows, starts) = table, features
+    width = weights.shape[1]
+    for number, token in enumerate(changes.tokens):
+        places = range(np.uint64(starts[token]), np.uint64(starts[token + 1]))
+        for i in places:
+            prefetch(squares, rows[i])
+            for lane in range(0, width, LANES):
+                prefetch(drift, rows[i] * width + lane)
+        for i in places:
+            if rows[i] < 0:
                 continue
-            squares[row] += squared_norms[token]
-            size = -rates[i] / math.sqrt(squares[row] + EPSILON)
+            row = np.int64(rows[i])
+            squares[row] += changes.squared_norms[token]
+            size = -rates[template_number(keys[i])] / math.sqrt(squares[row] + EPSILON)
             step, late = broadcast(np.float32(size)), broadcast(np.float32(size * averaging_weight))
             for lane in range(0, width, LANES):
-                change = load(changes, token * width + lane)
+                change = load(changes.rows, number * width + lane)
                 add_to(weights, row * width + lane, change * step)
                 add_to(drift, row * width + lane, change * late)
+
+
+@kernel
+def _step_factors(arrays: np.ndarray, rates: np.ndarray, averaging_weight: float) -> None:
+    weights, squares, drift, gradient = arrays[0], arrays[1], arrays[2], arrays[3]
+    gradient[UNUSED] = 0
+    for i in range(np.uint64(len(rates))):
+        if gradient[i]:
+            squares[i] += gradient[i] ** 2
+            change = -rates[i] * gradient[i] / math.sqrt(squares[i] + EPSILON)
+            weights[i] += change
+            drift[i] += change * averaging_weight
+            gradient[i] = 0

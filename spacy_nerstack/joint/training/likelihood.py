@@ -11,9 +11,14 @@ from spacy_nerstack.joint.training.problem import Gradient, Problem
 from spacy_nerstack.kernels.jit import inlined, kernel
 from spacy_nerstack.lattice.candidates import Emissions
 from spacy_nerstack.lattice.entity_chain import (
+    ChainPlaces,
     EntityChain,
+    Sums,
     TransitionCounts,
+    add_counts,
+    chain_places,
     count_path,
+    exponentiate,
     forward_backward,
     make_room,
 )
@@ -35,19 +40,17 @@ _RARE = 1e-5  # Nodes with a lower marginal are not counted.
 def likelihood_gradient(problem: Problem, gradient: Gradient) -> float:
     """Add the gradient, and return the loss."""
     segments, factors, layout = problem.segments, problem.factors, problem.factors.layout
-    chain = EntityChain.of(layout.transitions(factors.weights))
-    entities = {1.0: problem.free_entities, -1.0: problem.gold_entities}
-    loss = 0.0
+    free, gold = problem.free_entities, problem.gold_entities
     if problem.free_pos is None or problem.gold_pos is None:
-        runs, counts = (
-            inference.runs_of(entities[1].tokens, segments),
-            TransitionCounts.zeros(chain),
+        places, runs = chain_places(layout.n_tags), inference.runs_of(free.tokens, segments)
+        weights, of_weights = (
+            layout.transitions(own).ravel() for own in (factors.weights, gradient.factors)
         )
-        for sign, emissions in entities.items():
-            weights = sign * problem.weights
-            loss += sign * _count_chain(chain, emissions, runs, weights, counts, gradient.entities)
-        layout.transitions(gradient.factors)[:] += counts.by_tags(chain)
-        return loss
+        return _chain_gradient(
+            places, weights, (free, gold), runs, problem.weights, of_weights, gradient.entities
+        )
+    chain = EntityChain.of(layout.transitions(factors.weights))
+    entities, loss = {1.0: free, -1.0: gold}, 0.0
 
     def count(sign: float, lattice: Lattice, layout: FactorLayout) -> float:
         log_partition, nodes, edges = posterior(lattice)
@@ -67,20 +70,45 @@ def likelihood_gradient(problem: Problem, gradient: Gradient) -> float:
 
 
 @kernel
+def _chain_gradient(
+    places: ChainPlaces,
+    transitions: np.ndarray,
+    free_and_gold: tuple[Emissions, Emissions],
+    runs: np.ndarray,
+    weights: np.ndarray,
+    of_transitions: np.ndarray,
+    of_scores: np.ndarray,
+) -> float:
+    """The gradient and the loss of the entity chain by itself."""
+    onward, backward, inner = exponentiate(places, transitions)
+    chain, loss = EntityChain(places.states, onward, backward, inner), 0.0
+    counts = TransitionCounts(np.zeros(onward.shape), np.zeros(inner.shape))
+    sums = make_room(chain, runs)
+    for side in range(2):
+        sign, emissions = 1.0 - 2 * side, free_and_gold[side]
+        loss += sign * _count_chain(chain, emissions, runs, sign, weights, sums, counts, of_scores)
+    add_counts(places.onward, counts.onward, onward, of_transitions)
+    add_counts(places.inner, counts.inner, inner, of_transitions)
+    return loss
+
+
+@inlined
 def _count_chain(
     chain: EntityChain,
     emissions: Emissions,
     runs: np.ndarray,
+    sign: float,
     weights: np.ndarray,
+    sums: Sums,
     counts: TransitionCounts,
     tag_counts: np.ndarray,
 ) -> float:
     """Add the weighted expected counts of the entity chain. Returns its log partition."""
     (tokens, scores, allowed), states = emissions, chain.states
-    sums, log_partition = make_room(chain, runs), 0.0
+    log_partition = 0.0
     marginals, path = sums.marginals, np.empty(len(sums.marginals), np.int32)
     for run in range(len(runs) - 1):
-        start, end, weight = runs[run], runs[run + 1], weights[tokens[runs[run]]]
+        start, end, weight = runs[run], runs[run + 1], sign * weights[tokens[runs[run]]]
         if _find_only_path(allowed, start, path[: end - start]):  # The usual case for gold tags.
             log_partition += count_path(chain, path[: end - start], counts, weight)
             for row in range(start, end):

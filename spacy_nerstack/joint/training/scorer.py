@@ -1,4 +1,9 @@
-"""One chain's emission scores in training: under feature dropout, and skipping easy tokens."""
+"""One chain's emission scores in training: under feature dropout, and skipping easy tokens.
+
+Most tokens soon have no gradient. Such a token is skipped the next few times that it comes. The
+count is kept by a hash of its tag, word and two neighbours, so that it carries over between
+batches and between repeats of a phrase.
+"""
 
 from typing import NamedTuple
 
@@ -6,64 +11,137 @@ import numpy as np
 
 from spacy_nerstack.features.attributes import REACH, AttributeValues
 from spacy_nerstack.features.spelling import FORM
-from spacy_nerstack.features.templates import ActiveFeatures, Plans, active_features
-from spacy_nerstack.joint.sparse import FeatureWeights
+from spacy_nerstack.features.templates import Plan, list_by_case
+from spacy_nerstack.joint.sparse import FeatureWeights, add_rows
+from spacy_nerstack.kernels.index import find_ids
+from spacy_nerstack.kernels.jit import inlined, kernel
 
 SKIPPED_STEPS = 3
-EASY_GRADIENT = 1e-3
-_COUNTER_BITS = 22
+EASY_GRADIENT = 1e-2
+_COUNTER_BITS = 21
 
 
-class EasyTokenSkipper:
-    """Skips a token that had no gradient, as most soon do, the next few times that it comes.
-
-    The count is kept by a hash of the token's tag, word and two neighbours, so that it carries
-    over between batches and between repeats of a phrase.
-    """
-
-    def __init__(self) -> None:
-        self.steps_left = np.zeros(1 << _COUNTER_BITS, np.int8)
+class EasyTokens(NamedTuple):
+    # int8 [2, counters]: for steps with case, and for those without. Counter 0 stays at 0.
+    steps_left: np.ndarray
+    counters: np.ndarray  # For each token of the batch.
+    # For each token: it is skipped only with the whole run of such tokens and scored ones around
+    # it. A token that is skipped inside an entity would give its label away to the others.
+    is_tied: np.ndarray
 
     @staticmethod
-    def counters(values: AttributeValues, tags: np.ndarray, may_skip: np.ndarray) -> np.ndarray:
-        """Each token's place in `steps_left`. Place 0 stays 0, for those never skipped."""
+    def no_steps_left() -> np.ndarray:
+        return np.zeros((2, 1 << _COUNTER_BITS), np.int8)
+
+    @staticmethod
+    def counters_of(values: AttributeValues, tags: np.ndarray, may_skip: np.ndarray) -> np.ndarray:
         hashes = tags.astype(np.uint32)
         for slot in range(REACH - 1, REACH + 2):
             forms = values.flat[values.windows[:, slot] + FORM].view(np.uint32)
             hashes = (hashes + forms) * np.uint32(0x9E3779B1)
         return (hashes >> (32 - _COUNTER_BITS)) * may_skip
 
-    def is_due(self, counters: np.ndarray) -> np.ndarray:
-        return self.steps_left[counters] == 0
+    def record(
+        self, tokens: np.ndarray, scored: np.ndarray, squared_norms: np.ndarray, ignore_case: bool
+    ) -> None:
+        """Take note of a step over `tokens`, of which those at `scored` had these gradients."""
+        _count(
+            self.steps_left[int(ignore_case)],
+            self.counters,
+            tokens,
+            scored,
+            squared_norms,
+            EASY_GRADIENT**2,
+            SKIPPED_STEPS,
+        )
 
-    def update(self, counters: np.ndarray, scored: np.ndarray, squared_norms: np.ndarray) -> None:
-        steps_left = self.steps_left[counters] - 1
-        steps_left[scored] = SKIPPED_STEPS * (squared_norms < EASY_GRADIENT**2)
-        self.steps_left[counters] = steps_left
-        self.steps_left[0] = 0
+
+class ActiveRows(NamedTuple):
+    """The features of token i are at [starts[i], starts[i + 1]) in the other two arrays."""
+
+    keys: np.ndarray
+    rows: np.ndarray  # -1 for a feature that has none yet.
+    starts: np.ndarray
 
 
 class ScoredTokens(NamedTuple):
     tokens: np.ndarray  # Their places in the step, in order.
-    features: ActiveFeatures
+    features: ActiveRows
     scores: np.ndarray  # float32 [tokens, score columns]
 
 
 class TrainingScorer(NamedTuple):
-    plans: tuple[Plans, Plans]
-    weights: FeatureWeights
+    plans: tuple[Plan, Plan]
     values: AttributeValues
+    easy: EasyTokens
     dropout: float
 
     def score(
-        self, tokens: np.ndarray, scored: np.ndarray, ignore_case: bool, seed: int
+        self, weights: FeatureWeights, tokens: np.ndarray, ignore_case: bool, seed: int
     ) -> ScoredTokens:
-        """Score the batch's tokens `tokens[scored]`."""
-        tokens, values = tokens[scored], self.values
-        windows, caseless = values.windows.take(tokens, axis=0), values.caseless[tokens]
-        plans = self.plans[0].whole, self.plans[1].whole
-        features = active_features(
-            plans, values.flat, windows, caseless | ignore_case, self.dropout, seed
+        """Score those of the batch's `tokens` that are due."""
+        due, keys, rows, starts, scores = _score(
+            self, weights.index.slots, weights.rows, tokens, ignore_case, seed
         )
-        scores = self.weights.sum_rows(features, 1 / (1 - self.dropout))
-        return ScoredTokens(scored, features, scores)
+        return ScoredTokens(due, ActiveRows(keys, rows, starts), scores)
+
+
+@kernel
+def _score(
+    scorer: TrainingScorer,
+    slots: np.ndarray,
+    weights: np.ndarray,
+    tokens: np.ndarray,
+    ignore_case: bool,
+    seed: int,
+) -> tuple[np.ndarray, ...]:
+    plans, values, easy, dropout = scorer
+    due = _due(easy, tokens, ignore_case)
+    windows = np.empty((len(due), values.windows.shape[1]), np.uint32)
+    caseless, starts = np.empty(len(due), np.bool_), np.zeros(len(due) + 1, np.int64)
+    for i in range(len(due)):
+        token = np.uint64(tokens[due[i]])
+        caseless[i] = ignore_case | values.caseless[token]
+        for slot in range(np.uint64(windows.shape[1])):
+            windows[i, slot] = values.windows[token, slot]
+    keys = np.empty(len(due) * max(len(plans[0].features), len(plans[1].features)) + 1, np.int64)
+    list_by_case(plans, values.flat, windows, caseless, int(dropout * 2**16), seed, keys, starts)
+    keys, rows = keys[: starts[-1]], np.empty(starts[-1], np.int32)
+    find_ids(slots, keys, rows)
+    scores = np.zeros((len(due), 1 + weights.shape[1]), np.float32)
+    add_rows(weights, 1 / (1 - dropout), rows.copy(), starts, scores)
+    return due, keys, rows, starts, scores
+
+
+@inlined
+def _due(easy: EasyTokens, tokens: np.ndarray, ignore_case: bool) -> np.ndarray:
+    due, count, n_sure, is_run_due = np.empty(len(tokens), np.int64), 0, 0, False
+    for i in range(len(tokens)):
+        token = np.uint64(tokens[i])
+        is_due = easy.steps_left[np.int64(ignore_case), easy.counters[token]] <= 0
+        if is_due or easy.is_tied[token]:
+            due[count], count, is_run_due = i, count + 1, is_run_due or is_due
+            n_sure = count if is_run_due else n_sure
+        else:
+            count, is_run_due = n_sure, False
+    return due[:n_sure]
+
+
+@kernel
+def _count(
+    steps_left: np.ndarray,
+    counters: np.ndarray,
+    tokens: np.ndarray,
+    scored: np.ndarray,
+    squared_norms: np.ndarray,
+    limit: float,
+    n_skipped: int,
+) -> None:
+    after = np.empty(len(tokens), np.int8)  # So that a step counts once for a repeated phrase.
+    for i in range(len(tokens)):
+        after[i] = steps_left[counters[tokens[i]]] - 1
+    for i in range(len(scored)):
+        after[scored[i]] = n_skipped * (squared_norms[i] < limit)
+    for i in range(len(tokens)):
+        steps_left[counters[tokens[i]]] = after[i]
+    steps_left[0] = 0

@@ -12,6 +12,7 @@ One step (`Trainer._step`) takes a few segments, and then:
 `freeze` gives the graph of the averaged weights.
 """
 
+import random
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from spacy_nerstack.features.attributes import AttributeValues
 from spacy_nerstack.features.context import OF_LAYOUT
 from spacy_nerstack.features.numbers import shown_digits
 from spacy_nerstack.features.templates import joins_words, parse
+from spacy_nerstack.joint.dense import SHARES
 from spacy_nerstack.joint.emissions import ENTITIES, POS, Inputs, row_width
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphSchema
@@ -30,9 +32,10 @@ from spacy_nerstack.joint.training.adagrad import (
     SparseAdaGrad,
     expand_squares,
 )
+from spacy_nerstack.joint.training.dense import DenseAdaGrad
 from spacy_nerstack.joint.training.problem import Gradient, Learner, Problem
 from spacy_nerstack.joint.training.sampling import StepSampler, hide_some_context
-from spacy_nerstack.joint.training.scorer import EasyTokenSkipper, ScoredTokens, TrainingScorer
+from spacy_nerstack.joint.training.scorer import EasyTokens, ScoredTokens, TrainingScorer
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.lattice.candidates import (
     MAX_POS_TAGS,
@@ -49,7 +52,6 @@ from spacy_nerstack.sequences.bilou import OUTSIDE, Allowed
 POS_FACTOR_RATE = 1 / 15  # Of the rate of the POS chain's features.
 VECTORS_RATE = 0.65  # Clusters add many features that fire together, so each takes a smaller step.
 MISS_COST = 1.25  # Calling an entity O needs this many margins, which favours recall.
-_N_SEEDS = 2**62
 _NO_POS_COLUMNS = np.zeros((1, 2), np.int64)
 
 
@@ -69,7 +71,6 @@ class _ChainTask(NamedTuple):
     scorer: TrainingScorer
     gold: Allowed  # The tags that agree with the annotation. Set k is tag k alone.
     margins: np.ndarray  # For each of those sets, the head start that each wrong tag gets.
-    counters: np.ndarray  # Each token's place in the chain's EasyTokenSkipper.
 
     def emissions(self, tokens: np.ndarray, scored: ScoredTokens) -> list[Emissions]:
         """With any tag allowed, and with only the right ones."""
@@ -87,10 +88,16 @@ class Trainer:
         """Go on from `start`, whose labels must be the first of the schema's."""
         self.schema, self.learner = schema, learner
         self.random = np.random.default_rng(seed)
+        self._seeds = random.Random(seed)  # It is quicker for one number at a time.
         self.n_tokens = 0
         self._numbers: set[str] = set()  # The words with digits that features have seen.
         self.optimizers = {chain: self._start_chain(chain, start) for chain in schema.chains}
-        self.skippers = {chain: EasyTokenSkipper() for chain in schema.chains}
+        squares = start.accumulators.dense if start else {}
+        self.dense = {
+            chain: DenseAdaGrad(own.weights.dense, squares.get(chain, 0.0))
+            for chain, own in self.optimizers.items()
+        }
+        self.steps_left = {chain: EasyTokens.no_steps_left() for chain in schema.chains}
         self.factors = self._start_factors(start)
 
     def learn(
@@ -128,9 +135,11 @@ class Trainer:
             keys, templates = optimizer.weights.index.keys, self.schema.chains[chain].templates
             left_out = joins_words(keys, templates, list(self._numbers))
             weights[chain], squares[chain] = optimizer.averaged(total, left_out)
+            weights[chain].dense = self.dense[chain].averaged(total)
         factors, factor_squares = self.factors.averaged(total)
         graph = FactorGraph(self.schema, weights, factors)
-        return TrainedGraph(graph, Accumulators(squares, factor_squares))
+        dense = {chain: own.square for chain, own in self.dense.items()}
+        return TrainedGraph(graph, Accumulators(squares, factor_squares, dense))
 
     def _step(
         self,
@@ -140,17 +149,18 @@ class Trainer:
         doc_weights: np.ndarray,
     ) -> float:
         schema, averaging_weight = self.schema, self._averaging_weight
-        # Some steps hide letter case, which trains the features for sentences that lack it. What
-        # is easy with case is not without it, so they skip no token.
-        ignore_case = self._draw_seed() < self.learner.caseless_share * _N_SEEDS
+        # Some steps hide letter case, which trains the features for sentences that lack it.
+        ignore_case = self._seeds.random() < self.learner.caseless_share
         ignore_case &= schema.resources.case_model is not None
 
-        counters = {chain: task.counters[tokens] for chain, task in tasks.items()}
-        scored, of_scores = {}, {}
-        for chain, task in tasks.items():
-            due = (self.skippers[chain].is_due(counters[chain]) | ignore_case).nonzero()[0]
-            scored[chain] = task.scorer.score(tokens, due, ignore_case, seed := self._draw_seed())
-            of_scores[chain] = np.zeros((len(tokens), scored[chain].scores.shape[1]), np.float32)
+        scored, of_scores, dense_inputs = {}, {}, {}
+        for chain, (scorer, *_) in tasks.items():
+            weights, seed = self.optimizers[chain].weights, self._seeds.getrandbits(62)
+            due, _, scores = scored[chain] = scorer.score(weights, tokens, ignore_case, seed)
+            of_scores[chain] = np.zeros((len(tokens), scores.shape[1]), np.float32)
+            if len(weights.dense) and not ignore_case:
+                add_scores = self.dense[chain].add_scores
+                dense_inputs[chain] = add_scores(scorer.values, tokens[due], ~seed, scores)
 
         free, gold = tasks[ENTITIES].emissions(tokens, scored[ENTITIES])
         free_pos = gold_pos = None
@@ -168,16 +178,13 @@ class Trainer:
         gradient.pos[:, 0] = 0  # Score column 0 stands for no column, and has no weights.
 
         for chain, (due, features, _) in scored.items():
-            optimizer = self.optimizers[chain]
-            squared_norms = optimizer.step(features, of_scores[chain][due], averaging_weight)
-            if not ignore_case:
-                self.skippers[chain].update(counters[chain], due, squared_norms)
+            changes = self.optimizers[chain].step(features, of_scores[chain], due, averaging_weight)
+            if chain in dense_inputs:
+                self.dense[chain].step(dense_inputs[chain], changes, averaging_weight)
+            tasks[chain].scorer.easy.record(tokens, due, changes.squared_norms, ignore_case)
         self.factors.step(averaging_weight)
         self.n_tokens += len(tokens)
         return loss
-
-    def _draw_seed(self) -> int:
-        return int(self.random.integers(_N_SEEDS))
 
     @property
     def _averaging_weight(self) -> float:
@@ -199,22 +206,24 @@ class Trainer:
     def _tasks(self, values: AttributeValues, inputs: Inputs, gold: Gold) -> dict[str, _ChainTask]:
         learner, rights = self.learner, right_tags(self.schema, inputs.batch, gold)
 
-        def task(chain: str, right: Allowed, may_skip: np.ndarray) -> _ChainTask:
-            _, dropout, margin = learner.of_chain(chain)
-            plans, weights = self.schema.chains[chain].plans, self.optimizers[chain].weights
+        def task(chain: str, may_skip: np.ndarray, is_tied: np.ndarray) -> _ChainTask:
+            right, (_, dropout, margin) = rights[chain], learner.of_chain(chain)
+            cased, caseless = self.schema.chains[chain].plans
             margins = np.where(right.bonus < 0, np.float32(margin), np.float32(0))
-            may_skip = may_skip & learner.skip_easy_tokens
-            counters = EasyTokenSkipper.counters(values, right.sets, may_skip)
-            return _ChainTask(
-                TrainingScorer(plans, weights, values, dropout), right, margins, counters
+            counters = EasyTokens.counters_of(
+                values, right.sets, may_skip & learner.skip_easy_tokens
             )
+            easy = EasyTokens(self.steps_left[chain], counters, is_tied)
+            scorer = TrainingScorer((cased.whole, caseless.whole), values, easy, float(dropout))
+            return _ChainTask(scorer, right, margins)
 
-        # A token that is skipped inside an entity would give its label away to the others.
-        right = rights[ENTITIES]
-        tasks = {ENTITIES: task(ENTITIES, right, right.sets == OUTSIDE)}
+        # Skipped tokens count as O, which inside an entity would mislead the POS chain.
+        sets = rights[ENTITIES].sets
+        n_skipped_tags = 1 if POS in self.schema.chains else self.schema.layout.n_tags
+        tasks = {ENTITIES: task(ENTITIES, sets < n_skipped_tags, sets != OUTSIDE)}
         tasks[ENTITIES].margins[:, OUTSIDE] *= MISS_COST
         if POS in self.schema.chains:
-            tasks[POS] = task(POS, rights[POS], gold.pos >= 0)
+            tasks[POS] = task(POS, gold.pos >= 0, np.zeros(len(sets), np.bool_))
             tasks[POS].margins[:] += self.schema.any_pos
         return tasks
 
@@ -222,14 +231,18 @@ class Trainer:
         columns = self.schema.chains[chain].columns
         index, width = KeyIndex(), row_width(columns)
         rows, squares = np.zeros((0, width), np.float32), np.zeros(0, np.float32)
+        dense = np.zeros((len(SHARES) * self.schema.attributes.dense_width, width), np.float32)
         if start is not None and (old := start.graph.weights.get(chain)):
             index, rows = KeyIndex(old.index.keys), old.as_floats
             rows = np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
             squares = expand_squares(start.accumulators.features[chain])
-        sharing = None
+            dense[:, : old.dense.shape[1]] = old.dense
+        sharing = np.zeros((0, 0), np.float32)
         if chain == ENTITIES:
             sharing = _tag_sharing_matrix(len(columns), width, self.learner.tag_sharing)
-        return SparseAdaGrad(FeatureWeights(index, rows), squares, self._rates(chain), sharing)
+        return SparseAdaGrad(
+            FeatureWeights(index, rows, 1.0, dense), squares, self._rates(chain), sharing
+        )
 
     def _rates(self, chain: str) -> np.ndarray:
         """Marks of layout are few and often decisive, so they learn as fast as transitions."""

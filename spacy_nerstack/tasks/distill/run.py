@@ -8,7 +8,6 @@ from typing import Any
 
 import spacy
 from spacy.language import Language
-from spacy.tokens import Doc
 from spacy.util import load_meta
 from thinc.api import Config
 
@@ -18,11 +17,12 @@ from spacy_nerstack.doc_io.gold import is_nested, to_doc
 from spacy_nerstack.doc_io.retokenizing import offsets_by
 from spacy_nerstack.doc_io.saved_strings import omit_words
 from spacy_nerstack.doc_io.spacy_internals import save_docs
-from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER, FineTokenizer
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZERS, FineTokenizer
 from spacy_nerstack.evaluation.bootstrap import f1_difference
 from spacy_nerstack.files.drafts import scratch_folder
 from spacy_nerstack.files.outputs import printable
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, print_warning
+from spacy_nerstack.tasks import out_of_fold
 from spacy_nerstack.tasks.distill import label_names
 from spacy_nerstack.tasks.distill.comparison import (
     Result,
@@ -34,27 +34,40 @@ from spacy_nerstack.tasks.distill.raw_parts import write_parts
 from spacy_nerstack.tasks.distill.student import COMPONENT, SAMPLE_CHARACTERS, train_student
 from spacy_nerstack.tasks.distill.teacher_labels import TeacherLabels
 from spacy_nerstack.tasks.loading import SavedPipeline
-from spacy_nerstack.tasks.outcomes import evaluate
+from spacy_nerstack.tasks.outcomes import GoldCorpus, evaluate
 from spacy_nerstack.tasks.raw_text import RecordReader
 from spacy_nerstack.tasks.summary import describe_unseen
 from spacy_nerstack.tasks.tag.archive import RECEIPTS
 from spacy_nerstack.tasks.tag.job import TagJob
 from spacy_nerstack.tasks.tag.run import find_text, tag_to_folder
 from spacy_nerstack.tasks.tag.workers import load_pipeline
-from spacy_nerstack.tasks.tokenizer_choice import find_shortfall, has_stock_tokenizer
+from spacy_nerstack.tasks.tokenizer_choice import (
+    TokenizerChoice,
+    choose_tokenizer,
+    has_stock_tokenizer,
+)
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import (
     files_read_by,
     make_config,
     reading_pipeline,
-    with_fine_tokenizer,
 )
-from spacy_nerstack.tasks.train.data import read_data, split_data
-from spacy_nerstack.tasks.train.run import collecting_garbage_rarely, load_result, train_by_config
+from spacy_nerstack.tasks.train.cross_validation import (
+    Scoring,
+    describe_cross_validation,
+    without_dev_set,
+)
+from spacy_nerstack.tasks.train.data import DEV_SHARE, Splits, read_data, split_data
+from spacy_nerstack.tasks.train.run import (
+    collecting_garbage_rarely,
+    load_result,
+    train_by_config,
+    train_on_all,
+)
 from spacy_nerstack.tasks.training_data import LearntText
 
 TEXT_FOLDER, LABELS_FOLDER = "labelling/text", "labelling/labels"
-DEV_SHARE = 0.1
+_WHOSE = "The student's "
 _LINES = RecordReader()
 _CONFIG_NOTE = " The student is from distill: this trains on the gold alone."
 
@@ -84,6 +97,7 @@ def distill_into(
     rename: Mapping[str, str] | None = None,
     tokenizer: str = "auto",
     vectors: PathName | None = None,
+    embeddings: PathName | None = None,
     word_lists: Paths = (),
     overrides: Mapping[str, Any] | None = None,
     options: ReadOptions = DEFAULT_OPTIONS,
@@ -107,9 +121,12 @@ def distill_into(
     job = TagJob(saved := SavedPipeline(str(teacher), Path(code) if code else None))
     lang = lang or load_meta(saved.folder() / "meta.json")["lang"]
     # The teacher's training data called for its tokens, which a small sample may not show.
-    if tokenizer == "auto" and saved.config()["nlp"]["tokenizer"]["@tokenizers"] == FINE_TOKENIZER:
-        tokenizer = "fine"
-    config = make_config("ner", lang, tokenizer, vectors, word_lists, overrides or {})
+    if tokenizer == "auto":
+        own = {key: value for key, value in saved.config()["nlp"]["tokenizer"].items() if value}
+        tokenizer = next((name for name, block in FINE_TOKENIZERS.items() if block == own), "auto")
+    config = make_config(
+        "ner", lang, tokenizer, vectors, word_lists, overrides or {}, None, embeddings
+    )
     raw_paths, gold_paths, dev_paths = (as_paths(paths or ()) for paths in (raw, gold, dev))
     inputs = [saved.folder(), *raw_paths, *gold_paths, *dev_paths, *files_read_by("ner", config)]
     folder.check_folder(output, inputs)
@@ -119,30 +136,29 @@ def distill_into(
     may_refine = tokenizer == "auto" and has_stock_tokenizer(nlp)
 
     if is_annotated := bool(gold_paths or dev_paths):
-        gold_docs, dev_docs, is_fine = _read_annotation(
-            gold_paths, dev_paths, nlp, options, may_refine, tell
-        )
+        splits, choice = _read_annotation(gold_paths, dev_paths, nlp, options, may_refine, tell)
     parts = write_parts(sources, reader, _private_folder(output, TEXT_FOLDER), print_warning)
     if is_annotated:  # The teacher meets the dev set first, so that a mismatch shows early.
-        docs = [*gold_docs, *dev_docs]
+        docs = [*splits.train, *splits.dev]
         # Flat annotation asks for flat answers, whatever the teacher can give.
         overlap = "auto" if any(map(is_nested, docs)) else "longest"
-        trial = TeacherTrial(saved.load(), dev_docs, nested=overlap == "auto")
+        trial = TeacherTrial(saved.load(), splits.dev, nested=overlap == "auto")
         renamed = label_names.match_labels(trial.judge({}), docs, rename or {}, tell)
         labelled = label(renamed, overlap)
         label_names.declare_coverage(docs, labelled.entities, tell)
         of_teacher = trial.result(renamed, is_dev_from_gold=not dev_paths)
     else:
-        labelled, gold_docs = label(rename or {}, options.overlap), []
-        dev_docs, is_fine = _hold_out(labelled, nlp, may_refine, tell)
-        of_teacher = Result(None, measure_speed(saved.load(), dev_docs))
+        labelled = label(rename or {}, options.overlap)
+        splits, choice = _hold_out(labelled, nlp, may_refine, tell)
+        of_teacher = Result(None, measure_speed(saved.load(), splits.dev))
 
-    config = with_fine_tokenizer(config) if is_fine else config
-    results = {"Teacher": of_teacher, **_train(output, config, labelled, gold_docs, dev_docs, tell)}
+    config = choice.applied_to(without_dev_set(config) if splits.folds else config)
+    results, verdict = _train(output, config, labelled, splits, tell)
+    results = {"Teacher": of_teacher, **results}
     tell(describe_results(results, is_gold=is_annotated))
-    if is_annotated and (outcome := results["Student"].outcome):
-        tell("\n" + describe_unseen(outcome, LearntText(dev_docs, gold_docs), "The student's "))
-    if dev_docs is not gold_docs and _student_is_worse(results):
+    if is_annotated:
+        tell(f"\n{verdict}")
+    if splits.dev is not splits.train and _student_is_worse(results):
         tell("This teacher does harm. model-best is the gold-only model, model-last the student.")
     path = json.dumps(str(output / "model-best"), ensure_ascii=False)
     tell(f"\nLoad the pipeline with:\n\n    nlp = spacy.load({path})")
@@ -156,30 +172,30 @@ def _read_annotation(
     options: ReadOptions,
     may_refine: bool,
     show: Notify,
-) -> tuple[list[Doc], list[Doc], bool]:
-    """The gold and dev Docs, and if they chose the fine tokenizer. Without dev, gold is split."""
+) -> tuple[Splits, TokenizerChoice]:
+    """The gold and dev Docs, and their tokenizer. Without dev, the gold is cross-validated."""
     origins = list_files(gold or dev), list_files(dev) if gold and dev else []
     data, dev_texts = read_data(*origins, nlp, options, may_refine, show)
     seed = nlp.config["training"]["seed"] or 0
-    gold_docs, dev_docs = (
-        split_data(data, dev_texts, DEV_SHARE, seed, show)[:2] if gold else ([], data.docs())
+    splits = (
+        split_data(data, dev_texts, None, seed, show) if gold else Splits([], data.docs(), None)
     )
-    if not label_names.labels_in(dev_docs):
+    if not label_names.labels_in(splits.dev):
         raise ValueError(
             "The dev files have no entities. If a column holds them, pass --ner-column."
         )
-    return gold_docs, dev_docs, bool(data.shortfall)
+    return splits, data.choice
 
 
 def _hold_out(
     labelled: TeacherLabels, nlp: Language, may_refine: bool, show: Notify
-) -> tuple[list[Doc], bool]:
-    """Some of the teacher's text as the dev set, and if it chose the fine tokenizer."""
-    fine = offsets_by(FineTokenizer(nlp.vocab))
-    texts = labelled.stretches(fine, DEV_SHARE, SAMPLE_CHARACTERS)
-    if shortfall := may_refine and find_shortfall(texts, offsets_by(nlp.tokenizer), fine):
-        show(f"Tokenizer: fine, since the tokens of {nlp.lang!r} {shortfall}.")
-    return [to_doc(text, nlp.vocab) for text in texts], bool(shortfall)
+) -> tuple[Splits, TokenizerChoice]:
+    """Some of the teacher's text as the dev set, and the tokenizer that suits it."""
+    texts = labelled.stretches(offsets_by(FineTokenizer(nlp.vocab)), DEV_SHARE, SAMPLE_CHARACTERS)
+    choice = choose_tokenizer(texts, nlp) if may_refine else TokenizerChoice(nlp.tokenizer)
+    if choice.reason:
+        show(choice.reason)
+    return Splits([], [to_doc(text, nlp.vocab) for text in texts], None), choice
 
 
 def _private_folder(output: Path, name: str) -> Path:
@@ -207,33 +223,43 @@ def _run_teacher(
 
 
 def _train(
-    output: Path,
-    config: Config,
-    labelled: TeacherLabels,
-    gold: list[Doc],
-    dev: list[Doc],
-    show: Notify,
-) -> dict[str, Result]:
-    """Save the student and, if it does better, a model of the gold alone."""
+    output: Path, config: Config, labelled: TeacherLabels, splits: Splits, show: Notify
+) -> tuple[dict[str, Result], str]:
+    """Save the student and, if it does better, a model of the gold alone.
 
-    def measure(model: Path) -> Result:
-        nlp = spacy.load(model)
-        return Result(evaluate(nlp, dev), measure_speed(nlp, dev))
-
-    with folder.draft_folder(output, config, _CONFIG_NOTE) as draft:
+    Returns their results, and the student's F1 in words.
+    """
+    gold, dev, folds = splits
+    note = _CONFIG_NOTE + (folder.LEARNT_DEV_NOTE if folds else "")
+    with folder.draft_folder(output, config, note) as draft:
         best, last = (draft / name for name in folder.MODELS)
         save_docs(dev, draft / "dev.spacy")
+        results = {}
         if gold:
             save_docs(gold, draft / "train.spacy")
             with collecting_garbage_rarely():
-                train_by_config(config, draft, dev, None)
+                outcome = (
+                    train_on_all(config, draft, dev, folds, with_curve=False).outcome
+                    if folds
+                    else train_by_config(config, draft, dev, None)
+                )
+            results["Gold only"] = Result(outcome, measure_speed(spacy.load(best), dev))
             shutil.rmtree(last)
-        omit_words(train_student(config, labelled, gold, dev, draft, show)).to_disk(last)
-        results = {"Student": measure(last)} | ({"Gold only": measure(best)} if gold else {})
+        nlp = train_student(config, labelled, gold, dev, folds, draft, show)
+        omit_words(nlp).to_disk(last)
+        if folds:
+            scores = Scoring(nlp, GoldCorpus(dev), folds, with_curve=False).scores()
+            outcome, verdict = scores.outcome, describe_cross_validation(scores, folds, _WHOSE)
+        else:
+            outcome = evaluate(nlp, dev)
+            verdict = describe_unseen(outcome, LearntText(dev, gold), _WHOSE)
+        results = {"Student": Result(outcome, measure_speed(spacy.load(last), dev)), **results}
         if dev is gold or not _student_is_worse(results):
             shutil.rmtree(best, ignore_errors=True)
             shutil.copytree(last, best)
-    return results
+            if folds:
+                save_docs(scores.docs, draft / out_of_fold.FILE)
+    return results, verdict
 
 
 def _student_is_worse(results: Mapping[str, Result]) -> bool:

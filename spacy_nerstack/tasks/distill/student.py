@@ -17,13 +17,18 @@ from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
 from spacy_nerstack.doc_io.gold import to_doc
 from spacy_nerstack.doc_io.retokenizing import offsets_by, on_own_tokens
 from spacy_nerstack.doc_io.spacy_internals import save_docs
+from spacy_nerstack.joint.cross_validation import CrossValidation
 from spacy_nerstack.joint.fit import with_pos_in_order
+from spacy_nerstack.joint.model import Model
 from spacy_nerstack.joint.student import StudentCorpus, fit_student
-from spacy_nerstack.joint.tune import tune
+from spacy_nerstack.joint.tune import DevSet
+from spacy_nerstack.joint.updates import Updates
 from spacy_nerstack.pipeline.joint import JointTagger
 from spacy_nerstack.pipeline.word_resources import vectors_of
 from spacy_nerstack.sequences import bilou
+from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.copies import KnownText
+from spacy_nerstack.sequences.document_folds import DocumentFolds
 from spacy_nerstack.tasks.distill.teacher_labels import TeacherLabels
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import reading_pipeline
@@ -37,25 +42,27 @@ def train_student(
     labelled: TeacherLabels,
     gold: Sequence[Doc],
     dev: Sequence[Doc],
+    folds: DocumentFolds | None,
     draft: Path,
     show: Notify,
 ) -> Language:
-    """Train the student. `draft` holds the dev set, which calibrates it, and any gold."""
+    """Train the student, and calibrate it on `dev` or on the gold's `folds`."""
     reader = reading_pipeline(config)
     reader.remove_pipe(COMPONENT)
     nlp = _initialize(config, labelled, gold, reader, draft)
     tagger = nlp.get_pipe(COMPONENT)
-    assert isinstance(tagger, JointTagger) and tagger.updates and tagger.updates.held_out
-    fitting, held_out, vectors = (
-        tagger.updates.fitting,
-        tagger.updates.held_out,
-        vectors_of(nlp.vocab),
-    )
-    labels, annotation = tagger.labels, None
-    if gold:
-        examples = [Example(doc, doc) for doc in on_own_tokens(gold, reader.tokenizer, reader.lang)]
+    assert isinstance(tagger, JointTagger) and tagger.updates
+    fitting, labels, vectors = tagger.updates.fitting, tagger.labels, vectors_of(nlp.vocab)
+
+    def read(docs: Sequence[Doc]) -> tuple[Batch, Gold]:
+        examples = [Example(doc, doc) for doc in on_own_tokens(docs, reader.tokenizer, reader.lang)]
         batch, own = read_examples(examples, labels=labels)
-        annotation = batch, with_pos_in_order(own, tagger.config)
+        return batch, with_pos_in_order(own, tagger.config)
+
+    def fit_fold(batch: Batch, gold: Gold) -> Model:
+        return fit_student(text.for_fold(batch, gold), fitting.schema, fitting.settings, vectors)
+
+    annotation = read(gold) if gold else None
     annotated, n_copied = KnownText(read_docs([*gold, *dev]).batch), 0
     with TemporaryFile(dir=draft) as scratch:
         text = StudentCorpus(scratch, labels, np.isin(labels, list(labelled.entities)), annotation)
@@ -72,10 +79,17 @@ def train_student(
             f"Student: {text.passes} passes over {text.n_tokens:,} tokens. Left out, as they "
             f"are also in {'gold or dev' if gold else 'dev'}: {n_copied:,} tokens."
         )
+        held_out: DevSet | CrossValidation
+        if folds and annotation:
+            held_out = CrossValidation(*annotation, folds, fit_fold)
+            held_out.start_folds()
+        else:
+            held_out = DevSet(*read(dev))
         total = text.passes * text.n_tokens
         with tqdm(total=total, unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
             model = fit_student(text, fitting.schema, fitting.settings, vectors, bar.update)
-    tagger.fitted, tagger.updates = tune(model, held_out.for_tagging(model.schema, vectors)), None
+        tagger.fitted = held_out.tuned(model, vectors)
+    tagger.updates = Updates(fitting, held_out, tagger.fitted)
     return nlp
 
 

@@ -15,6 +15,14 @@ class ReportedModel:
     train: list[Path] = field(default_factory=list)  # If empty, its config may name the data.
     renames: dict[str, str] = field(default_factory=dict)  # The empty label drops an entity.
 
+    def own_dev_set(self) -> Path:
+        if not (path := self.pipeline.folder().with_name("dev.spacy")).is_file():
+            raise ValueError(
+                f"{self.name} has no dev.spacy from `train` beside it. Name an annotation file "
+                "after it, to score on."
+            )
+        return path
+
 
 def name_models(
     paths: Sequence[str], code: Path | None, train: Sequence[str], mappings: Sequence[str]

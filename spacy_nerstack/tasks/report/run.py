@@ -44,7 +44,9 @@ def write_report(
         raise ValueError(f"{gold} has no entities to score against.")
     systems = []
     for model in models:
-        systems.append(system := measure_system(model, model.pipeline.load(), corpus, options))
+        systems.append(
+            system := measure_system(model, model.pipeline.load(), corpus, gold, options)
+        )
         inputs += system.training.paths if system.training else []
         show(printable(f"{system.name}: F1 {100 * phrase_scores(system.outcome).f1:.2f}"))
     summary = Summary(

@@ -1,6 +1,7 @@
 """Run pipelines on annotated Docs, and gather what the report shows."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from spacy.tokens import Doc, Span
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.pipeline.stacker import TableStacker
+from spacy_nerstack.tasks import out_of_fold
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.cutoffs import CutoffCurve, cutoff_curve
 from spacy_nerstack.tasks.report.gold import GoldText
@@ -40,6 +42,7 @@ class System:
     is_trained: bool  # False for rules.
     dev_paths: list[Path]
     members: Mapping[str, Outcome]
+    is_out_of_fold: bool
 
     @property
     def name(self) -> str:
@@ -47,7 +50,7 @@ class System:
 
 
 def measure_system(
-    model: ReportedModel, nlp: Language, corpus: GoldCorpus, options: ReadOptions
+    model: ReportedModel, nlp: Language, corpus: GoldCorpus, gold: Path, options: ReadOptions
 ) -> System:
     tagger, labels_given = Tagger(nlp), set[str]()
 
@@ -56,9 +59,17 @@ def measure_system(
         label = model.renames.get(label, label)
         return UNTYPED_LABEL if label and options.untyped else label
 
+    predictions = out_of_fold.read_predictions(model.pipeline.folder(), gold, nlp.vocab)
+
+    def run(cutoff: float | None) -> Outcome:
+        if predictions:
+            return out_of_fold.judge(tagger, corpus, predictions, cutoff, rename)
+        return corpus.run(tagger, cutoff, rename)
+
     with tagger.cache_features():  # The curve runs the pipeline again.
-        outcome = corpus.run(tagger, None, rename)
-        curve = cutoff_curve(tagger, lambda cutoff: corpus.run(tagger, cutoff, rename), outcome)
+        outcome = run(None)
+        curve = cutoff_curve(tagger, run, outcome)
+    folds = [doc.user_data[out_of_fold.FOLD_KEY] for doc in predictions or ()]
     declared = [label for labels in nlp.pipe_labels.values() for label in labels]
     dev = nlp.config.get("paths", {}).get("dev") or []
     return System(
@@ -66,24 +77,31 @@ def measure_system(
         outcome,
         {*declared, *labels_given},
         curve,
-        _compare_training(corpus, outcome, *read_training_data(nlp, model.train, options)),
+        _compare_training(corpus, outcome, folds, *read_training_data(nlp, model.train, options)),
         bool(trained_taggers(nlp)),
         list(map(Path, dev if isinstance(dev, list) else [dev])),
-        _members(nlp, corpus),
+        {} if predictions else _members(nlp, corpus),
+        bool(predictions),
     )
 
 
 def _compare_training(
-    corpus: GoldCorpus, outcome: Outcome, paths: list[Path], docs: list[Doc]
+    corpus: GoldCorpus, outcome: Outcome, folds: list[int], paths: list[Path], docs: list[Doc]
 ) -> TrainingData | None:
     if not docs:
         return None
     training = GoldCorpus(docs)
-    known = set(_texts(training, training.entities))
-    entities = [*outcome.gold, *outcome.predicted]
-    seen = {e for e, text in zip(entities, _texts(corpus, entities), strict=True) if text in known}
-    learnt = LearntText(corpus.docs, training.docs)
-    return TrainingData(paths, seen, learnt.count(outcome))
+    known = Counter(_texts(training, training.entities))
+    entities, text = [*outcome.gold, *outcome.predicted], GoldText(corpus.reading)
+    # A fold's model has not seen that fold's own entities.
+    keys = [
+        (words, folds[text.doc_number(entity)] if folds else None)
+        for entity, words in zip(entities, _texts(corpus, entities), strict=True)
+    ]
+    held = Counter(keys[: len(outcome.gold)] if folds else ())
+    seen = {e for e, key in zip(entities, keys, strict=True) if known[key[0]] > held[key]}
+    n_copied = 0 if folds else LearntText(corpus.docs, training.docs).count(outcome)
+    return TrainingData(paths, seen, n_copied)
 
 
 def _texts(corpus: GoldCorpus, entities: Sequence[Entity]) -> list[str]:

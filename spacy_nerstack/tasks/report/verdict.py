@@ -10,6 +10,7 @@ from spacy_nerstack.evaluation import bootstrap
 from spacy_nerstack.evaluation.metrics import inner_entities, phrase_scores
 from spacy_nerstack.tasks.report.systems import System
 
+_OUT_OF_FOLD = " Each text was tagged by a model that had learnt the other folds only."
 _MAX_LISTED = 8  # Labels in one message.
 
 
@@ -23,6 +24,8 @@ def verdict(systems: Sequence[System]) -> str:
         return (
             f"{best.name} finds {scores.recall:.1%} of the entities, and {scores.precision:.1%} "
             f"of what it finds is right (F1 {100 * scores.f1:.1f})."
+            + _OUT_OF_FOLD
+            * best.is_out_of_fold
         )
     second = others[0]
     if second is systems[0]:
@@ -86,6 +89,8 @@ def _about_data(system: System, gold_files: Collection[Path]) -> Iterator[str]:
             f"{system.outcome.n_unjudged:,} of its entities count as neither right nor wrong, "
             "because the gold was not annotated for their words or their label."
         )
+    if system.is_out_of_fold:
+        return
     if system.is_trained and not system.training:
         yield (
             "its training data is not at hand, so it may have learnt these texts. Name that data "

@@ -20,7 +20,8 @@ from thinc.api import Config
 from spacy_nerstack.corpus.files import PathName, Paths, as_paths, read_text
 from spacy_nerstack.doc_io.lexemes import without_lexical_attributes
 from spacy_nerstack.doc_io.spacy_internals import initialize_tokenizer
-from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
+from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZERS
+from spacy_nerstack.encoder.settings import embeddings_class
 from spacy_nerstack.pipeline.reader import tokenizer_only
 
 _SHIPPED = {
@@ -28,7 +29,7 @@ _SHIPPED = {
     for file in resources.files("spacy_nerstack.configs").iterdir()
     if file.name.endswith(".cfg")
 }
-_TOKENIZERS = ("auto", "language", "fine")
+_TOKENIZERS = ("auto", "language", *FINE_TOKENIZERS)
 _PROGRESS_BAR = {"@loggers": "spacy.ConsoleLogger.v3", "progress_bar": "train"}
 
 
@@ -59,6 +60,7 @@ def make_config(
     word_lists: Paths,
     overrides: Mapping[str, Any],
     encoder: PathName | None = None,
+    embeddings: PathName | None = None,
 ) -> Config:
     """A shipped config by name, or the user's own by path, with the options and overrides in it."""
     if tokenizer not in _TOKENIZERS:
@@ -75,7 +77,14 @@ def make_config(
     config = load_config_from_str(text)
     config.setdefault("training", {}).setdefault("logger", dict(_PROGRESS_BAR))
     if encoder is not None:
-        _add_encoder(config, encoder)
+        for block in _joint_taggers(config, "encoder", encoder).values():
+            given = block.get("encoder") or {"@misc": "spacy-nerstack.Encoder.v1"}
+            block["encoder"] = {**given, "name": "${paths.encoder}"}
+    if embeddings is not None:
+        embeddings_class()
+        settings = config.setdefault("initialize", {}).setdefault("components", {})
+        for name in _joint_taggers(config, "embeddings", embeddings):
+            settings.setdefault(name, {})["embeddings"] = "${paths.embeddings}"
     options = {
         "nlp.lang": lang,
         "paths.vectors": vectors and _absolute(vectors),
@@ -91,12 +100,8 @@ def make_config(
             if not isinstance(block, dict):
                 raise ValueError(f"Cannot set {key}: the config has no [{'.'.join(sections)}].")
         block[name] = value
-    return with_fine_tokenizer(config) if tokenizer == "fine" else config
-
-
-def with_fine_tokenizer(config: Config) -> Config:
-    config = config.copy()
-    config["nlp"]["tokenizer"] = {"@tokenizers": FINE_TOKENIZER}
+    if tokenizer in FINE_TOKENIZERS:
+        config["nlp"]["tokenizer"] = dict(FINE_TOKENIZERS[tokenizer])
     return config
 
 
@@ -105,24 +110,23 @@ def _absolute(name: PathName) -> str:
     return str(Path(name).resolve()) if name and Path(name).is_dir() else str(name)
 
 
-def _add_encoder(config: Config, encoder: PathName) -> None:
-    blocks = config.get("components", {}).values()
-    taggers = [block for block in blocks if block.get("factory") == "nerstack_joint"]
+def _joint_taggers(config: Config, path: str, name: PathName) -> dict[str, Any]:
+    """Set one of the config's paths, and return the blocks of the components that can use it."""
+    blocks = config.get("components", {}).items()
+    taggers = {key: block for key, block in blocks if block.get("factory") == "nerstack_joint"}
     if not taggers:
-        raise ValueError("This model uses no encoder. Drop --encoder, or use --model joint or ner.")
-    config.setdefault("paths", {})["encoder"] = _absolute(encoder)
-    for block in taggers:
-        given = block.get("encoder") or {"@misc": "spacy-nerstack.Encoder.v1"}
-        block["encoder"] = {**given, "name": "${paths.encoder}"}
+        raise ValueError(f"This model uses no {path}. Drop --{path}, or use --model joint or ner.")
+    config.setdefault("paths", {})[path] = _absolute(name)
+    return taggers
 
 
 def files_read_by(model: str, config: Config) -> list[Path]:
-    """The config's own file, and the folders of its vectors, encoder and sourced components."""
+    """The config's own file, and the folders of its pretrained models and sourced components."""
     settings = config.interpolate()
     names = [block["source"] for block in get_sourced_components(settings).values()]
     names += [
         None if model in _SHIPPED else model,
-        *map(settings["paths"].get, ("vectors", "encoder")),
+        *map(settings["paths"].get, ("vectors", "encoder", "embeddings")),
     ]
     return [Path(name) for name in names if name and Path(name).exists()]
 

@@ -1,27 +1,36 @@
 """The data of a run: prepared, split, checked, and described to the user."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.training import Example
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.files import Notify
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.gold_reading import Origin, files_among, has_only_entities
 from spacy_nerstack.pipeline.reader import print_warning
+from spacy_nerstack.sequences.document_folds import LARGEST_SHARE, N_FOLDS, DocumentFolds
 from spacy_nerstack.tasks.prepare import Prepared, prepare
 from spacy_nerstack.tasks.preview import first_sentence
 from spacy_nerstack.tasks.summary import count_entities, count_inner, describe
-from spacy_nerstack.tasks.train.holdout import hold_out
+from spacy_nerstack.tasks.tokenizer_choice import choose_tokenizer
+from spacy_nerstack.tasks.train.holdout import cut_into_parts, hold_out
 from spacy_nerstack.tasks.training_data import LearntText
+
+DEV_SHARE = 0.1  # Held out where there can be no cross-validation.
 
 
 class Splits(NamedTuple):
     train: list[Doc]
     dev: list[Doc]  # The very list `train` if there is too little data to hold any out.
-    learnt: LearntText  # What of the dev set is in `train` too.
+    folds: DocumentFolds | None  # If set, `dev` is those of `train` that are scored out of fold.
 
 
 def read_data(
@@ -34,12 +43,10 @@ def read_data(
 ) -> tuple[Prepared, list[AnnotatedText]]:
     """The training data, with the tokenizer that suits it, and the dev texts."""
     options.check_declared(files_among([*train, *dev]))
-    data = prepare(train, nlp.vocab, nlp.tokenizer, options, may_refine=may_refine)
-    if data.shortfall:
-        show(
-            f"Tokenizer: fine, since the tokens of {nlp.lang!r} {data.shortfall}. "
-            "--tokenizer language keeps those."
-        )
+    choose = partial(choose_tokenizer, nlp=nlp) if may_refine else None
+    data = prepare(train, nlp.vocab, nlp.tokenizer, options, choose=choose)
+    if data.choice.reason:
+        show(data.choice.reason)
     dev_texts = data.alike(dev, options).on_own_tokens().texts if dev else []
     n_documents = sum(not text.continues for text in data.texts)
     show(f"Files: {len(files_among(train)):,}. Documents: {n_documents:,}. Language: {nlp.lang}.")
@@ -47,40 +54,66 @@ def read_data(
 
 
 def split_data(
-    data: Prepared, dev: list[AnnotatedText], share: float, seed: int, show: Notify
+    data: Prepared, dev: list[AnnotatedText], share: float | None, seed: int, show: Notify
 ) -> Splits:
-    """Train and dev Docs. Without dev texts, `share` of the tokens are held out."""
+    """Train and dev Docs. Without dev texts or a `share` to hold out, they are cross-validated."""
     train = data.texts
     show(first_sentence(train))
     _check_learnable(train)
+    if n_inner := count_inner(train):
+        show(
+            f"Nested: {n_inner / count_entities(train).total():.1%} of the entities lie inside "
+            'another, so all are learnt, for doc.spans["sc"]. --overlap longest learns the '
+            "outermost alone."
+        )
+    if not dev and share is None and (splits := _cross_validated(data, seed, show)):
+        return splits
     if not dev:
-        kept, dev, how = hold_out(train, share, seed)
+        kept, dev, how = hold_out(train, share or DEV_SHARE, seed)
         if count_entities(dev):
             train = kept
             show(f"Held out for dev: {how}.")
         else:
             dev = train
             print_warning(
-                "too little data to hold any out. Scores and confidence come from the training "
-                "data and are too high. Annotate more, or pass --dev."
+                "too little data to hold any out. The scores come from the training data and are "
+                "too high, and confidence is not calibrated. Annotate more, or pass --dev."
             )
     show(f"Train: {describe(train)}")
     show(f"Dev:   {describe(dev)}")
     learnable, scored = count_entities(train), count_entities(dev)
-    if n_inner := count_inner(train):
-        show(
-            f"Nested: {n_inner / learnable.total():.1%} of the entities lie inside another, so all "
-            'are learnt, for doc.spans["sc"]. --overlap longest learns the outermost alone.'
-        )
     train_docs = data.docs(train)
     dev_docs = train_docs if dev is train else data.docs(dev)
-    learnt = LearntText(dev_docs, train_docs)
-    show(learnt.describe_overlap(by_sentence=any(text.tokens.sentence_marks for text in dev)))
+    by_sentence = any(text.tokens.sentence_marks for text in dev)
+    show(LearntText(dev_docs, train_docs).describe_overlap(by_sentence=by_sentence))
     if unseen := sorted(scored.keys() - learnable.keys()):
         print_warning(f"only the dev set has {', '.join(unseen)}, which cannot be learnt.")
     if unscored := sorted(learnable.keys() - scored.keys()):
         print_warning(f"the dev set has no {', '.join(unscored)}, so scores say little about that.")
-    return Splits(train_docs, dev_docs, learnt)
+    return Splits(train_docs, dev_docs, None)
+
+
+def _cross_validated(data: Prepared, seed: int, show: Notify) -> Splits | None:
+    """All the texts, in folds. None if they are too few for that."""
+    size, texts = sum(len(text.tokens) for text in data.texts), []
+    for text in filter(attrgetter("tokens"), data.texts):
+        is_most = len(text.tokens) > LARGEST_SHARE * size
+        texts += cut_into_parts(text, size / (4 * N_FOLDS)) if is_most else [text]
+    docs = data.docs(texts)
+    folds = DocumentFolds.of(*read_examples(Example(doc, doc) for doc in docs), seed)
+    if not folds.n_held:
+        return None
+    show(f"Train: {describe(texts)}")
+    documents = {text.document for text in texts}
+    is_whole = None in documents or len(documents) >= len(set(folds.groups.tolist()))
+    show(
+        f"All are learnt. Scored by cross-validation: {folds.is_held.sum():,} Docs, in "
+        f"{folds.n_held} of {folds.folds.max() + 1} folds of "
+        f"{'whole documents' if is_whole else 'parts of documents, as there are few'}."
+    )
+    if folds.is_fair and (n_chosen := sum(text.is_chosen for text in texts)):
+        show(f"Not scored, since `suggest` chose them and they are no fair sample: {n_chosen:,}.")
+    return Splits(docs, list(compress(docs, folds.is_held)), folds)
 
 
 def _check_learnable(texts: Sequence[AnnotatedText]) -> None:

@@ -12,7 +12,10 @@ from spacy_nerstack.files import drafts
 from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedited
 
 MODELS = ("model-best", "model-last")
-_CONFIG, _DATA = "config.cfg", ("train.spacy", "dev.spacy")
+_CONFIG, _DATA = "config.cfg", ("train.spacy", "dev.spacy", "predictions.spacy")
+LEARNT_DEV_NOTE = (
+    "\n# dev.spacy is learnt too, so the scores that `spacy train` prints are too high."
+)
 
 
 def data_paths(folder: Path | None) -> dict[str, str | None]:
@@ -44,7 +47,7 @@ def check_folder(output: Path, inputs: Sequence[Path]) -> None:
 def draft_folder(output: Path, config: Config, note: str = "") -> Iterator[Path]:
     """Yield a folder to fill with the data and the models, which then take their places.
 
-    `note` ends the first line of the config. Data that only an earlier run had is removed.
+    `note` follows the config's first sentence. Data that only an earlier run had is removed.
     """
     output.mkdir(parents=True, exist_ok=True)
     drafts.remove_dead_drafts(output)

@@ -20,23 +20,33 @@ def hold_out(texts: Sequence[AnnotatedText], share: float, seed: int) -> tuple[U
     """Train texts, dev texts (none if the data is too small), and what was held out, in words.
 
     Each kind of annotation (label coverage, with or without entities) gives its share of tokens.
+    Texts that `suggest` chose give none, unless no others have entities.
     """
-    kinds: dict[object, list[Unit]] = defaultdict(list)
+    kinds: dict[tuple[object, ...], list[Unit]] = defaultdict(list)
     for text in texts:
         if not text.continues:
             has_entities = len(text.placement.unknown) < len(text.tokens)
-            kinds[tuple(text.labels or ()), has_entities].append(document := [])
+            kinds[tuple(text.labels or ()), has_entities, text.is_chosen].append(document := [])
         document.append(text)
     train: Unit = []
     dev: Unit = []
     whole = True
     held_texts: dict[str, bool] = {}
-    for units in kinds.values():
+    has_fair = bool(count_entities([text for text in texts if not text.is_chosen]))
+    for (*_, is_chosen), units in kinds.items():
+        if is_chosen and has_fair:
+            train += (text for unit in units for text in unit)
+            continue
         target = share * sum(map(_size, units))
         held = _choose(units, target, 1.5 * target, seed, held_texts)
         if sum(_size(units[i]) for i in held) < target / 2:
             whole = False
-            units = [[part] for unit in units for text in unit for part in _cut(text, target / 3)]
+            units = [
+                [part]
+                for unit in units
+                for text in unit
+                for part in cut_into_parts(text, target / 3)
+            ]
             held = _choose(units, target, 1.5 * target, seed, held_texts)
             held = held or _choose(units, 1, target / share / 2, seed, held_texts)
         for i, unit in enumerate(units):
@@ -79,7 +89,7 @@ def _choose(
     return held
 
 
-def _cut(text: AnnotatedText, length: float) -> Unit:
+def cut_into_parts(text: AnnotatedText, length: float) -> Unit:
     """Runs of sentences of about `length` tokens, which still count as one document."""
     if len(text.tokens) <= length:
         return [text]

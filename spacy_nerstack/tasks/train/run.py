@@ -17,7 +17,9 @@ from typing import Any
 
 import spacy
 from spacy.language import Language
+from spacy.scorer import Scorer
 from spacy.tokens import Doc
+from spacy.training import Example
 from spacy.training.initialize import init_nlp
 from spacy.util import get_sourced_components
 from thinc.api import Config
@@ -27,11 +29,13 @@ from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold_reading import Annotation, list_origins
 from spacy_nerstack.doc_io.saved_strings import omit_words
 from spacy_nerstack.doc_io.scoring import UnreachableSpansWarning
-from spacy_nerstack.doc_io.spacy_internals import run_training_loop, save_docs
+from spacy_nerstack.doc_io.spacy_internals import run_training_loop, run_updates, save_docs
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.files.drafts import scratch_folder
 from spacy_nerstack.files.outputs import printable
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, print_warning
+from spacy_nerstack.sequences.document_folds import DocumentFolds
+from spacy_nerstack.tasks import out_of_fold
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.summary import describe_scores, describe_unseen
@@ -42,9 +46,15 @@ from spacy_nerstack.tasks.train.config import (
     files_read_by,
     make_config,
     reading_pipeline,
-    with_fine_tokenizer,
 )
-from spacy_nerstack.tasks.train.data import read_data, split_data
+from spacy_nerstack.tasks.train.cross_validation import (
+    Scores,
+    Scoring,
+    can_cross_validate,
+    describe_cross_validation,
+    without_dev_set,
+)
+from spacy_nerstack.tasks.train.data import DEV_SHARE, read_data, split_data
 from spacy_nerstack.tasks.training_data import LearntText, read_configured_data, trained_taggers
 
 
@@ -86,9 +96,10 @@ def train_into(
     model: PathName = "joint",
     tokenizer: str = "auto",
     dev: Annotation | None = None,
-    dev_share: float = 0.1,
+    dev_share: float | None = None,
     vectors: PathName | None = None,
     encoder: PathName | None = None,
+    embeddings: PathName | None = None,
     word_lists: Paths = (),
     overrides: Mapping[str, Any] | None = None,
     options: ReadOptions = DEFAULT_OPTIONS,
@@ -99,9 +110,11 @@ def train_into(
     def tell(text: str) -> None:
         show(printable(text, keep="\n"))
 
-    if not 0 < dev_share <= 0.5:
+    if dev_share is not None and not 0 < dev_share <= 0.5:
         raise ValueError(f"--dev-share is {dev_share}. Use more than 0, and at most 0.5.")
-    config = make_config(str(model), lang, tokenizer, vectors, word_lists, overrides or {}, encoder)
+    config = make_config(
+        str(model), lang, tokenizer, vectors, word_lists, overrides or {}, encoder, embeddings
+    )
     config = folder.pointing_to(output, config)
     origins, paths = list_origins(files)
     dev_origins, dev_paths = list_origins(dev) if dev else ([], [])
@@ -113,28 +126,35 @@ def train_into(
         tokenizer == "auto" and not get_sourced_components(config) and has_stock_tokenizer(reader)
     )
     data, dev_texts = read_data(origins, dev_origins, reader, options, may_refine, tell)
-    config = with_fine_tokenizer(config) if data.shortfall else config
+    config = data.choice.applied_to(config)
     seed = reader.config.interpolate()["training"]["seed"] or 0
-    train_docs, dev_docs, learnt = split_data(data, dev_texts, dev_share, seed, tell)
-    if earlier := _learnt_by_sources(config, reader):
-        learnt = LearntText(dev_docs, [*train_docs, *earlier])
+    if dev_share is None and not can_cross_validate(config, reader):
+        dev_share = DEV_SHARE
+    train_docs, dev_docs, folds = split_data(data, dev_texts, dev_share, seed, tell)
+    config = without_dev_set(config) if folds else config
 
-    with folder.draft_folder(output, config) as draft:
+    with folder.draft_folder(output, config, folder.LEARNT_DEV_NOTE if folds else "") as draft:
         save_docs(train_docs, draft / "train.spacy")
         save_docs(dev_docs, draft / "dev.spacy")
-        del data, train_docs
         tell("Training...")
-        # The shipped configs take a few steps, whose rows add nothing to the closing table.
-        outcome = train_by_config(config, draft, dev_docs, tell if Path(model).is_file() else None)
+        if folds:
+            del data, train_docs
+            scores = train_on_all(config, draft, dev_docs, folds)
+            outcome, verdict = scores.outcome, describe_cross_validation(scores, folds)
+        else:
+            learnt = LearntText(dev_docs, [*train_docs, *_learnt_by_sources(config, reader)])
+            del data, train_docs
+            # The shipped configs take a few steps, whose rows add nothing to the closing table.
+            log = tell if Path(model).is_file() else None
+            outcome = train_by_config(config, draft, dev_docs, log)
+            verdict = describe_unseen(outcome, learnt)
 
-    tell(describe_scores(outcome))
-    tell(f"\n{describe_unseen(outcome, learnt)}")
+    tell(f"{describe_scores(outcome)}\n\n{verdict}")
     quoted, best = (
         shlex.quote(str(output)),
         json.dumps(str(output / "model-best"), ensure_ascii=False),
     )
-    dev_file = shlex.quote(str(output / "dev.spacy"))
-    tell(f"\nSee its errors:  spacy nerstack report {quoted} {dev_file}")
+    tell(f"\nSee its errors:  spacy nerstack report {quoted}")
     tell(f"Tag new text:    spacy nerstack tag {quoted} FILES --output entities.xlsx")
     tell(f"In Python:       nlp = spacy.load({best})")
 
@@ -157,6 +177,27 @@ def train_by_config(
         trained = init_nlp(folder.pointing_to(draft, config))
         run_training_loop(trained, _Lines(show), save)
     return outcomes[0]
+
+
+def train_on_all(
+    config: Config,
+    draft: Path,
+    dev: Sequence[Doc],
+    folds: DocumentFolds,
+    *,
+    with_curve: bool = True,
+) -> Scores:
+    """As `train_by_config`, for a dev set that is learnt too and so is scored out of fold."""
+    nlp = init_nlp(folder.pointing_to(draft, config))
+    scoring = Scoring(nlp, GoldCorpus(dev), folds, with_curve=with_curve)
+    with_scores, scores = run_updates(nlp), scoring.scores()
+    with warnings.catch_warnings(category=UnreachableSpansWarning, action="ignore"):
+        performance = Scorer(nlp).score(list(map(Example, scores.docs, dev, strict=True)))
+    best, last = (draft / name for name in folder.MODELS)
+    omit_words(with_scores(performance)).to_disk(last)
+    shutil.copytree(last, best)
+    save_docs(scores.docs, draft / out_of_fold.FILE)
+    return scores
 
 
 class _Lines(io.StringIO):
