@@ -13,6 +13,7 @@ from spacy_nerstack.tasks.train import holdout
 
 ROOT = Path(__file__).parent.parent
 SPLITS = {split: ROOT / "sample" / f"{split}.conll" for split in ("train", "dev", "test")}
+UNCALIBRATED = {"held_out": lambda nlp: []}  # For `initialize`: no dev set, and no folds.
 
 
 @pytest.fixture(scope="session")

@@ -130,7 +130,7 @@ class Ensemble:
         if self.truecaser:
             batch, words = self.truecaser.restore(batch, words)
         inputs = {
-            config: (tree.deepest(words.paths(config)), config.path_ids(batch), batch.sentences)
+            config: (words.nodes(config, tree), config.path_ids(batch), batch.sentences)
             for config, tree in self.trees.items()
         }
         beam = self.config.beam

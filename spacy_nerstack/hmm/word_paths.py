@@ -104,6 +104,22 @@ class SpeltWords:
         )
         return paths
 
+    def nodes(self, config: PathConfig, tree: Tree) -> np.ndarray:
+        """The deepest node of the tree on each path.
+
+        An unknown shape falls back on its case, and nearly all rare capitalised words are names.
+        That says little of a word with as many digits as letters, which goes with the others.
+        """
+        nodes = tree.deepest(paths := self.paths(config))
+        if len(
+            rows := np.flatnonzero((tree.depths[nodes] == CASE_DEPTH) & self.capitalised(config))
+        ):
+            words = (self.words[row % len(self.words)] for row in rows.tolist())
+            rows = rows[[sum(map(str.isdigit, w)) >= sum(map(str.isalpha, w)) for w in words]]
+            paths[rows, CASE_DEPTH] = _UNCAPITALISED
+            nodes[rows] = tree.deepest(paths[rows])
+        return nodes
+
 
 def build_tree(
     paths: np.ndarray, path_ids: np.ndarray, documents: np.ndarray, min_documents: int

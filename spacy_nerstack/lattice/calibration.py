@@ -13,7 +13,7 @@ _PRIOR_STRENGTH = 2.0  # Pulls towards no correction, which matters for small he
 _MIN_SLOPE = 0.05
 _MIN_SPANS = 25
 # Whatever the held-out data says, the cutoff stays between these probabilities of the model's.
-_CUTOFF_RANGE = np.array([0.1, 0.6])
+_CUTOFF_RANGE = np.array([0.05, 0.6])
 
 
 class Calibration(NamedTuple):

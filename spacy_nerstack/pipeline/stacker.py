@@ -12,6 +12,7 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
+from spacy_nerstack.lattice.spans import FLOOR, Spans
 from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.pipeline.explanation import (
@@ -27,10 +28,11 @@ from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.copies import KnownText, is_later_copy
 from spacy_nerstack.sequences.folds import hide_gold
 from spacy_nerstack.stacking.arff import write_arff
+from spacy_nerstack.stacking.blend import blend, fit_weights
 from spacy_nerstack.stacking.description import describe_table
 from spacy_nerstack.stacking.stacker import Stacker, StackerConfig
 from spacy_nerstack.storage.line_starts import dump_line_starts, load_line_starts
-from spacy_nerstack.storage.stacker import FittedMembers, SavedStacker, dump_stacker, load_stacker
+from spacy_nerstack.storage.stacker import SavedStacker, dump_stacker, load_stacker
 
 
 class MemberEntity(NamedTuple):
@@ -88,32 +90,52 @@ class TableStacker(BatchFittedPipe):
                 write_arff(Path(arff), voters, votes, batch.sentences, classes, names)
             sizes = [len(voter.tags) for voter in voters]
             stacker = Stacker.fit(self.config, gold.labels, sizes, votes, batch.sentences, tags)
+            saved = SavedStacker(stacker, fitted, Calibration())
+            unseen = stacker.spans_out_of_fold(votes, batch, tags)
+            originals = hide_gold(gold, is_later_copy(batch, tags))
+            if self.config.legal_paths and self.config.rows == "out_of_fold":
+                found = self.members.entities(fitted, votes, batch, gold.labels)
+                saved = saved._replace(
+                    weights=(weights := fit_weights(unseen, found, batch, originals))
+                )
+                unseen = blend(unseen, found, weights, _allow_any(batch, gold.labels))
             dev = list(held_out(self.members.nlp)) if held_out else []
-            calibration = self._calibrate_held_out(stacker, fitted, dev, batch)
-            if calibration is None:
-                spans = stacker.spans_out_of_fold(votes, batch, tags)
-                originals = hide_gold(gold, is_later_copy(batch, tags))
-                calibration = fit_calibration(spans, batch, originals)
+            calibration = self._calibrate_held_out(saved, dev, batch)
+            calibration = calibration or fit_calibration(unseen, batch, originals, _usual(saved))
             if not self.config.legal_paths:  # The paper's system keeps every entity.
                 calibration = calibration._replace(cutoff=0.0)
-            self.fitted = SavedStacker(stacker, fitted, calibration)
+            self.fitted = saved._replace(calibration=calibration)
 
         self.fit_corpus(get_examples, nlp, labels, fit)
 
     def _calibrate_held_out(
-        self, stacker: Stacker, fitted: FittedMembers, examples: list[Example], training: Batch
+        self, saved: SavedStacker, examples: list[Example], training: Batch
     ) -> Calibration | None:
         """Calibrate on what is not copied from `training`. None if most entities are in copies."""
         if not examples:
             return None
-        batch, gold = read_examples(examples, labels=stacker.labels)
-        allowed = bilou.allow_any(len(batch), bilou.count_tags(len(stacker.labels)))
-        batch = self.line_starts.apply(batch, allowed)
+        batch, gold = read_examples(examples, labels=saved.stacker.labels)
+        batch = self.line_starts.apply(batch, allowed := _allow_any(batch, saved.stacker.labels))
         unseen = hide_gold(gold, KnownText(training).copies_in(batch))
         if 2 * len(unseen.spans) < len(gold.spans):
             return None
-        votes = self.members.vote(fitted, [example.predicted for example in examples], batch)
-        return fit_calibration(stacker.spans(votes, batch, allowed), batch, unseen)
+        votes = self.members.vote(saved.members, [example.predicted for example in examples], batch)
+        spans = self._spans(saved, votes, batch, allowed, FLOOR)
+        return fit_calibration(spans, batch, unseen, _usual(saved))
+
+    def _spans(
+        self,
+        saved: SavedStacker,
+        votes: np.ndarray,
+        batch: Batch,
+        allowed: bilou.Allowed,
+        floor: float,
+    ) -> Spans:
+        spans = saved.stacker.spans(votes, batch, allowed, floor)
+        if saved.weights is None:
+            return spans
+        found = self.members.entities(saved.members, votes, batch, saved.stacker.labels)
+        return blend(spans, found, saved.weights, allowed)
 
     def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
         return self._predict(docs, floor)[0]
@@ -121,10 +143,10 @@ class TableStacker(BatchFittedPipe):
     def _predict(
         self, docs: Sequence[Doc], floor: float | None = None
     ) -> tuple[Prediction, np.ndarray]:
-        stacker, fitted, calibration = self.fit
+        stacker, fitted, calibration, _ = self.fit
         reading, allowed = self.read(docs, stacker.labels)
         votes = self.members.vote(fitted, docs, reading.batch)
-        spans = stacker.spans(votes, reading.batch, allowed, floor or self.writer.floor)
+        spans = self._spans(self.fit, votes, reading.batch, allowed, floor or self.writer.floor)
         return Prediction(reading, stacker.labels, spans, calibration), votes
 
     def explain(self, doc: Doc, select: ComparisonSelector | None = None) -> list[Explanation]:
@@ -138,7 +160,15 @@ class TableStacker(BatchFittedPipe):
     def describe(self, n_rules: int = 30) -> str:
         """The table's columns and its commonest rules."""
         self.refit()
-        return describe_table(self.fit.stacker, self.members.voters(self.fit.members), n_rules)
+        voters, weights = self.members.voters(self.fit.members), self.fit.weights
+        table = describe_table(self.fit.stacker, voters, n_rules)
+        if weights is None:
+            return table
+        names = "the table", *(voter.name for voter in voters)
+        shares = ", ".join(
+            f"{name} {share:.2f}" for name, share in zip(names, weights, strict=True)
+        )
+        return f"{table}\n\nShares in a span's probability: {shares}."
 
     @property
     def member_labels(self) -> dict[str, tuple[str, ...]]:
@@ -179,3 +209,12 @@ class TableStacker(BatchFittedPipe):
     def set_state(self, state: dict[str, Any], version: int, folder: Path | None = None) -> None:
         self.fitted = load_stacker(state, version, self.config, self.members.fixed_names)
         self.line_starts = load_line_starts(state, version)
+
+
+def _usual(saved: SavedStacker) -> Calibration:
+    """For want of evidence. The members then miss most entities, so one's vote is enough."""
+    return Calibration() if saved.weights is None else Calibration(cutoff=0.1)
+
+
+def _allow_any(batch: Batch, labels: Sequence[str]) -> bilou.Allowed:
+    return bilou.allow_any(len(batch), bilou.count_tags(len(labels)))

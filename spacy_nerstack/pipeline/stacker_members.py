@@ -100,6 +100,19 @@ class MemberPipes:
             *((name, bilou_tagset(labels), labels) for name, labels in fitted.fixed_labels.items()),
         ]
 
+    def entities(
+        self, fitted: FittedMembers, votes: np.ndarray, batch: Batch, labels: Sequence[str]
+    ) -> list[np.ndarray]:
+        """Each member's entities of these labels, numbered as they are. None crosses a segment."""
+        found = []
+        for (name, tagset, own), tags in zip(self.tagsets(fitted), votes, strict=True):
+            breaks = batch.segments if name in fitted.fixed_labels else batch.sentences
+            bounds = tagset.entities(tags, breaks)
+            numbers = [labels.index(label) if label in labels else -1 for label in own]
+            bounds[:, 2] = np.array([*numbers, -1])[bounds[:, 2]]
+            found.append(bounds[bounds[:, 2] >= 0])
+        return found
+
     def voters(self, fitted: FittedMembers) -> list[Voter]:
         return [Voter(name, tagset.names) for name, tagset, _ in self.tagsets(fitted)]
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_nerstack.sequences.batch import Batch, Gold, ranges
-from spacy_nerstack.sequences.copies import fingerprints, first_places
 from spacy_nerstack.sequences.documents import documents_of_docs
 
 N_FOLDS = 5
-ENOUGH_ENTITIES = 2000  # Once so many are held out, the other folds are only learnt.
+# Of a corpus with more entities than the first figure, only enough folds are held out to have the
+# second. The others are always learnt.
+_LARGE_CORPUS, _ENOUGH_ENTITIES = 2500, 1000
 LARGEST_SHARE = 2 / 3  # A document with more of the tokens is held out a Doc at a time.
 _MIN_FAIR_ENTITIES = 25
 
@@ -23,11 +24,10 @@ class DocumentFolds(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch, gold: Gold, seed: int) -> DocumentFolds:
-        """Deal out the documents at random. Copies stay together, and their order is no matter."""
-        keys, sizes = fingerprints(batch, batch.docs), np.diff(batch.docs)
-        groups = documents_of_docs(batch, gold.documents)
+        """Deal out the documents at random. Copies stay together."""
+        groups, sizes = documents_of_docs(batch, gold.documents), np.diff(batch.docs)
         if np.bincount(groups, sizes).max() > LARGEST_SHARE * len(batch):
-            groups = first_places(keys)
+            groups = documents_of_docs(batch, None)
 
         def by_group(per_doc: np.ndarray) -> np.ndarray:
             return np.bincount(groups, per_doc, len(groups))
@@ -39,14 +39,16 @@ class DocumentFolds(NamedTuple):
             is_dealt.sum() >= N_FOLDS and by_group(n_entities) @ is_dealt >= _MIN_FAIR_ENTITIES
         )
         dealt = np.flatnonzero(is_dealt if is_fair else is_annotated)
-        dealt = np.random.default_rng(seed).permutation(dealt[keys[dealt].argsort(kind="stable")])
+        dealt = np.random.default_rng(seed).permutation(dealt)
         # Those with entities come first, so that every fold gets its share of them.
         dealt = dealt[np.argsort(by_group(n_entities)[dealt] == 0, kind="stable")]
         of_groups = np.full(len(groups), -1)
         of_groups[dealt] = np.arange(len(dealt)) % N_FOLDS
         folds = of_groups[groups]
         in_folds = np.bincount(folds + 1, n_entities)[1:]
-        n_held = min(int(in_folds.cumsum().searchsorted(ENOUGH_ENTITIES)) + 1, len(in_folds))
+        n_held = len(in_folds)
+        if in_folds.sum() > _LARGE_CORPUS:
+            n_held = int(in_folds.cumsum().searchsorted(_ENOUGH_ENTITIES)) + 1
         can_learn = in_folds.any() and (in_folds < len(gold.spans)).all()
         return cls(folds, groups, n_held if can_learn else 0, is_fair)
 

@@ -96,10 +96,24 @@ class Stacker:
         """The likely entities, from int16 votes [members, tokens]."""
         if len(votes) != (n_members := len(self.member_sizes)):
             raise ValueError(f"The table has {n_members} members, but {len(votes)} voted.")
-        rules = self.table.rules(gather(votes, batch.sentences, self.columns))
+        rows = gather(votes, batch.sentences, self.columns)
+        return self._decode(*self._chances(rows), batch, allowed, floor)
+
+    def _chances(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The classes' probabilities by each rule that fires, and each row's place among those."""
+        rules = self.table.rules(rows)
         fired = KeyIndex(capacity=len(rules) // 8 + 32)  # Few rules fire, so each is weighed once.
         case_ids = fired.add(1 + rules.astype(np.int64))
-        chances = self.table.counts.probabilities((fired.keys - 1).astype(np.int32))
+        return self.table.counts.probabilities((fired.keys - 1).astype(np.int32)), case_ids
+
+    def _decode(
+        self,
+        chances: np.ndarray,
+        case_ids: np.ndarray,
+        batch: Batch,
+        allowed: bilou.Allowed,
+        floor: float,
+    ) -> Spans:
         if not self.config.legal_paths:
             return self._token_by_token(chances, case_ids, batch, allowed)
         scores = chain_scores(chances)
@@ -123,20 +137,18 @@ class Stacker:
 
     def spans_out_of_fold(self, votes: np.ndarray, batch: Batch, tags: np.ndarray) -> Spans:
         """As `spans` on the training corpus, by tables filled without each fold of it."""
-        rows, found = gather(votes, batch.sentences, self.columns), []
-        n_tags = bilou.count_tags(len(self.labels))
+        rows, found = gather(votes, batch.sentences, self.columns), list[np.ndarray]()
+        case_ids = np.empty(len(batch), np.int32)
         for mask in split_folds(batch, _CALIBRATION_FOLDS):
-            tokens, offsets = select_sentences(batch.sentences, mask)
+            tokens, _ = select_sentences(batch.sentences, mask)
             classes = self.config.classes(tags).copy()
             classes[tokens] = -1
             stacker = self
             if classes.max() >= 0:
                 rest = Database.of(rows, classes)
                 stacker = Stacker(self.config, self.labels, self.member_sizes, self.columns, rest)
-            fold = Batch(batch.words, batch.word_ids[tokens], offsets, offsets, offsets)
-            allowed = bilou.allow_any(len(fold), n_tags)
-            spans = stacker.spans(votes.take(tokens, axis=1), fold, allowed)
-            starts, ends, labels = spans.bounds.T
-            bounds = np.stack([tokens[starts], tokens[ends - 1] + 1, labels], axis=1)
-            found.append(Spans(bounds, spans.probabilities))
-        return Spans(*map(np.concatenate, zip(*found, strict=True)))
+            chances, ids = stacker._chances(rows[tokens])
+            case_ids[tokens] = ids + sum(map(len, found))
+            found.append(chances)
+        allowed = bilou.allow_any(len(batch), bilou.count_tags(len(self.labels)))
+        return self._decode(np.concatenate(found), case_ids, batch, allowed, FLOOR)

@@ -10,6 +10,7 @@ Versions 2 and 3 hold no word and no member's tag name, and its rules are sorted
     columns        [int]: the chosen columns (see stacking.rows)
     rules          int32 rows of (a value for each chosen column, class, count)
     calibration    slope, intercept and cutoff
+    weights        [float]: of the table and then each member, or absent for the table alone
 
 Version 1 had back_off and legal_paths at the top, neither rows nor folds, and `voters`, each
 member's name and tag names. Its rules were in reading order.
@@ -41,10 +42,11 @@ class SavedStacker(NamedTuple):
     stacker: Stacker
     members: FittedMembers
     calibration: Calibration
+    weights: np.ndarray | None = None  # Those of `stacking.blend`. None: the table alone decides.
 
 
 def dump_stacker(saved: SavedStacker) -> dict[str, Any]:
-    stacker, members, calibration = saved
+    stacker, members, calibration, weights = saved
     return {
         "settings": _settings(stacker.config),
         "labels": list(stacker.labels),
@@ -54,6 +56,7 @@ def dump_stacker(saved: SavedStacker) -> dict[str, Any]:
         "columns": stacker.columns.tolist(),
         "rules": np.column_stack(stacker.table.database).astype(np.int32),
         "calibration": dump_calibration(calibration),
+        "weights": None if weights is None else weights.tolist(),
     }
 
 
@@ -76,11 +79,15 @@ def load_stacker(
     n_values = [1 + sizes[column // len(OFFSETS)] for column in columns]
     highs = [*n_values, len(config.class_names(labels)), np.iinfo(np.int32).max]
     check_table(rules, [0] * len(columns) + [0, 1], highs)
+    weights = state.get("weights")
+    if weights is not None and (len(weights) != 1 + len(sizes) or not min(weights) >= 0):
+        raise ValueError("its weights do not match its members")
     database = Database(rules[:, :-2].astype(np.int16, order="C"), rules[:, -2], rules[:, -1])
     return SavedStacker(
         Stacker(config, labels, sizes, np.array(columns, np.int32), database),
         FittedMembers(state["fingerprint"], state["fixed_labels"]),
         load_calibration(state["calibration"]),
+        None if weights is None else np.array(weights, np.float64),
     )
 
 

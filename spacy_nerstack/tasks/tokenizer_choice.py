@@ -14,7 +14,7 @@ from thinc.api import Config
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.record import LabelledRange
-from spacy_nerstack.corpus.tokens import Tokenize, Tokens
+from spacy_nerstack.corpus.tokens import Tokenize
 from spacy_nerstack.doc_io.lexemes import FAST_LEXEMES
 from spacy_nerstack.doc_io.retokenizing import Tokenizer, offsets_by
 from spacy_nerstack.doc_io.tokenizers import (
@@ -32,6 +32,10 @@ _CALLBACKS = ("before_creation", "after_creation", "after_pipeline_creation", "b
 _ELISION = re.compile(r"\b([a-zà-ÿ]{1,8}|[A-Z][a-z]?)['’](?= ?[^\W_])")
 _MIN_GAIN_OVER_GOLD_TOKENS = 0.01
 _SAMPLE_TOKENS = 30_000
+# The second trial is run unless the first has a lead, in standard errors, outside this range.
+_TRIAL_TOKENS, _CLEAR = (12_000, 50_000), (-1.0, 2.5)
+# The lead that overrules reach. The more data there is, the more reach counts.
+_LEAD_ON_ALL, _LEAD_ON_SAMPLE = 0.5, 1.0
 # The wrong kind of tokens costs more accuracy than losing this share of the spans does.
 _NEGLIGIBLE = 0.002
 _MIN_TOKENS_SAVED = 0.02
@@ -63,14 +67,23 @@ def choose_tokenizer(texts: Sequence[AnnotatedText], nlp: Language) -> Tokenizer
     }
     tokenize = {name: offsets_by(choice.tokenizer) for name, choice in choices.items()}
     shortfall = find_shortfall(texts, tokenize["language"], tokenize["fine"])
-    best = usual = "fine" if shortfall else "language"
-    counts = _measure([text for text in texts if text.has_spacing], tokenize, usual, nlp)
+    spaced = [text for text in texts if text.has_spacing]
+    trial = TokenizerTrial(spaced, _TRIAL_TOKENS[0], nlp.vocab, tokenize)
+    usual = "fine" if shortfall else "language"
+    if not trial.differ("fine", "fine-ids"):
+        del tokenize["fine-ids"]
+    elif shortfall and not find_shortfall(texts, tokenize["fine-ids"], tokenize["fine"]):
+        usual = "fine-ids"
+    counts = trial.measure([usual, *(name for name in tokenize if trial.differ(name, usual))])
+    doubtful = [name for name, lead in _leads(counts, usual).items() if lead > _CLEAR[0]]
+    if doubtful and not trial.has_all and max(_leads(counts, usual).values()) < _CLEAR[1]:
+        trial = TokenizerTrial(spaced, _TRIAL_TOKENS[1], nlp.vocab, tokenize)
+        counts = trial.measure([usual, *doubtful])
     # Gold tokens carry parts of speech and sentences, so they are given up only for a clear gain.
-    n_errors = 1 if usual == "fine" or all(text.is_raw for text in texts) else 2
-    for name, own in counts.items():
-        gain, error = f1_gain(own, counts[usual])
-        if gain > n_errors * error and f1_of(own) > f1_of(counts[best]):
-            best = name
+    has_gold_tokens = usual == "language" and not all(text.is_raw for text in texts)
+    needed = _CLEAR[1] if has_gold_tokens else _LEAD_ON_ALL if trial.has_all else _LEAD_ON_SAMPLE
+    better = [name for name, lead in _leads(counts, usual).items() if lead > needed]
+    best = max(better, key=lambda name: f1_of(counts[name]), default=usual)
     reasons = (
         [f"the tokens of {nlp.lang!r} {shortfall}"] if shortfall and best != "language" else []
     )
@@ -85,26 +98,10 @@ def choose_tokenizer(texts: Sequence[AnnotatedText], nlp: Language) -> Tokenizer
     return choices[best]._replace(reason=reason if reasons else "")
 
 
-def _measure(
-    texts: Sequence[AnnotatedText], tokenize: Mapping[str, Tokenize], usual: str, nlp: Language
-) -> dict[str, np.ndarray]:
-    """The trial's counts for each tokenizer whose tokens differ from those before it."""
-    trial, tokens = TokenizerTrial(texts, nlp.vocab), dict[str, list[Tokens]]()
-    for name in dict.fromkeys([usual, *tokenize]):
-        own = [tokenize[name](text.text) for text in trial.sample]
-        if all(_differ(own, other) for other in tokens.values()):
-            tokens[name] = own
-    if len(tokens) < 2 or not any(text.spans for text in trial.sample):
-        return {}
-    started = {name: trial.start(own) for name, own in tokens.items()}
-    return {name: wait() for name, wait in started.items() if wait} if started[usual] else {}
-
-
-def _differ(first: Sequence[Tokens], second: Sequence[Tokens]) -> bool:
-    changed = (
-        set(a.starts).symmetric_difference(b.starts) for a, b in zip(first, second, strict=True)
-    )
-    return sum(map(len, changed)) > _NEGLIGIBLE * sum(map(len, first))
+def _leads(counts: Mapping[str, np.ndarray], usual: str) -> dict[str, float]:
+    """By how many standard errors each of the others is ahead of the usual tokenizer."""
+    gains = {name: f1_gain(own, counts[usual]) for name, own in counts.items() if name != usual}
+    return {name: gain / max(error, 1e-9) for name, (gain, error) in gains.items()}
 
 
 def _unsplit_elisions(texts: Sequence[AnnotatedText], nlp: Language) -> list[str]:

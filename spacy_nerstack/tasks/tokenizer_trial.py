@@ -1,9 +1,9 @@
 """Measuring how well the default model learns on a tokenizer's tokens, on a sample of the texts."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from spacy.training import Example
@@ -11,7 +11,7 @@ from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.record import LabelledRange
-from spacy_nerstack.corpus.tokens import Tokens
+from spacy_nerstack.corpus.tokens import Tokenize, Tokens
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.gold import to_doc
 from spacy_nerstack.joint.fit import FitSettings, Recipe, with_pos_in_order
@@ -24,31 +24,49 @@ from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.document_folds import N_FOLDS, DocumentFolds, select_docs
 from spacy_nerstack.tasks.train.holdout import cut_into_parts
 
-_SAMPLE_TOKENS, _PART_TOKENS = 16_000, 1500
-_FEW_TOKENS = 4000  # A smaller sample has a model for each fold, and a larger one for each half.
+_PART_TOKENS = 1500
+_DIFFERENT = 0.03  # Tokenizers that disagree on a smaller share of the cuts differ only by luck.
+_FEW_TOKENS = 1200  # A smaller sample has a model for each fold, and a larger one for each half.
 _LIKELY = 0.3  # The probability from which a span counts as found.
 
 
 class TokenizerTrial:
-    def __init__(self, texts: Sequence[AnnotatedText], vocab: Vocab) -> None:
+    def __init__(
+        self,
+        texts: Sequence[AnnotatedText],
+        n_tokens: int,
+        vocab: Vocab,
+        tokenizers: Mapping[str, Tokenize],
+    ) -> None:
         annotated = [text for text in texts if len(text.placement.unknown) < len(text.tokens)]
-        annotated.sort(key=lambda text: text.text)  # The order of the files is no matter.
         random.Random(0).shuffle(annotated)
-        self.sample: list[AnnotatedText] = []
-        self._vocab, self._size = vocab, 0
+        self._sample: list[AnnotatedText] = []
+        self._vocab, self._size, self.has_all = vocab, 0, True
         for part in (part for text in annotated for part in cut_into_parts(text, _PART_TOKENS)):
-            if self._size >= _SAMPLE_TOKENS:
+            if self._size >= n_tokens:
+                self.has_all = False
                 break
-            self.sample.append(replace(part, original=None))
+            self._sample.append(replace(part, original=None))
             self._size += len(part.tokens)
+        self._tokens = cache(lambda name: [tokenizers[name](text.text) for text in self._sample])
         self._split: DocumentFolds | None = None
 
-    def start(self, tokens: Sequence[Tokens]) -> Callable[[], np.ndarray] | None:
-        """Start to learn the sample on these tokens, unless it is too small to hold any out.
+    def differ(self, first: str, second: str) -> bool:
+        pairs = zip(self._tokens(first), self._tokens(second), strict=True)
+        return sum(len({*a.starts} ^ {*b.starts}) for a, b in pairs) > _DIFFERENT * self._size
 
-        The function waits, and gives [documents, 3]: correct, predicted and gold entities.
+    def measure(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """For each tokenizer [documents, 3]: correct, predicted and gold entities, out of fold.
+
+        It is empty if there is only one, or too little text to hold any out.
         """
-        texts = [text.on_tokens(own) for text, own in zip(self.sample, tokens, strict=True)]
+        if len(names) < 2 or not any(text.spans for text in self._sample):
+            return {}
+        started = {name: self._start(self._tokens(name)) for name in names}
+        return {name: wait() for name, wait in started.items() if wait}
+
+    def _start(self, tokens: Sequence[Tokens]) -> Callable[[], np.ndarray] | None:
+        texts = [text.on_tokens(own) for text, own in zip(self._sample, tokens, strict=True)]
         docs = [to_doc(text, self._vocab) for text in texts]
         config = GraphConfig(entity_features(), [], "joint")
         batch, gold = read_examples(Example(doc, doc) for doc in docs)
@@ -57,7 +75,7 @@ class TokenizerTrial:
         if split.folds.max() < N_FOLDS - 1 or not split.n_held:
             return None
         folds = split.folds if self._size <= _FEW_TOKENS else split.folds % 2
-        recipe = Recipe(config, FitSettings(likelihood_learner(rate=0.05, min_tokens=0)))
+        recipe = Recipe(config, FitSettings(likelihood_learner(passes=2, rate=0.06, min_tokens=0)))
         waiting = [
             in_background(partial(_found_without, recipe, batch, gold, folds == fold))
             for fold in range(folds.max() + 1)

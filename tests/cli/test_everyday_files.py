@@ -108,7 +108,7 @@ def test_an_output_is_replaced_until_it_is_edited(command):
 def test_train_ends_with_the_next_steps_and_keeps_an_edited_config():
     command = ("train", SPLITS["train"], "--model", "hmm", "-o", "my model")
     account = run(*command).stdout
-    assert "dev entities" in account and "spacy nerstack tag 'my model' FILES" in account
+    assert "out of fold" in account and "spacy nerstack tag 'my model' FILES" in account
     assert "LOSS" not in account and "\x1b" not in account
     config = Path("my model/config.cfg")
     config.write_text(edited := config.read_text().replace("seed = 0", "seed = 7"))

@@ -31,7 +31,7 @@ def test_one_command_trains_and_spacy_train_repeats_it(folder, sample, monkeypat
     for expected in (
         "First sentence",
         "Documents: 1",
-        "Overlap: 0 of",
+        "All are learnt",
         "Precision",
         'spacy.load("out/model-best")',
     ):
@@ -39,13 +39,16 @@ def test_one_command_trains_and_spacy_train_repeats_it(folder, sample, monkeypat
     nlp = spacy.load("out/model-best")
     assert (nlp.lang, nlp.config["training"]["seed"]) == ("en", 3)
     assert f"{100 * nlp.meta['performance']['ents_f']:.1f}" in result.stdout.split("All")[-1]
-    written = read_gold(["out/train.spacy", "out/dev.spacy"], nlp)
+    written = read_gold("out/train.spacy", nlp)
     assert sum(map(len, written)) == sum(map(len, sample["train"]))
 
     monkeypatch.chdir("out")
     spacy_train("config.cfg", folder / "again")
     again = spacy.load(folder / "again/model-best")
-    assert again.meta["performance"]["ents_f"] == nlp.meta["performance"]["ents_f"] > 0.5
+    assert nlp.meta["performance"]["ents_f"] > 0.5
+    last = spacy.load(folder / "again/model-last").get_pipe("nerstack_joint")
+    assert last.to_bytes() == nlp.get_pipe("nerstack_joint").to_bytes()
+    assert again.get_pipe("nerstack_joint").fitted.calibration == last.fitted.calibration
 
 
 @pytest.mark.parametrize("model", ["hmm", "stack", "ner"])

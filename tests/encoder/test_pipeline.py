@@ -23,7 +23,8 @@ from spacy_nerstack.doc_io.doc_reader import read_docs
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.encoder.frozen import FrozenEncoder
 from spacy_nerstack.evaluation.metrics import phrase_scores
-from spacy_nerstack.joint.emissions import ENTITIES, HeldOut, Inputs
+from spacy_nerstack.joint.emissions import ENTITIES, Inputs
+from spacy_nerstack.joint.held_out import Fold, HeldOut
 from spacy_nerstack.joint.weighting import Weights, WeightSearch
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.tasks.summary import describe_scores
@@ -164,14 +165,14 @@ def test_the_head_counts_as_far_as_it_is_right(nlp, sample, is_right):
     tags = bilou.encode(gold.spans, len(batch))
     head = np.zeros_like(graph.emissions(Inputs(batch))(ENTITIES, 0, len(batch)))
     head[np.arange(len(batch)), tags if is_right else np.roll(tags, 7)] = 30
-    held_out = HeldOut(Inputs(batch), bilou.allow_any(len(batch), graph.schema.layout.n_tags), gold)
+    held_out = HeldOut(batch, gold, [Fold.of(batch, graph.schema, None)])
     trials = WeightSearch(
-        graph, lambda chain, start, end: head[start:end] - head[start:end, :1], held_out
+        [graph], [lambda chain, start, end: head[start:end] - head[start:end, :1]], held_out
     )
     weights = trials.best_weights()
     assert weights.entities > 0 if is_right else weights.entities == 0
     if is_right:
-        doubts = np.arange(len(batch)) / len(batch)
+        doubts = [np.arange(len(batch)) / len(batch)]
         assert (
             trials.min_doubt(weights, doubts, 0.01) < trials.min_doubt(weights, doubts, 0.7) < 0.9
         )
@@ -308,6 +309,10 @@ def test_train_encodes_nothing_twice_and_scores_the_saved_pipeline(tiny, sample,
     nlp = train(SPLITS["train"], encoder=tiny, overrides={f"{SETTING}.width": 16}, **settings)
     assert len(encoded) == len(set(encoded)) > 0
     assert describe_scores(evaluate(nlp, sample["dev"])) in lines
+    encoded.clear()
+    folded = settings | {"dev": None}
+    train(sample["train"][:8], encoder=tiny, overrides={f"{SETTING}.width": 16}, **folded)
+    assert len(encoded) == len(set(encoded)) > 0 and any("out of fold" in line for line in lines)
 
 
 @pytest.mark.parametrize("is_sourced", [False, True])

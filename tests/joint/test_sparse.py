@@ -8,12 +8,13 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
 from spacy_nerstack.features.families import ENTITY_FAMILIES, choose_templates
 from spacy_nerstack.features.resources import Resources
-from spacy_nerstack.features.templates import ActiveFeatures, active_features
+from spacy_nerstack.features.templates import active_features
 from spacy_nerstack.joint.emissions import ENTITIES, Inputs, row_width
 from spacy_nerstack.joint.graph import FactorGraph
 from spacy_nerstack.joint.schema import GraphConfig, GraphSchema
 from spacy_nerstack.joint.sparse import FeatureWeights
 from spacy_nerstack.joint.training import adagrad
+from spacy_nerstack.joint.training.scorer import ActiveRows
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.line_starts import LineStarts
@@ -34,7 +35,7 @@ def random_graph(sample, n_labels, other_parts=()):
 
     known, width = np.unique(keys)[::2].copy(), row_width(schema.chains[ENTITIES].columns)
     rows = np.random.default_rng(0).integers(-127, 128, (len(known), width), np.int8)
-    weights = {ENTITIES: FeatureWeights(KeyIndex(known), rows, 1 / 64)}
+    weights = {ENTITIES: FeatureWeights(KeyIndex(known), rows, 1 / 64, np.zeros((0, width), "f"))}
     by_key = dict(zip(known.tolist(), np.pad(rows / 64, ((0, 0), (1, 0))), strict=True))
     sums = [sum(by_key.get(key, 0) for key in own.tolist()) for own in np.split(keys, starts[1:-1])]
     return FactorGraph(schema, weights, np.zeros(schema.layout.size), other_parts), batch, sums
@@ -60,7 +61,7 @@ def test_another_part_adds_its_scores(sample):
 
 def test_sparse_adagrad_agrees_with_dense_steps_and_a_plain_average():
     rng, n_keys, rate = np.random.default_rng(0), 40, 0.3
-    weights = FeatureWeights(KeyIndex(), np.zeros((0, 16), "f"))
+    weights = FeatureWeights(KeyIndex(), np.zeros((0, 16), "f"), 1.0, np.zeros((0, 16), "f"))
     sharing = rng.normal(0, 0.3, (17, 16)).astype("f")
     optimizer = adagrad.SparseAdaGrad(weights, np.zeros(0, "f"), np.array([rate]), sharing)
     dense, squares, average = np.zeros((n_keys, 16)), np.zeros(n_keys), np.zeros((n_keys, 16))
@@ -68,7 +69,9 @@ def test_sparse_adagrad_agrees_with_dense_steps_and_a_plain_average():
         keys = np.stack([rng.choice(n_keys, 5, replace=False) for _ in range(4)])
         gradient = rng.normal(0, 1, (4, 17)).astype("f")
         gradient[3] *= 1e-3  # Too small for a step.
-        optimizer.step(ActiveFeatures(1 + keys.ravel(), np.arange(0, 21, 5)), gradient, step**2)
+        flat = 1 + keys.ravel()
+        features = ActiveRows(flat, weights.index.find(flat), np.arange(0, 21, 5))
+        optimizer.step(features, gradient, np.arange(4), step**2)
         for own, row in zip(keys[:3], gradient, strict=False):
             squares[own] += row @ row
             dense[own] -= rate * (row @ sharing) / np.sqrt(squares[own, None] + adagrad.EPSILON)

@@ -58,7 +58,7 @@ def test_a_spans_probability_is_its_sum_over_all_levels(nested_run, text):
                         level[span] += chance * share
         expected.update(level)
     allowed = bilou.allow_any(len(inputs.batch), graph.schema.layout.n_tags)
-    bounds, probabilities = graph.tag(inputs, allowed, 1e-6).spans
+    bounds, probabilities, _ = graph.tag(inputs, allowed, 1e-6).spans
     found = dict(zip(map(tuple, bounds.tolist()), probabilities.tolist(), strict=True))
     assert found.keys() <= expected.keys()
     assert {span: found.get(span, 0) for span in expected} == pytest.approx(expected, abs=1e-4)

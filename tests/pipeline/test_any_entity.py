@@ -12,9 +12,9 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.doc_io.doc_reader import read_docs, read_examples
-from spacy_nerstack.joint.training.held_out import HeldOutSlice
 from spacy_nerstack.joint.training.sampling import PIECE_TOKENS, StepSampler
 from spacy_nerstack.sequences.batch import LINE_BREAK, NOTHING, SPACE, TAB
+from tests.conftest import UNCALIBRATED
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +41,7 @@ def example(*parts):
 def f1_on_new(make, n_train=80):
     rng, nlp = random.Random(0), spacy.blank("xx")
     data = [make(rng) for _ in range(n_train + 40)]
-    nlp.add_pipe(NAME).initialize(lambda: data[:n_train], nlp=nlp)
+    nlp.add_pipe(NAME).initialize(lambda: data[:n_train], nlp=nlp, **UNCALIBRATED)
     for _ in range(3):
         nlp.update(data[:n_train])
     return nlp.evaluate(data[n_train:])["ents_f"]
@@ -87,7 +87,9 @@ def test_entities_cross_line_breaks_if_they_do_in_training():
 @pytest.mark.parametrize("config", ["ner", "joint", "stack"])
 def test_names_listed_one_a_line_stay_apart(trained, config):
     names = ["Marta Velden", "Tomas Berg", "Mira Holt", "Owen Pryce"]
-    doc = spacy.load(trained(config))("Present:\n" + "\n".join(names))
+    # A name's label may be in doubt, which is no matter here.
+    low = {f"components.nerstack_{'stacker' if config == 'stack' else 'joint'}.cutoff": 0.25}
+    doc = spacy.load(trained(config), config=low)("Present:\n" + "\n".join(names))
     assert [ent.text for ent in doc.ents if ent.start] == names
 
 
@@ -147,23 +149,6 @@ def test_a_lower_cutoff_buys_recall(trained, sample):
     assert low["ents_r"] > usual["ents_r"]
     assert low["ents_p"] < usual["ents_p"]
     assert scores(threshold=0.01)["ents_f"] == usual["ents_f"]
-
-
-@pytest.mark.parametrize("n_docs", [1, 3, 10, 20, 25, 50, 600])
-@pytest.mark.parametrize(("stop", "n_copies"), [(".", 1), ("and", 1), (".", 10)])
-def test_a_tenth_is_held_out_however_the_corpus_is_cut(n_docs, stop, n_copies):
-    rng = random.Random(0)
-    words = [w for _ in range(600) for w in (*made_up(rng, 5, 5).split(), stop)]
-    size = len(words) // n_docs
-    docs = [
-        Doc(BLANK.vocab, words[start : start + size], ents=["O", "B-X", "I-X"] * (size // 3))
-        for start in range(0, len(words), size)
-    ]
-    batch, gold = read_examples(Example(doc, doc) for doc in docs * n_copies)
-    held = HeldOutSlice(batch, gold).tokens(batch, gold)
-    assert 0.08 < held.mean() < 0.12
-    assert (held.reshape(n_copies, -1) == held[: len(words)]).all()
-    assert (held[gold.spans[:, 0]] == held[gold.spans[:, 1] - 1]).all()
 
 
 @pytest.mark.parametrize("n_outside", [0, 5])

@@ -14,7 +14,7 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.features.lexicon import CorpusCounts
 from spacy_nerstack.storage import container
-from tests.conftest import ROOT, SPLITS
+from tests.conftest import ROOT, SPLITS, UNCALIBRATED
 
 NAME = "nerstack_joint"
 TEXT = "Mira Holt flew to Lisbon."
@@ -22,7 +22,9 @@ TEXT = "Mira Holt flew to Lisbon."
 
 def fitted(docs, config=None, **settings):
     nlp, examples = spacy.blank("en"), [Example(doc, doc) for doc in docs]
-    nlp.add_pipe(NAME, config=config or {}).initialize(lambda: examples, nlp=nlp, **settings)
+    nlp.add_pipe(NAME, config=config or {}).initialize(
+        lambda: examples, nlp=nlp, **UNCALIBRATED | settings
+    )
     nlp.update(examples)
     return nlp
 

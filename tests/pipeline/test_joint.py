@@ -14,7 +14,7 @@ from spacy_nerstack.doc_io.spacy_internals import save_docs
 from spacy_nerstack.joint.emissions import ENTITIES, Inputs
 from spacy_nerstack.pipeline.explanation import explain
 from spacy_nerstack.sequences import bilou
-from tests.conftest import ROOT
+from tests.conftest import ROOT, UNCALIBRATED
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +36,7 @@ def examples(nlp, docs, ents=lambda token, tag: tag, tags=lambda token: token.ta
 
 def fit(nlp, data, config=None, steps=4, **settings):
     pipe = nlp.add_pipe(NAME, config=config or {})
-    pipe.initialize(lambda: data, nlp=nlp, **settings)
+    pipe.initialize(lambda: data, nlp=nlp, **UNCALIBRATED | settings)
     for _ in range(steps):
         nlp.update(data)
     return nlp
@@ -212,19 +212,13 @@ def test_upstream_annotation_is_used(nlp, tmp_path, source):
     assert unseen_f1(fit(nlp, data[:240], config), data, tmp_path) > 0.9
 
 
-def test_without_dev_data_a_slice_calibrates_and_is_then_learnt(nlp):
-    _, data = name_corpus(nlp)
-    longer = [Doc.from_docs([example.reference] * 2) for example in data]
-    data = [Example(doc, doc) for doc in longer]
-    updates = fit(nlp, data, {"learner": {"min_tokens": 0}}, steps=1).get_pipe(NAME).updates
-    assert updates.held_out is not None
-    for _ in range(8):
-        nlp.update(data)
-    assert updates.held_out is None
-    assert (
-        updates.model(None).calibration.slope < 0.9
-    )  # The labels are noise, and the slice shows it.
-    assert nlp.evaluate(examples(nlp, longer[-30:]))["ents_f"] > 0.9
+@pytest.mark.parametrize("dev_is_train", [False, True])
+def test_without_new_dev_data_folds_calibrate_and_all_is_learnt(nlp, dev_is_train):
+    data = [Example(e.reference, e.reference) for e in name_corpus(nlp)[1]]
+    fit(nlp, data, steps=3, held_out=(lambda nlp: data) if dev_is_train else None)
+    assert nlp.evaluate(examples(nlp, [e.reference for e in data]))["ents_f"] > 0.9
+    # The labels are noise, which only text that was not learnt can show.
+    assert nlp.get_pipe(NAME).fitted.calibration.confidence(np.array([0.99])) < 0.9
 
 
 @pytest.mark.parametrize("config", ["joint", "ner"])

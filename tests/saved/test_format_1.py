@@ -41,7 +41,7 @@ def test_it_loads_whole(path):
     for (text, *_), spans in zip(
         recorded(path, "expected"), recorded(path, "unpruned"), strict=True
     ):
-        bounds, probabilities = pipe.predict([nlp(text, disable=[name])]).spans
+        bounds, probabilities, _ = pipe.predict([nlp(text, disable=[name])]).spans
         found = dict(zip(map(tuple, bounds.tolist()), probabilities, strict=True))
         for *span, probability in spans:
             assert found.pop(tuple(span)) == pytest.approx(probability, abs=5e-3)

@@ -16,6 +16,6 @@ def test_token_marginals_give_back_the_chances_of_whole_entities(length):
         chances[range(length), bilou.encode(np.array([span]), length)] = chance
     chain, allowed = EntityChain.of(np.zeros((9, 9), "f")), bilou.allow_any(length, 9)
     scores, segments = chain_scores(chances), np.array([0, length])
-    bounds, probabilities = chain_spans(chain, scores, allowed, segments, 0.01)
+    bounds, probabilities, _ = chain_spans(chain, scores, allowed, segments, 0.01)
     found = dict(zip(map(tuple, bounds.tolist()), probabilities, strict=True))
     assert found == pytest.approx(truth, abs=0.04)

@@ -82,7 +82,7 @@ def test_other_annotation_of_docs_reaches_the_training_files(tmp_path):
     for token in doc:
         token.lemma_ = token.text.upper()
     train_into(tmp_path, [doc], **QUIETLY)
-    parts = read_gold([tmp_path / "train.spacy", tmp_path / "dev.spacy"], spacy.blank("xx"))
+    parts = read_gold(tmp_path / "train.spacy", spacy.blank("xx"))
     assert len(parts) > 2 and all(part.cats == {"sport": 1} for part in parts)
     assert {token.lemma_ == token.text.upper() for part in parts for token in part} == {True}
     assert [span.text for part in parts for span in part.spans["verbs"]] == ["ran"] * 40

@@ -9,6 +9,7 @@ from spacy_nerstack.sequences.batch import Batch, Gold, ranges
 
 PIECE_TOKENS = 64
 STEP_TOKENS = (40, 600)
+STEP_GROWTH = 200  # Within those bounds, a step has one in so many of the tokens learnt so far.
 HIDDEN_MARKS, ISOLATED_ENTITIES = 0.15, 0.05
 
 
@@ -60,7 +61,9 @@ class StepSampler:
         first = 0
         while first < len(order):
             start = offsets[first]
-            size = min(max((n_tokens_learnt + start) // 1000, STEP_TOKENS[0]), STEP_TOKENS[1])
+            size = min(
+                max((n_tokens_learnt + start) // STEP_GROWTH, STEP_TOKENS[0]), STEP_TOKENS[1]
+            )
             last = min(int(offsets.searchsorted(start + size)), len(order))
             yield tokens[start : offsets[last]], offsets[first : last + 1] - start
             first = last

@@ -17,7 +17,7 @@ from spacy_nerstack.kernels.index import find_ids
 from spacy_nerstack.kernels.jit import inlined, kernel
 
 SKIPPED_STEPS = 3
-EASY_GRADIENT = 1e-2
+EASY_GRADIENT = 0.03
 _COUNTER_BITS = 21
 
 

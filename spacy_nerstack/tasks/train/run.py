@@ -149,7 +149,8 @@ def train_into(
             outcome = train_by_config(config, draft, dev_docs, log)
             verdict = describe_unseen(outcome, learnt)
 
-    tell(f"{describe_scores(outcome)}\n\n{verdict}")
+    tell(describe_scores(outcome))
+    tell(f"\n{verdict}")
     quoted, best = (
         shlex.quote(str(output)),
         json.dumps(str(output / "model-best"), ensure_ascii=False),
