@@ -1,10 +1,10 @@
 """Score and time one saved model of any system, in a fresh process. Every gold span counts.
 
-    python -m benchmarks.measure MODEL GOLD OUT.json LANG docs|raw|short [PATTERN [CUTOFF]]
+    python -m benchmarks.measure MODEL GOLD OUT.json LANG docs|raw|tagger|short [PATTERN [CUTOFF]]
 
 GOLD is a .spacy file, or JSONL of raw text whose words are the matches of PATTERN. Each timing is
 one pass over text that neither the model nor its tokenizer has seen. It is given as Docs with the
-gold tokens, as raw strings, or as short strings one at a time.
+gold tokens, as raw strings to `nlp.pipe` or to `Tagger`, or as short strings one at a time.
 """
 
 import gc
@@ -68,6 +68,23 @@ class Pipeline:
             ):
                 found[number][shift + span.start_char, shift + span.end_char, span.label_] = value
         return found, [token.tag_ for doc in docs for token in doc]
+
+
+class WithoutDocs:
+    def __init__(self, model, cutoff):
+        from spacy_nerstack import Tagger
+
+        self._tagger = Tagger(model)
+        self.tag_words(FIRST_TEXT.split())
+
+    def tag_words(self, words):
+        return timed(self._tagger.tag, [" ".join(words)])[1]
+
+    def tag(self, texts):
+        yield self._tagger.find(texts)
+
+    def read(self, results, n_texts):
+        return [{row[:3]: row[3] for row in rows} for rows in results[0].rows(n_texts)], []
 
 
 class Peer:
@@ -147,7 +164,9 @@ def measure(model, gold, lang, form, pattern="", cutoff=""):
     blank, is_pipeline = spacy.blank(lang), (model / "config.cfg").exists()
     own_start = timed(spacy.blank, lang)[1]
     system, load_seconds = (
-        timed(Pipeline, model, cutoff) if is_pipeline else timed(Peer, model, lang, pattern)
+        timed(WithoutDocs if form == "tagger" else Pipeline, model, cutoff)
+        if is_pipeline
+        else timed(Peer, model, lang, pattern)
     )
     from spacy_nerstack.doc_io.gold import from_doc, without_annotation
     from spacy_nerstack.pipeline.reader import read_gold
@@ -161,7 +180,7 @@ def measure(model, gold, lang, form, pattern="", cutoff=""):
         parts = (words[i : i + SHORT_WORDS] for i in range(0, len(words), SHORT_WORDS))
         return {"short_us": 1e6 * statistics.median(map(system.tag_words, parts))}
 
-    given = texts if form == "raw" else [without_annotation(doc, system.nlp.vocab) for doc in docs]
+    given = texts if form != "docs" else [without_annotation(doc, system.nlp.vocab) for doc in docs]
     results, seconds, cpu_seconds = one_pass(system.tag(given))
     found, tags = system.read(results, len(texts))
     n_words = sum(len(re.findall(pattern, text)) for text in texts) if pattern else len(words)

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from spacy_nerstack.pipeline.reader import read_gold
     from spacy_nerstack.tasks.distill.run import distill
     from spacy_nerstack.tasks.outcomes import evaluate
+    from spacy_nerstack.tasks.tagger import Tagger
     from spacy_nerstack.tasks.train.run import train
 
 __all__ = [
     "ReadOptions",
+    "Tagger",
     "Transformation",
     "distill",
     "evaluate",
@@ -29,6 +31,7 @@ __all__ = [
 
 _HOMES = {
     "ReadOptions": "corpus.options",
+    "Tagger": "tasks.tagger",
     "Transformation": "hmm.transformation",
     "distill": "tasks.distill.run",
     "evaluate": "tasks.outcomes",

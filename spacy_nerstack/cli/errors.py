@@ -1,5 +1,7 @@
 """How a command ends early: on bad input with one message and exit code 1, or on a signal."""
 
+import atexit
+import gc
 import signal
 import threading
 import traceback
@@ -18,6 +20,7 @@ def user_errors() -> Iterator[None]:
 
     Use as `with user_errors():`, or above a command as `@user_errors()`.
     """
+    atexit.register(gc.freeze)  # The last collection would take a tenth of a short command's time.
     try:
         with _signals_as_exits():
             yield

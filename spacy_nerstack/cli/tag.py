@@ -8,6 +8,7 @@ import typer
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
 from spacy_nerstack.files.outputs import STDOUT
+from spacy_nerstack.tasks.kept_fields import USUAL_FIELD
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.raw_text import RecordReader
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
@@ -17,7 +18,8 @@ from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 def tag(
     model: shared.Model,
     inputs: Annotated[
-        list[Path], typer.Argument(help="Text, JSONL, CSV or Excel files, folders, or - for stdin.")
+        list[Path],
+        typer.Argument(help="Text, JSONL, CSV, Excel or Parquet files, folders, or - for stdin."),
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="One file for all. Default: stdout.")
@@ -28,6 +30,16 @@ def tag(
     output_format: Annotated[
         OutputFormat | None,
         typer.Option("--format", help="Default: the ending of --output, or else jsonl."),
+    ] = None,
+    cutoff: Annotated[
+        float | None,
+        typer.Option(help="The least confidence of an entity. Default: the model's own."),
+    ] = None,
+    keep_field: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A column or key to write with each entity; may be repeated. Default: id."
+        ),
     ] = None,
     n_process: shared.Processes = None,
     dask: shared.Dask = False,
@@ -40,7 +52,7 @@ def tag(
     encoding: shared.Encoding = "utf-8",
     code: shared.Code = None,
 ) -> None:
-    """Tag files of any size, and write JSONL, CoNLL or a sheet.
+    """Tag files of any size, and write JSONL, CoNLL, a sheet or Parquet.
 
     A record is a line, a row, or a paragraph of hard-wrapped text, unless you pass --lines,
     --paragraphs or --whole-files. A bad record is reported with its line, the rest are tagged, and
@@ -52,8 +64,11 @@ def tag(
         raise ValueError("Give --output or --output-dir, not both.")
     if (dask or scheduler is not None) and not output_dir:
         raise ValueError("Dask writes one file for each input. Name their folder: --output-dir.")
-    reader = RecordReader(input_format, text_key, paragraphs, encoding, whole_files)
-    job = TagJob(SavedPipeline(model, code), reader, output_format or OutputFormat.for_file(output))
+    kept = tuple(dict.fromkeys(keep_field or [USUAL_FIELD]))
+    reader = RecordReader(input_format, text_key, paragraphs, encoding, whole_files, kept)
+    job = TagJob(
+        SavedPipeline(model, code), reader, output_format or OutputFormat.for_file(output), cutoff
+    )
     if output_dir:
         summary = tag_to_folder(
             job,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
-from spacy.attrs import ENT_TYPE, ORTH, POS, TAG
+from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, POS, SENT_START, SPACY, TAG
 from spacy.strings import StringStore
 from spacy.tokens import Doc
 from spacy.training import Example
@@ -22,18 +22,19 @@ from spacy_nerstack.doc_io.gold import (
     WEIGHT_KEY,
 )
 from spacy_nerstack.doc_io.retokenizing import retokenize
-from spacy_nerstack.doc_io.segmentation import IOB_COLUMN, ORTH_COLUMN, TOKEN_ATTRIBUTES, segment
+from spacy_nerstack.doc_io.segmentation import TokenColumns, segment
 from spacy_nerstack.doc_io.stored_docs import with_entities_of_groups
 from spacy_nerstack.kernels.index import KeyIndex
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
+from spacy_nerstack.text.scanning import Scanned
 
 
 @dataclass
 class Reading:
     """A batch, and what is needed to write results back to its Docs."""
 
-    docs: Sequence[Doc]
+    docs: Sequence[Doc]  # Empty if the texts were read without any.
     batch: Batch
     offsets: np.ndarray  # Where each Doc starts among all tokens, whitespace tokens too.
     token_indices: np.ndarray  # Where each of the batch's tokens is among all tokens.
@@ -84,18 +85,31 @@ def read_docs(
     docs: Sequence[Doc], *, upstream: Sequence[str] = (), keep_entities: bool = True
 ) -> Reading:
     """Read at least one Doc. With `keep_entities`, no segment starts inside a Doc's entity."""
-    arrays = [doc.to_array(TOKEN_ATTRIBUTES) for doc in docs]
-    tokens = np.concatenate(arrays).view(np.int64)
-    offsets = np.array([0, *accumulate(map(len, arrays))])
-    words, word_ids = _intern(tokens[:, ORTH_COLUMN], docs)
-    if not unicodedata.is_normalized("NFC", " ".join(words)):
-        words = [unicodedata.normalize("NFC", word) for word in words]
-    batch, places = segment(
-        tokens, offsets, non_words.without_edges(words), word_ids, keep_entities
-    )
-    _read_upstream(batch, docs, places, upstream)
-    iob = tokens[:, IOB_COLUMN].astype(np.int8)
-    return Reading(docs, batch, offsets, places, iob, (iob & 1).view(np.bool_))
+    arrays = [doc.to_array([ORTH, SPACY, SENT_START, ENT_IOB]) for doc in docs]
+    hashes, offsets = np.concatenate(arrays).T, np.array([0, *accumulate(map(len, arrays))])
+    words, word_ids = _intern(hashes[0], docs)
+    spaced, marks, iob = hashes[1:].astype(np.int8, order="C")
+    tokens = TokenColumns(words, offsets, word_ids, spaced.view(np.bool_), marks, iob)
+    reading = _read(docs, tokens, keep_entities)
+    _read_upstream(reading.batch, docs, reading.token_indices, upstream)
+    return reading
+
+
+def read_scanned(scanned: Scanned) -> Reading:
+    """Read tokens that have no Docs, and so no annotation."""
+    (words, word_ids), zeros = scanned.word_types(), np.zeros(len(scanned.starts), np.int8)
+    spaced = scanned.has_space_after()
+    return _read((), TokenColumns(words, scanned.offsets, word_ids, spaced, zeros, zeros), False)
+
+
+def _read(docs: Sequence[Doc], tokens: TokenColumns, keep_entities: bool) -> Reading:
+    words, iob = tokens.words, tokens.iob
+    if not (text := " ".join(words)).isascii():
+        if not unicodedata.is_normalized("NFC", text):
+            words = [unicodedata.normalize("NFC", word) for word in words]
+        words = non_words.without_edges(words)
+    batch, places = segment(tokens, words, keep_entities)
+    return Reading(docs, batch, tokens.offsets, places, iob, (iob & 1).view(np.bool_))
 
 
 def read_examples(

@@ -1,4 +1,4 @@
-"""Cheaper functions for spaCy's lexical attributes, with the same values.
+"""Cheaper functions for spaCy's lexical attributes and its tokenizer's rules, with the same values.
 
 On raw text most of a pipeline's time goes to the lexemes of new words, for each of which spaCy
 calls two dozen Python functions. The shipped configs swap them by `[nlp.after_creation]`.
@@ -10,8 +10,10 @@ from typing import Any
 
 from spacy.lang import lex_attrs
 from spacy.language import Language
+from spacy.tokenizer import Tokenizer
 from spacy.util import registry
 
+from spacy_nerstack.doc_io.guarded_tokenizer import GuardedTokenizer
 from spacy_nerstack.doc_io.spacy_internals import lexical_getters
 
 FAST_LEXEMES = "spacy-nerstack.FastLexemes.v1"
@@ -65,6 +67,8 @@ def speed_up_lexemes(nlp: Language) -> Language:
     """Swap spaCy's stock functions for cheaper ones, but never a language's or a user's own."""
     getters = lexical_getters(nlp.vocab)
     getters.update({key: _CHEAPER.get(getter, getter) for key, getter in getters.items()})
+    if type(nlp.tokenizer) is Tokenizer:
+        nlp.tokenizer = GuardedTokenizer.like(nlp.tokenizer, nlp.vocab)
     return nlp
 
 

@@ -18,7 +18,7 @@ _CHARACTERS = {
     "emoji": "[\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f000-\U0001faff\U000e0020-\U000e007f]",
 }
 ALL_KINDS, INVISIBLE = frozenset(_CHARACTERS), frozenset({"invisible"})
-_ANY = re.compile("|".join(_CHARACTERS.values()))
+_ANY = re.compile("".join(_CHARACTERS.values()).replace("][", ""))
 
 
 @functools.cache
@@ -26,13 +26,13 @@ def _run_of(kinds: Kinds) -> re.Pattern[str]:
     return re.compile(rf"(?:\u200d?(?:{'|'.join(map(_CHARACTERS.__getitem__, kinds))})\u200d?\s*)*")
 
 
-def _has_any(text: str) -> bool:
+def has_any(text: str) -> bool:
     return not text.isascii() and bool(_ANY.search(text))
 
 
 def trim(words: str, kinds: Kinds) -> tuple[int, int]:
     """How many characters of these kinds there are at the start and at the end."""
-    if not kinds or not _has_any(words):
+    if not kinds or not has_any(words):
         return 0, 0
     first, last = (_run_of(kinds).match(own).end() for own in (words, words[::-1]))  # type: ignore[union-attr]
     return first, min(last, len(words) - first)
@@ -40,7 +40,7 @@ def trim(words: str, kinds: Kinds) -> tuple[int, int]:
 
 def without_edges(words: list[str]) -> list[str]:
     """Each word without such characters at its edges, unless it has no others."""
-    if not _has_any("".join(words)):
+    if not has_any("".join(words)):
         return words
     edges = (trim(word, ALL_KINDS) for word in words)
     return [w[a : len(w) - b] or w for w, (a, b) in zip(words, edges, strict=True)]
@@ -48,7 +48,7 @@ def without_edges(words: list[str]) -> list[str]:
 
 def tokens_of_kinds(batch: Batch, kinds: Kinds) -> np.ndarray | None:
     """For each token whether it has only such characters, or None if no token has any."""
-    if not kinds or not _has_any("".join(batch.words)):
+    if not kinds or not has_any("".join(batch.words)):
         return None
     by_word = np.array([trim(word, kinds)[0] == len(word) for word in batch.words], np.bool_)
     return by_word[batch.word_ids]

@@ -21,6 +21,8 @@ _SAMPLE_TEXTS = 20
 
 
 def offsets_by(tokenizer: Tokenizer) -> Tokenize:
+    if type(tokenizer) is FineTokenizer:
+        return lambda text: next(tokenizer.scan([text]).by_text())
     return lambda text: tokens_of(tokenizer(text), text)
 
 

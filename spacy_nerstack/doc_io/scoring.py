@@ -29,9 +29,9 @@ def describe_unreachable(n_unreachable: int, n_gold: int) -> str:
     )
 
 
-def in_gold_text(found: Spans, doc: Doc, gold: AnnotatedText) -> list[LabelledRange]:
+def in_gold_text(found: Spans, doc: Doc | None, gold: AnnotatedText) -> list[LabelledRange]:
     """Where a tagged Doc's spans lie in the gold's characters."""
-    if found and not has_length_of(doc, gold.text):
+    if found and doc is not None and not has_length_of(doc, gold.text):
         found = move_spans(found, doc.text, gold.text)
     return [trimmed(span, gold.text) for span in found]
 

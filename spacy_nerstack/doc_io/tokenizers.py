@@ -4,21 +4,17 @@
 entry point, so this module stays light to import.
 """
 
-import functools
 import re
-import sys
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable
-from itertools import groupby
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import DummyTokenizer, registry
 from spacy.vocab import Vocab
 
-from spacy_nerstack.corpus.tokens import HANGUL, UNSPACED_SCRIPT
+if TYPE_CHECKING:
+    from spacy_nerstack.text.scanning import Scanned
 
 FINE_TOKENIZER = "spacy-nerstack.FineTokenizer.v1"
 FINE_TOKENIZERS: dict[str, dict[str, Any]] = {  # By the name that --tokenizer has for each.
@@ -30,17 +26,6 @@ TOKENIZER_ADVICE = (
     "name the text's language, or use the fine tokenizer: --tokenizer fine, or in a config "
     f'[nlp.tokenizer] @tokenizers = "{FINE_TOKENIZER}".'
 )
-
-# What belongs to the character before it without being a combining mark: the soft hyphen, the
-# later parts of a decomposed Hangul syllable, the joiners, half-width voicing, and skin tones.
-_ATTACHED = re.compile("[\xad\u1160-\u11ff\u200c\u200d\uff9e\uff9f\U0001f3fb-\U0001f3ff]")
-_BEYOND_BASIC_PLANE = re.compile("[\U00010000-\U0010ffff]")
-_KINDS = {
-    **dict.fromkeys(["Lu", "Lt"], "upper"),
-    **dict.fromkeys(["Ll", "Lm", "Lo"], "letter"),
-    **dict.fromkeys(["Mn", "Mc", "Me"], "mark"),
-    "Nd": "digit",
-}
 
 
 class FineTokenizer(DummyTokenizer):
@@ -54,12 +39,16 @@ class FineTokenizer(DummyTokenizer):
     def __init__(self, vocab: Vocab, whole_ids: bool = False) -> None:
         self.vocab, self.whole_ids = vocab, whole_ids
 
+    def scan(self, texts: Sequence[str]) -> Scanned:
+        from spacy_nerstack.text import scanning
+
+        return scanning.scan(
+            texts, scanning.FINE_WITH_WHOLE_IDS if self.whole_ids else scanning.FINE
+        )
+
     def __call__(self, text: str) -> Doc:
-        all_planes = not text.isascii() and _BEYOND_BASIC_PLANE.search(text) is not None
-        parts = _token_pattern(all_planes, self.whole_ids).split(
-            text
-        )  # "", token, its space, "", token, ...
-        return Doc(self.vocab, parts[1::3], parts[2::3])  # type: ignore[arg-type]
+        tokens = self.scan([text])
+        return Doc(self.vocab, tokens.words(), tokens.has_space_after().tolist())
 
 
 @registry.tokenizers(FINE_TOKENIZER)
@@ -80,30 +69,3 @@ def create_split_elisions(words: list[str]) -> Callable[[Language], Language]:
         return nlp
 
     return split_elisions
-
-
-@functools.cache
-def _token_pattern(all_planes: bool, whole_ids: bool) -> re.Pattern[str]:
-    """The pattern of a token. `re` is much slower on `all_planes` than on the basic one."""
-    characters = "".join(map(chr, range(sys.maxunicode + 1 if all_planes else 0x10000)))
-    kinds = list(map(_KINDS.get, map(unicodedata.category, characters)))
-    for script in (UNSPACED_SCRIPT, HANGUL):
-        for run in re.finditer(f"{script.pattern}+", characters):
-            inside = slice(*run.span())
-            kinds[inside] = [kind if kind in ("mark", "digit") else None for kind in kinds[inside]]
-    for match in _ATTACHED.finditer(characters):
-        kinds[match.start()] = "mark"
-
-    ranges: dict[str | None, str] = defaultdict(str)
-    first = 0
-    for kind, members in groupby(kinds):
-        end = first + len(list(members))
-        ranges[kind] += f"{characters[first]}-{characters[end - 1]}"
-        first = end
-    upper, letter, digit, mark = (ranges[kind] for kind in ("upper", "letter", "digit", "mark"))
-    letters = f"[{upper}{letter}][{upper}{letter}{mark}]*+"
-    ids = f"(?:{letters})?[{digit}][{upper}{letter}{digit}{mark}]*+|" if whole_ids else ""
-    return re.compile(
-        f"({ids}[{letter}][{letter}{mark}]*+|[{upper}][{upper}{mark}]*+[{letter}{mark}]*+"
-        rf"|[{digit}][{digit}{mark}]*+|\S[{mark}]*+|\s++)( ?)"
-    )

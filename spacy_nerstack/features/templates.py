@@ -17,6 +17,7 @@ from spacy_nerstack.features.attributes import REACH, WINDOW, Attributes
 from spacy_nerstack.features.context import CHAIN_FIRST, DOC_CASE
 from spacy_nerstack.features.spelling import VALUE_BITS
 from spacy_nerstack.kernels.jit import kernel
+from spacy_nerstack.kernels.simd import MAX_INT8_TERMS
 
 MAX_TEMPLATES = 255
 CASELESS = "caseless:"  # Marks a template that holds only in text without case.
@@ -122,6 +123,7 @@ def make_plans(templates: Sequence[str], layout: Attributes, *, caseless: bool) 
         for places in itertools.product(*choices):
             slots = {slot for slot, _ in places}
             group = by_offset[min(slots)] if len(slots) == 1 and min(slots) < WINDOW else others
+            group = others if len(group) >= MAX_INT8_TERMS else group
             if any(name in context.OF_NAMES and offset == 0 for name, offset in parts):
                 group = of_names
             padded = itertools.chain(*places, *[places[0]] * (3 - len(places)))

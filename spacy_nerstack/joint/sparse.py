@@ -5,7 +5,7 @@ In tagging, what a word adds at each place in the window is summed once, however
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,19 @@ from spacy_nerstack.features.templates import Plan, Plans, list_keys
 from spacy_nerstack.joint.emissions import BatchScores, Inputs
 from spacy_nerstack.kernels.index import KeyIndex, find_ids
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.simd import LANES, add_to, broadcast, load, prefetch, store, sum_of_rows
+from spacy_nerstack.kernels.simd import (
+    LANES,
+    MAX_INT8_TERMS,
+    as_floats,
+    broadcast,
+    load,
+    prefetch,
+    store,
+    sum_of_rows,
+)
 
 _BLOCK = 32  # Windows at a time, so that their keys and scores stay in the nearest cache.
+_TRAINING_BLOCK = 4  # The same, for rows that are four times as large.
 
 
 @dataclass
@@ -88,29 +98,31 @@ def _score(
         np.empty(room, np.int64), np.empty(room, np.int32), np.zeros(_BLOCK * WINDOW + 1, np.int64)
     )
     near, word_rows = _number_words(values.words, windows, tokens)
-    word_sums = np.zeros((len(word_rows) * WINDOW, width), np.float32)
+    word_sums, ends = np.empty((len(word_rows) * WINDOW, width), np.int16), lists.starts
     for first in range(0, len(word_rows), _BLOCK):
-        some = word_rows[first : first + _BLOCK]
-        _add_features(by_word, weights, flat, some, lists, word_sums[first * WINDOW :])
+        n_lists = _find_rows(by_word, weights, flat, word_rows[first : first + _BLOCK], lists)
+        for item in range(n_lists):
+            for lane in range(0, width, LANES):
+                total = sum_of_rows(weights.rows, lists.rows, ends[item], ends[item + 1], lane)
+                store(word_sums, (first * WINDOW + item) * width + lane, total)
 
-    block, sums = np.empty((_BLOCK, 2 * WINDOW), np.uint32), np.empty((_BLOCK, width), np.float32)
+    block, unit = np.empty((_BLOCK, 2 * WINDOW), np.uint32), broadcast(np.float32(weights.unit))
     for first in range(0, len(tokens), _BLOCK):
         size = min(_BLOCK, len(tokens) - first)
         for i in range(size):
             for slot in range(2 * WINDOW):
                 block[i, slot] = windows[np.uint64(tokens[first + i]), slot]
             for slot in range(WINDOW):
-                prefetch(word_sums, near[np.uint64((first + i) * WINDOW + slot)] * width)
-        sums.fill(0)
-        _add_features(by_token, weights, flat, block[:size], lists, sums)
+                _prefetch_row(word_sums, near[np.uint64((first + i) * WINDOW + slot)])
+        _find_rows(by_token, weights, flat, block[:size], lists)
         for i in range(size):
             token, nearest = tokens[first + i], (first + i) * WINDOW
             scores[token, 0] = 0
             for lane in range(0, width, LANES):
-                of_words = sum_of_rows(word_sums, near, nearest, nearest + WINDOW, lane)
-                store(
-                    scores, token * (1 + width) + 1 + lane, load(sums, i * width + lane) + of_words
-                )
+                total = _float_sum(weights.rows, lists.rows, ends[i], ends[i + 1], lane)
+                for at in range(nearest, nearest + WINDOW):
+                    total = total + as_floats(load(word_sums, near[np.uint64(at)] * width + lane))
+                store(scores, token * (1 + width) + 1 + lane, total * unit)
 
 
 @inlined
@@ -135,44 +147,57 @@ def _number_words(
     return near, distinct[:count]
 
 
-@inlined
-def _add_features(
-    plan: Plan,
-    weights: _WeightTable,
-    flat: np.ndarray,
-    windows: np.ndarray,
-    lists: _Lists,
-    sums: np.ndarray,
-) -> None:
-    """Add the weights of a plan's features to `sums`, which has a row for each window and group."""
+@kernel
+def _find_rows(
+    plan: Plan, weights: _WeightTable, flat: np.ndarray, windows: np.ndarray, lists: _Lists
+) -> int:
+    """List the rows of a plan's features for each window and group. Returns how many lists."""
     keys, rows, starts = lists
     starts, no_dropout = starts[: len(windows) * (len(plan.groups) - 1) + 1], np.int64(0)
     list_keys(plan, flat, windows, no_dropout, no_dropout, keys, starts)
     find_ids(weights.slots, keys[: starts[-1]], rows)
-    add_rows(weights.rows, weights.unit, rows, starts, sums)
+    _keep_found(weights.rows, rows, starts)
+    return len(starts) - 1
 
 
-@kernel
-def add_rows(
-    weights: np.ndarray, unit: float, rows: np.ndarray, starts: np.ndarray, sums: np.ndarray
-) -> None:
-    """Add each list's rows, but for -1, to the last columns of its sum. `rows` is used up.
+@inlined
+def _keep_found(weights: np.ndarray, rows: np.ndarray, starts: np.ndarray) -> None:
+    """Take each -1 out of the lists, and start to fetch the other rows."""
+    count = first = np.uint64(starts[0])
+    for item in range(1, len(starts)):
+        for i in range(first, np.uint64(starts[item])):
+            row = rows[count] = rows[i]
+            count += np.uint64(row >= 0)  # Without a branch to mispredict.
+        first, starts[item] = np.uint64(starts[item]), count
+    for i in range(np.uint64(starts[0]), count):
+        _prefetch_row(weights, rows[i])
 
-    The rows of a block of lists are prefetched before the first is added.
-    """
-    width, stride, n_lists = weights.shape[1], sums.shape[1], len(starts) - 1
-    per_line = 64 // weights.itemsize
-    ends, units = np.zeros(_BLOCK + 1, np.int64), broadcast(np.float32(unit))
-    for first in range(0, n_lists, _BLOCK):
-        size, count = min(_BLOCK, n_lists - first), np.uint64(0)
-        for item in range(size):
-            for i in range(np.uint64(starts[first + item]), np.uint64(starts[first + item + 1])):
-                row = rows[count] = rows[i]
-                count += np.uint64(row >= 0)  # Without a branch to mispredict.
-                for at in range(row * width, (row + 1) * width, per_line):
-                    prefetch(weights, at)
-            ends[item + 1] = count
-        for item in range(size):
+
+@inlined
+def _prefetch_row(table: np.ndarray, row: int) -> None:
+    for at in range(row * table.shape[1], (row + 1) * table.shape[1], 64 // table.itemsize):
+        prefetch(table, at)
+
+
+@inlined
+def _float_sum(weights: np.ndarray, rows: np.ndarray, first: int, last: int, lane: int) -> Any:
+    total = broadcast(np.float32(0))
+    for at in range(first, last, MAX_INT8_TERMS):
+        some = sum_of_rows(weights, rows, at, min(at + MAX_INT8_TERMS, last), lane)
+        total = total + as_floats(some)
+    return total
+
+
+@inlined
+def sum_rows(weights: np.ndarray, scale: float, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The score columns of each list of float32 rows, in which -1 stands for none."""
+    width, scales = weights.shape[1], broadcast(np.float32(scale))
+    sums, rows = np.zeros((len(starts) - 1, 1 + width), np.float32), rows.copy()
+    for first in range(0, len(sums), _TRAINING_BLOCK):
+        ends = starts[first : first + _TRAINING_BLOCK + 1].copy()
+        _keep_found(weights, rows, ends)
+        for item in range(len(ends) - 1):
             for lane in range(0, width, LANES):
                 total = sum_of_rows(weights, rows, ends[item], ends[item + 1], lane)
-                add_to(sums, (first + item + 1) * stride - width + lane, total * units)
+                store(sums, (first + item) * (1 + width) + 1 + lane, total * scales)
+    return sums

@@ -20,6 +20,7 @@ KERNEL_PACKAGES = (
     "lattice",
     "sequences",
     "stacking",
+    "text",
 )
 
 
@@ -27,7 +28,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function`: serial (parallel kernels die in forked workers) and without the GIL."""
     # Numba misses edits to a callee in another file, but it names cache files after this.
     function.__qualname__ += _digest()
-    compile_with = functools.partial(numba.njit, function, nogil=True, error_model="numpy")
+    compile_with = functools.partial(
+        numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+    )
     try:
         return compile_with(cache=True)
     except RuntimeError:  # No folder is writable.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from spacy_nerstack.kernels.jit import inlined, kernel
-from spacy_nerstack.kernels.simd import LANES, add_to, broadcast, load
+from spacy_nerstack.kernels.simd import LANES, add_to, as_floats, broadcast, load
 
 
 @kernel
@@ -48,4 +48,8 @@ def mean_rows(
         for i in range(starts[item], starts[item + 1]):
             share = broadcast(np.float32(units[rows[i]] / (starts[item + 1] - starts[item])))
             for lane in range(0, width, LANES):
-                add_to(means, item * width + lane, load(table, rows[i] * width + lane) * share)
+                add_to(
+                    means,
+                    item * width + lane,
+                    as_floats(load(table, rows[i] * width + lane)) * share,
+                )

@@ -18,6 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from spacy_nerstack.kernels.jit import inlined
 
 LANES, DOUBLE_LANES = 16, 8  # Of float32, and of float64.
+MAX_INT8_TERMS = 256
 MAX_EXPONENT = 150.0
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
@@ -53,8 +54,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: A
 
 
 def _load(typing_context: Any, array: Any, index: Any) -> Any:
-    """The lanes from array.flat[index] on. int8 becomes float32."""
-    lanes = _Lanes(types.float32 if array.dtype == types.int8 else array.dtype)
+    """The lanes from array.flat[index] on. int8 becomes int16, for sums of MAX_INT8_TERMS."""
+    lanes = _Lanes(types.int16 if array.dtype == types.int8 else array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.VectorType(context.get_data_type(array.dtype), lanes.count)
@@ -62,10 +63,27 @@ def _load(typing_context: Any, array: Any, index: Any) -> Any:
             _address(context, builder, signature, arguments, kind), align=1, typ=kind
         )
         if array.dtype == types.int8:
-            return builder.sitofp(stored, context.get_value_type(lanes))
+            return builder.sext(stored, context.get_value_type(lanes))
         return stored
 
     return (lanes(array, types.int64), generate) if array.layout == "C" else None
+
+
+def _zeros_for(typing_context: Any, array: Any) -> Any:
+    """Zeros of the kind that `load` gives for this array."""
+    lanes = _Lanes(types.int16 if array.dtype == types.int8 else array.dtype)
+    return lanes(array), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
+
+
+def _as_floats(typing_context: Any, lanes: Any) -> Any:
+    floats = _Lanes(types.float32)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if lanes == floats:
+            return arguments[0]
+        return builder.sitofp(arguments[0], context.get_value_type(floats))
+
+    return floats(lanes), generate
 
 
 def _store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
@@ -150,7 +168,8 @@ def _define_operator(function: Any, instruction: str) -> None:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             # Fusing changes the rounding, and saved word clusters depend on that of float32.
             flags = ["contract"] if left.dtype == types.float64 else []
-            return getattr(builder, instruction)(*arguments, flags=flags)
+            name = instruction if left.dtype == types.int16 else f"f{instruction}"
+            return getattr(builder, name)(*arguments, flags=flags)
 
         return left(left, right), generate
 
@@ -163,9 +182,11 @@ def _define_operator(function: Any, instruction: str) -> None:
     overload(function)(choose)
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.mul, "fmul")
+_define_operator(operator.add, "add")
+_define_operator(operator.mul, "mul")
 load: Any = intrinsic(_load)
+zeros_for: Any = intrinsic(_zeros_for)
+as_floats: Any = intrinsic(_as_floats)
 store: Any = intrinsic(_store)
 prefetch: Any = intrinsic(_prefetch)
 broadcast: Any = intrinsic(_broadcast)
@@ -180,8 +201,8 @@ def add_to(array: np.ndarray, index: int, lanes: Any) -> None:
 
 @inlined
 def sum_of_rows(table: np.ndarray, rows: np.ndarray, first: int, last: int, lane: int) -> Any:
-    """The float32 sum of table[row, lane : lane + LANES] over rows[first:last]."""
-    total = broadcast(np.float32(0))
+    """The sum of table[row, lane : lane + LANES] over rows[first:last]."""
+    total = zeros_for(table)
     for i in range(first, last):
         total = total + load(table, rows[np.uint64(i)] * table.shape[1] + lane)
     return total

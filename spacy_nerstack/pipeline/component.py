@@ -28,7 +28,7 @@ BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to s
 
 
 class Component(Pipe):
-    """spaCy's contract. A subclass gives `kind`, `fitted_labels`, `refit`, `predict` and state.
+    """spaCy's contract. A subclass gives its kind, labels and state, `refit` and `predict_reading`.
 
     `update` only learns. What it has learnt becomes `fitted` by `refit`, which is called when the
     pipeline next runs, is saved or is pickled. `predict` changes nothing.
@@ -90,6 +90,16 @@ class Component(Pipe):
         return ()
 
     @property
+    def needs_docs(self) -> bool:
+        """Whether it reads or writes more than words and entities."""
+        return bool(self.upstream)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it leaves Docs as they are."""
+        return False
+
+    @property
     def emission_parts(self) -> Sequence[EmissionPart]:
         return ()
 
@@ -104,6 +114,9 @@ class Component(Pipe):
 
     def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
         """Tag the Docs without changing them. `floor` is the least probability of a listed span."""
+        return self.predict_reading(self.read(docs), floor or self.writer.floor)
+
+    def predict_reading(self, reading: Reading, floor: float) -> Prediction:
         raise NotImplementedError
 
     def in_entity(self, docs: Sequence[Doc]) -> list[np.ndarray]:
@@ -176,16 +189,15 @@ class Component(Pipe):
             )
         return self.fitted
 
-    def read(
-        self, docs: Sequence[Doc], labels: Sequence[str], upstream: Sequence[str] = ()
-    ) -> tuple[Reading, bilou.Allowed]:
-        """The Docs as arrays, and the tags that their preset entities leave each token."""
-        keep = self.writer.keeps_entities
-        reading = read_docs(docs, upstream=upstream, keep_entities=keep)
+    def constrain(self, reading: Reading, labels: Sequence[str]) -> bilou.Allowed:
+        """The tags that preset entities leave each token. It sets the batch's line starts."""
         outside = non_words.tokens_of_kinds(reading.batch, self.kept_outside)
-        allowed = reading.allowed(labels, keep, outside)
+        allowed = reading.allowed(labels, self.writer.keeps_entities, outside)
         reading.batch = self.line_starts.apply(reading.batch, allowed)
-        return reading, allowed
+        return allowed
+
+    def read(self, docs: Sequence[Doc]) -> Reading:
+        return read_docs(docs, upstream=self.upstream, keep_entities=self.writer.keeps_entities)
 
     def read_corpus(
         self,

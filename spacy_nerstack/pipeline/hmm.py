@@ -10,6 +10,7 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_nerstack.corpus.word_lists import read_word_lists
+from spacy_nerstack.doc_io.doc_reader import Reading
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.hmm.annotation import digest
 from spacy_nerstack.hmm.ensemble import Ensemble, EnsembleConfig
@@ -104,19 +105,23 @@ class HmmEnsemble(BatchFittedPipe):
         self.fitted = fit
 
     def __call__(self, doc: Doc) -> Doc:
-        return doc if self._is_idle() and self.is_fitted else super().__call__(doc)
+        return doc if self.is_idle and self.is_fitted else super().__call__(doc)
 
     def pipe(self, stream: Iterable[Doc], **settings: Any) -> Iterator[Doc]:
         # Even when unfitted: a disabled `entity_ruler` pipes its patterns through as it loads.
-        return iter(stream) if self._is_idle() else super().pipe(stream, **settings)
+        return iter(stream) if self.is_idle else super().pipe(stream, **settings)
 
-    def _is_idle(self) -> bool:
-        """Whether there is nothing to write to a Doc."""
+    @property
+    def is_idle(self) -> bool:
         return not (self.entities_from or self.store_tags)
 
-    def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
+    @property
+    def needs_docs(self) -> bool:
+        return self.store_tags
+
+    def predict_reading(self, reading: Reading, floor: float) -> Prediction:
         keep = self.writer.keeps_entities
-        reading, _ = self.read(docs, self.fitted_labels)
+        self.constrain(reading, self.fitted_labels)
         if not self.entities_from:
             return Prediction(reading, self.fitted_labels, None, None)
         members, batch = self.ensemble.members, reading.batch
@@ -141,7 +146,7 @@ class HmmEnsemble(BatchFittedPipe):
     def member_tags(self, doc: Doc) -> dict[str, list[str]]:
         """Each member's tag for each token. Whitespace tokens get the empty string."""
         self.refit()
-        reading, _ = self.read([doc], self.fitted_labels)
+        self.constrain(reading := self.read([doc]), self.fitted_labels)
         places = np.full((len(self.ensemble.members), len(doc)), -1)
         places[:, reading.token_indices] = self.ensemble.vote(reading.batch)
         return {

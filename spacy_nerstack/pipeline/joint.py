@@ -16,7 +16,7 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.vocab import Vocab
 
-from spacy_nerstack.doc_io.doc_reader import read_examples
+from spacy_nerstack.doc_io.doc_reader import Reading, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.doc_io.non_words import kinds_outside
 from spacy_nerstack.doc_io.spacy_internals import require_extra_of_saved
@@ -105,7 +105,7 @@ class JointTagger(Component, TrainablePipe):
 
     @property
     def upstream(self) -> Sequence[str]:
-        return (self.schema.config if self.schema else self.config).upstream
+        return self.schema.attributes.upstream if self.schema else self.config.upstream
 
     @property
     def line_starts(self) -> LineStarts:  # type: ignore[override]
@@ -206,12 +206,12 @@ class JointTagger(Component, TrainablePipe):
         if self.updates:
             self.fitted = self.updates.model(vectors_of(self.vocab))
 
-    def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
+    def predict_reading(self, reading: Reading, floor: float) -> Prediction:
         model: Model = self.require_fit()
         schema = model.schema
-        reading, allowed = self.read(docs, schema.labels, schema.attributes.upstream)
+        allowed = self.constrain(reading, schema.labels)
         inputs = Inputs(reading.batch, vectors_of(self.vocab))
-        spans, pos, levels = model.tag(inputs, allowed, floor or self.writer.floor)
+        spans, pos, levels = model.tag(inputs, allowed, floor)
         return Prediction(
             reading, schema.labels, spans, model.calibration, schema.pos_labels, pos, levels
         )

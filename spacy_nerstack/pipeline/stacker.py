@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_nerstack.doc_io.doc_reader import read_examples
+from spacy_nerstack.doc_io.doc_reader import Reading, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
 from spacy_nerstack.lattice.spans import FLOOR, Spans
@@ -137,23 +137,25 @@ class TableStacker(BatchFittedPipe):
         found = self.members.entities(saved.members, votes, batch, saved.stacker.labels)
         return blend(spans, found, saved.weights, allowed)
 
-    def predict(self, docs: Sequence[Doc], floor: float | None = None) -> Prediction:
-        return self._predict(docs, floor)[0]
+    @property
+    def needs_docs(self) -> bool:
+        return bool(self.members.fixed_names)
 
-    def _predict(
-        self, docs: Sequence[Doc], floor: float | None = None
-    ) -> tuple[Prediction, np.ndarray]:
+    def predict_reading(self, reading: Reading, floor: float) -> Prediction:
+        return self._predict(reading, floor)[0]
+
+    def _predict(self, reading: Reading, floor: float) -> tuple[Prediction, np.ndarray]:
         stacker, fitted, calibration, _ = self.fit
-        reading, allowed = self.read(docs, stacker.labels)
-        votes = self.members.vote(fitted, docs, reading.batch)
-        spans = self._spans(self.fit, votes, reading.batch, allowed, floor or self.writer.floor)
+        allowed = self.constrain(reading, stacker.labels)
+        votes = self.members.vote(fitted, reading.docs, reading.batch)
+        spans = self._spans(self.fit, votes, reading.batch, allowed, floor)
         return Prediction(reading, stacker.labels, spans, calibration), votes
 
     def explain(self, doc: Doc, select: ComparisonSelector | None = None) -> list[Explanation]:
         """The reasons for each entity that this component would set on the Doc."""
         self.refit()
         voters = self.members.voters(self.fit.members)
-        prediction, votes = self._predict([doc], EXPLAINED_FLOOR)
+        prediction, votes = self._predict(self.read([doc]), EXPLAINED_FLOOR)
         found = select(prediction) if select else comparisons(prediction, self.writer)
         return explain_entities(self.fit.stacker, voters, found, prediction.reading.batch, votes)
 
@@ -179,28 +181,32 @@ class TableStacker(BatchFittedPipe):
             for name, tagset, labels in self.members.tagsets(self.fit.members)
         }
 
+    def member_spans(self, reading: Reading) -> dict[str, list[MemberEntity]]:
+        """What each member finds, in the tokens of a batch that has this model's line starts."""
+        fitted, batch, found = self.fit.members, reading.batch, {}
+        votes = self.members.vote(fitted, reading.docs, batch)
+        for (name, tagset, labels), tags in zip(self.members.tagsets(fitted), votes, strict=True):
+            # Only a TnT member starts afresh at each sentence.
+            bounds = tagset.entities(
+                tags, batch.docs if name in fitted.fixed_labels else batch.sentences
+            )
+            found[name] = [
+                MemberEntity(a, b, labels[k] if k >= 0 else None) for a, b, k in bounds.tolist()
+            ]
+        return found
+
     def member_entities(self, docs: Sequence[Doc]) -> dict[str, list[list[MemberEntity]]]:
         """What each member finds in each Doc, in token offsets."""
-        self.refit()
-        tagsets = self.members.tagsets(self.fit.members)
-        found: dict[str, list[list[MemberEntity]]] = {
-            name: [[] for _ in docs] for name, _, _ in tagsets
-        }
+        found = {name: [list[MemberEntity]() for _ in docs] for name in self.member_labels}
         if not docs:
             return found
-        reading, _ = self.read(docs, self.fitted_labels)
-        votes = self.members.vote(self.fit.members, docs, reading.batch)
-        for (name, tagset, labels), tags in zip(tagsets, votes, strict=True):
-            # Only a TnT member starts afresh at each sentence.
-            is_fixed = name in self.fit.members.fixed_labels
-            breaks = reading.batch.docs if is_fixed else reading.batch.sentences
-            starts, ends, numbers = tagset.entities(tags, breaks).T
-            owners = reading.batch.docs.searchsorted(starts, side="right") - 1
-            firsts, lasts = reading.token_indices[[starts, ends - 1]] - reading.offsets[owners]
-            for owner, first, last, k in np.stack([owners, firsts, lasts, numbers], 1).tolist():
-                found[name][owner].append(
-                    MemberEntity(first, last + 1, labels[k] if k >= 0 else None)
-                )
+        self.constrain(reading := self.read(docs), self.fitted_labels)
+        owners = reading.batch.spread(np.arange(len(docs)))
+        places = (reading.token_indices - reading.offsets[owners]).tolist()
+        for name, entities in self.member_spans(reading).items():
+            for start, end, label in entities:
+                own = MemberEntity(places[start], places[end - 1] + 1, label)
+                found[name][owners[start]].append(own)
         return found
 
     def get_state(self, folder: Path | None = None) -> dict[str, Any]:

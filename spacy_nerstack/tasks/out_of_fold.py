@@ -16,8 +16,9 @@ from spacy.vocab import Vocab
 from spacy_nerstack.doc_io.spacy_internals import unpack_docs
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.files.outputs import is_unedited
+from spacy_nerstack.tasks.entities import Entities
 from spacy_nerstack.tasks.outcomes import GoldCorpus
-from spacy_nerstack.tasks.tagger import Entities, Tagger
+from spacy_nerstack.tasks.tagger import Tagger
 
 FILE = "predictions.spacy"
 FOLD_KEY = "nerstack_fold"
@@ -46,7 +47,9 @@ def predict(tagger: Tagger, unannotated: Sequence[Doc]) -> list[Doc]:
     """The tagged Docs, with the candidates and the tokens' probabilities where there are such."""
     docs = tagger.annotate(doc.copy() for doc in unannotated)
     if tagger.deciding is not None:
-        candidates = tagger.tag((doc.copy() for doc in unannotated), 0.0).rows(len(docs))
+        candidates = tagger.entities(
+            tagger.annotate((doc.copy() for doc in unannotated), 0.0)
+        ).rows(len(docs))
         chances = tagger.deciding.in_entity(unannotated)
         for doc, rows, own in zip(docs, candidates, chances, strict=True):
             doc.user_data[CANDIDATES_KEY], doc.user_data[IN_ENTITY_KEY] = rows, own.tolist()

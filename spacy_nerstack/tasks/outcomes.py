@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, zip_longest
 
 import numpy as np
 from spacy import attrs
@@ -19,7 +19,8 @@ from spacy_nerstack.doc_io.spacy_internals import strings_of
 from spacy_nerstack.doc_io.stored_docs import with_entities_of_groups
 from spacy_nerstack.evaluation.metrics import count_phrases
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
-from spacy_nerstack.tasks.tagger import Entities, Tagger
+from spacy_nerstack.tasks.entities import Entities
+from spacy_nerstack.tasks.tagger import Tagger
 
 
 class GoldCorpus:
@@ -55,7 +56,18 @@ class GoldCorpus:
         self, tagger: Tagger, cutoff: float | None = None, rename: Callable[[str], str] = str
     ) -> Outcome:
         """Tag the texts and judge the entities. `rename` gives them the annotation's labels."""
-        docs = tagger.annotate(self.unannotated(tagger.nlp), cutoff)
+        nlp, texts = tagger.nlp, [gold.text for gold in self.texts]
+        has_tags = any(gold.tokens.tags or gold.tokens.pos for gold in self.texts)
+        if (
+            tagger.direct
+            and not has_tags
+            and all(need_tokenizing(self.texts, nlp.tokenizer, nlp.lang))
+        ):
+            pairs = zip(self.texts, tagger.scan(texts).by_text(), strict=True)
+            n_unreachable = sum(gold.count_unreachable(own, tagger.may_nest) for gold, own in pairs)
+            outcome = self.judge(tagger.find(texts, cutoff).renamed(rename), ())
+            return replace(outcome, n_unreachable=n_unreachable)
+        docs = tagger.annotate(self.unannotated(nlp), cutoff)
         return self.judge_tagged(tagger.entities(docs).renamed(rename), docs, tagger.may_nest)
 
     def judge_tagged(self, entities: Entities, docs: Sequence[Doc], nested: bool) -> Outcome:
@@ -72,9 +84,9 @@ class GoldCorpus:
         return counts[np.unique(groups)]
 
     def judge(self, entities: Entities, tagged: Sequence[Doc]) -> Outcome:
-        """Compare the entities found in some Docs, and those Docs' tags, with the annotation."""
+        """Compare the entities, and the tags of any tagged Docs, with the annotation."""
         kept, values = [], []
-        for gold, doc, rows in zip(self.texts, tagged, entities.rows(len(tagged)), strict=True):
+        for gold, doc, rows in zip_longest(self.texts, tagged, entities.rows(len(self.texts))):
             places = in_gold_text([LabelledRange(*row[:3]) for row in rows], doc, gold)
             judged = gold.can_judge(places)
             kept.append(list(compress(places, judged)))

@@ -19,12 +19,13 @@ from typing import IO, Any, NamedTuple
 from spacy_nerstack.corpus.archives import COMPRESSED, DAMAGED
 from spacy_nerstack.corpus.formats.unsupported import binary_kind
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
+from spacy_nerstack.tasks.kept_fields import KeptFields
 
 MAX_RECORD = 20_000_000  # In characters, with a JSON record's other fields.
 MAX_DEPTH = 500  # Of JSON arrays and objects. Python's parser fails near 1,000.
 _CHUNK = 300_000  # Characters: about one of the components' batches.
 _RECORD_COST = 100  # A Doc weighs as much as this many characters, even when empty.
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_JSON_SUFFIXES, _WORKBOOKS = (".jsonl", ".ndjson", ".json"), (".xlsx", ".xlsm")
 # Wrapped prose without blank lines is cut at a sentence's end after so many characters, or else
 # anywhere after ten times as many.
 _LONGEST_PARAGRAPH = 10_000
@@ -54,6 +55,7 @@ class Chunk(NamedTuple):
     n_bytes: int  # How much further into the file this chunk reaches.
     error: str | None = None  # Why the file is no text. It then counts as one bad record.
     reading: str = ""  # How the file was cut, in words that can follow "Read".
+    kept: KeptFields | None = None
 
     @property
     def is_json(self) -> bool:
@@ -98,6 +100,7 @@ class RecordReader:
     paragraphs: bool | None = None  # None: only in hard-wrapped text.
     encoding: str = "utf-8"
     whole_files: bool = False
+    keep_fields: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.paragraphs and self.whole_files:
@@ -109,8 +112,8 @@ class RecordReader:
 
     def chunks(self, source: InputFile) -> Iterator[Chunk]:
         try:
-            if source.suffix in (".xlsx", ".xlsm") and self.input_format is None:
-                yield from self._workbook_chunks(source)
+            if self.input_format is None and (source.suffix in _WORKBOOKS or _is_parquet(source)):
+                yield from self._table_chunks(source)
                 return
             with ExitStack() as stack:
                 file: Any = sys.stdin.buffer
@@ -127,26 +130,37 @@ class RecordReader:
                 # Bytes that do not decode are kept, so that they spoil one record only.
                 text = io.TextIOWrapper(data, self.encoding, errors="surrogateescape")
                 stack.callback(text.detach)
-                reading, records = self._cut(source, text)
+                reading, records, *kept = self._cut(source, text)
                 end = 0
                 for batch in _batches(records):
                     start, end = end, file.tell() if file.seekable() else 0
                     is_joined = reading == BY_LINE and any("\n" in text for _, text in batch)
                     own = AS_WRAPPED if is_joined else reading
-                    yield Chunk(source.name, batch, end - start, None, own)
+                    yield Chunk(
+                        source.name,
+                        batch,
+                        end - start,
+                        None,
+                        own,
+                        _of(next(iter(kept), None), batch),
+                    )
         except UnreadableFile:
             raise
         except (OSError, ValueError, csv.Error, *DAMAGED) as error:
             cause = str(getattr(error, "strerror", None) or error).removesuffix(".")
             raise UnreadableFile(f"Cannot read {source.path}: {cause}.") from error
 
-    def _workbook_chunks(self, source: InputFile) -> Iterator[Chunk]:
+    def _table_chunks(self, source: InputFile) -> Iterator[Chunk]:
+        from spacy_nerstack.tasks.parquet import parquet_texts
         from spacy_nerstack.tasks.sheet_input import workbook_texts
 
-        n_bytes = source.size()
-        for sheet, (reading, records) in workbook_texts(source.path, self.text_key):
-            for batch in list(_batches(records)) or [[]]:
-                yield Chunk(source.name + sheet, batch, n_bytes, None, reading)
+        n_bytes, settings = source.size(), (source.path, self.text_key, self.keep_fields)
+        is_workbook = source.suffix in _WORKBOOKS
+        tables = workbook_texts(*settings) if is_workbook else [("", parquet_texts(*settings))]
+        for sheet, (reading, records, kept) in tables:
+            batches = _batches(records)
+            for batch in chain([next(batches, [])], batches):
+                yield Chunk(source.name + sheet, batch, n_bytes, None, reading, _of(kept, batch))
                 n_bytes = 0
 
     def parse(self, chunk: Chunk) -> list[RawRecord | BadRecord]:
@@ -181,8 +195,8 @@ class RecordReader:
             )
         return RawRecord(line, fields[self.text_key], content, fields.keys())
 
-    def _cut(self, source: InputFile, text: io.TextIOWrapper) -> tuple[str, Iterable[NumberedText]]:
-        """How the file is read, and its records."""
+    def _cut(self, source: InputFile, text: io.TextIOWrapper) -> tuple[Any, ...]:
+        """How the file is read, its records and, if it is a table, their `KeptFields`."""
         is_json = self.input_format == InputFormat.jsonl
         if self.input_format is None:
             is_json = source.suffix in _JSON_SUFFIXES
@@ -206,7 +220,7 @@ class RecordReader:
         filled = filterfalse(_is_blank, lines)
         return BY_LINE, _unwrapped(filled) if self.paragraphs is None else filled
 
-    def _csv_rows(self, lines: Iterator[NumberedText]) -> tuple[str, Iterable[NumberedText]]:
+    def _csv_rows(self, lines: Iterator[NumberedText]) -> tuple[Any, ...]:
         from spacy_nerstack.corpus.formats.sheets import HEAD_CHARACTERS
         from spacy_nerstack.tasks.sheet_input import csv_texts
 
@@ -214,7 +228,23 @@ class RecordReader:
         if all(map(_is_blank, head)):
             return BY_LINE, filterfalse(_is_blank, lines)
         start = "".join(f"{line}\n" for _, line in head)
-        return csv_texts((f"{line}\n" for _, line in lines), start, self.text_key)
+        return csv_texts((f"{line}\n" for _, line in lines), start, self.text_key, self.keep_fields)
+
+
+def has_fields(source: InputFile) -> bool:
+    """Whether its records may have fields beside their text."""
+    return source.suffix in (*_JSON_SUFFIXES, *_WORKBOOKS, ".csv", ".tsv") or _is_parquet(source)
+
+
+def _is_parquet(source: InputFile) -> bool:
+    if source.path == STDIN or not source.path.is_file():
+        return False
+    with source.path.open("rb") as file:
+        return source.path.suffix.lower() == ".parquet" or file.read(5) == b"PAR1\x15"
+
+
+def _of(kept: KeptFields | None, records: list[NumberedText]) -> KeptFields | None:
+    return kept and kept.taken([line for line, _ in records])
 
 
 def _not_text(start: bytes) -> str | None:

@@ -11,6 +11,7 @@ from spacy_nerstack.corpus.archives import open_inputs
 from spacy_nerstack.corpus.formats import excel, sheets
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
 from spacy_nerstack.corpus.options import plain_name
+from spacy_nerstack.tasks.kept_fields import KeptFields, find_columns
 
 _USUAL_KEY = "text"
 _NO_DELIMITER = "\0"
@@ -21,13 +22,16 @@ NumberedRow = tuple[int, Row]
 class SheetTexts(NamedTuple):
     reading: str  # How it was read, in words that can follow "Read".
     texts: Iterable[tuple[int, str]]
+    kept: KeptFields | None = None  # It is filled as the texts are drawn.
 
 
 class _NoTextsError(ValueError):
     """The sheet has no column that could be meant."""
 
 
-def workbook_texts(path: Path, text_key: str) -> Iterator[tuple[str, SheetTexts]]:
+def workbook_texts(
+    path: Path, text_key: str, keep_fields: Sequence[str]
+) -> Iterator[tuple[str, SheetTexts]]:
     """The texts of each sheet, with what to add to the file's name to cite it."""
     file, *others = open_inputs(path)
     if others or not excel.is_workbook(file.data):
@@ -38,7 +42,7 @@ def workbook_texts(path: Path, text_key: str) -> Iterator[tuple[str, SheetTexts]
         try:
             if sheet.is_hidden:
                 raise _NoTextsError("it is hidden")
-            found.append((name, _texts(list(enumerate(rows, 1)), iter(()), text_key)))
+            found.append((name, _texts(list(enumerate(rows, 1)), iter(()), text_key, keep_fields)))
         except _NoTextsError as error:
             errors.append(error)
             found.append((f", sheet {sheet.title}", SheetTexts(f"not at all, as {error}", ())))
@@ -47,7 +51,9 @@ def workbook_texts(path: Path, text_key: str) -> Iterator[tuple[str, SheetTexts]
     yield from found
 
 
-def csv_texts(lines: Iterable[str], head: str, text_key: str) -> SheetTexts:
+def csv_texts(
+    lines: Iterable[str], head: str, text_key: str, keep_fields: Sequence[str]
+) -> SheetTexts:
     """The texts in a column of a CSV file, which starts with `head`."""
     delimiter = sheets.find_delimiter(head, [text_key])
     if delimiter == "," and _is_prose(head, text_key):
@@ -56,7 +62,7 @@ def csv_texts(lines: Iterable[str], head: str, text_key: str) -> SheetTexts:
         rows = sheets.csv_rows(lines, delimiter or _NO_DELIMITER, head)
     else:
         rows = enumerate(([line.removesuffix("\n")] for line in lines), 1)
-    return _texts(list(islice(rows, 10 * SAMPLE_LINES)), rows, text_key)
+    return _texts(list(islice(rows, 10 * SAMPLE_LINES)), rows, text_key, keep_fields)
 
 
 def _is_prose(head: str, text_key: str) -> bool:
@@ -73,7 +79,12 @@ def _is_quoted(head: str) -> bool:
         return len(head) >= sheets.HEAD_CHARACTERS and "end of data" in str(error)
 
 
-def _texts(head: Sequence[NumberedRow], rest: Iterator[NumberedRow], text_key: str) -> SheetTexts:
+def _texts(
+    head: Sequence[NumberedRow],
+    rest: Iterator[NumberedRow],
+    text_key: str,
+    keep_fields: Sequence[str],
+) -> SheetTexts:
     """From the column that `text_key` names, or else the only one with text."""
     sample = [row for _, row in head]
     header = sheets.find_names(sample, [text_key])
@@ -103,15 +114,19 @@ def _texts(head: Sequence[NumberedRow], rest: Iterator[NumberedRow], text_key: s
             i for i in range(len(names)) if not any(sheets.cell(r, i) for r in sample[below:])
         ]
 
+    places = find_columns(keep_fields, names)
+    kept = KeptFields(dict.fromkeys(places), {})
+
     def texts() -> Iterator[tuple[int, str]]:
         for line, row in chain(head[below:], rest):
             for i in (i for i in unseen if sheets.RUNNING_TEXT.match(sheets.cell(row, i))):
                 listed = f"{title(columns[0])} and, from line {line} on, {title(i)}"
                 raise ValueError(f"the columns {listed} hold text. Name one with --text-key")
             if sheets.cell(row, columns[0]):
+                kept.by_line[line] = [sheets.cell(row, place) for place in places.values()]
                 yield line, row[columns[0]]
 
-    return SheetTexts(f"by row, from the column {title(columns[0])}", texts())
+    return SheetTexts(f"by row, from the column {title(columns[0])}", texts(), kept)
 
 
 def _likeliest_columns(rows: Sequence[Row]) -> list[int]:

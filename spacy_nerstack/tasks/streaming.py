@@ -1,19 +1,19 @@
 """Set a pipeline up for a long stream of raw text: fast, in bounded memory, and never stalled."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import batched, chain
 
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 
+from spacy_nerstack.doc_io.guarded_tokenizer import GuardedTokenizer
 from spacy_nerstack.doc_io.lexemes import without_lexical_attributes
 from spacy_nerstack.doc_io.spacy_internals import set_cache_size
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.tasks.raw_text import MAX_RECORD, BadRecord, Chunk, RawRecord, RecordReader
-from spacy_nerstack.tasks.tagger import Tagger
 
 WARM_WORDS = 200_000
 _CACHED_WORDS = 2 * WARM_WORDS
@@ -29,8 +29,8 @@ _NOT_LEXICAL = {"ORTH", "IDX", "LENGTH", "SPACY", "SENT_START", "TAG", "POS"}
 _NOT_LEXICAL |= {"ENT_IOB", "ENT_TYPE", "ENT_ID", "ENT_KB_ID"}
 
 
-class StreamingPipeline(Tagger):
-    """A tagger that takes over a pipeline which nothing else uses, and changes no answer.
+class VocabLimit:
+    """Takes over a pipeline which nothing else uses, and changes no answer.
 
     The Vocab keeps the first words of the stream, and forgets those that come later by means of
     memory zones. Inside a zone the tokenizer adds nothing to its cache, and without the cache it
@@ -38,7 +38,7 @@ class StreamingPipeline(Tagger):
     """
 
     def __init__(self, nlp: Language) -> None:
-        super().__init__(nlp)
+        self.nlp = nlp
         self._max_words = len(nlp.vocab) + WARM_WORDS
         self._characters_left = WARM_CHARACTERS
         self._cached: set[str] = set()
@@ -48,13 +48,12 @@ class StreamingPipeline(Tagger):
         ours = [pipe for _, pipe in nlp.components if isinstance(pipe, Component)]
         if len(ours) == len(nlp.components):
             nlp.max_length = MAX_RECORD  # spaCy's limit guards against its own models' memory.
-            is_plain = type(nlp.tokenizer) in (Tokenizer, FineTokenizer)
+            is_plain = type(nlp.tokenizer) in (Tokenizer, GuardedTokenizer, FineTokenizer)
             if is_plain and not any(map(_reads_lexical_attributes, ours)):
                 without_lexical_attributes(nlp)
 
-    def zone(self, records: Iterable[RawRecord | BadRecord]) -> AbstractContextManager:
-        """Make these records' Docs inside this, and do not use them afterwards."""
-        texts = [record.text for record in records if isinstance(record, RawRecord)]
+    def zone(self, texts: Sequence[str]) -> AbstractContextManager:
+        """Make these texts' Docs inside this, and do not use them afterwards."""
         self._characters_left -= sum(map(len, texts))
         if self._characters_left < 0 or len(self.nlp.vocab) >= self._max_words:
             return self.nlp.memory_zone()
@@ -77,16 +76,19 @@ class StreamingPipeline(Tagger):
             with suppress(ValueError):  # The record that holds such a word is reported later.
                 tokenizer(" ".join(some))
 
-    def records(self, reader: RecordReader, chunk: Chunk) -> list[RawRecord | BadRecord]:
-        """The chunk's records. One that would stall the tokenizer is bad."""
-        records = reader.parse(chunk)
-        if not isinstance(self.nlp.tokenizer, Tokenizer):
-            return records
-        for number, record in enumerate(records):
-            is_long = isinstance(record, RawRecord) and len(record.text) > LONG_STRETCH
-            if is_long and (error := _stall(self.nlp.tokenizer, record.text)):  # type: ignore[union-attr]
-                records[number] = BadRecord(chunk.file, record.line, error)
+
+def checked_records(
+    nlp: Language, reader: RecordReader, chunk: Chunk
+) -> list[RawRecord | BadRecord]:
+    """The chunk's records. One that would stall the tokenizer is bad."""
+    records = reader.parse(chunk)
+    if not isinstance(nlp.tokenizer, Tokenizer):
         return records
+    for number, record in enumerate(records):
+        is_long = isinstance(record, RawRecord) and len(record.text) > LONG_STRETCH
+        if is_long and (error := _stall(nlp.tokenizer, record.text)):  # type: ignore[union-attr]
+            records[number] = BadRecord(chunk.file, record.line, error)
+    return records
 
 
 def _stall(tokenizer: Tokenizer, text: str) -> str | None:
@@ -95,6 +97,8 @@ def _stall(tokenizer: Tokenizer, text: str) -> str | None:
     It searches a whole stretch again for each affix that it splits off, and its URL pattern does
     so for each colon.
     """
+    if max(map(len, text.split()), default=0) <= LONG_STRETCH:  # Far quicker than the pattern.
+        return None
     for match in _LONG_STRETCHES.finditer(text):
         stretch = match[0]
         if stretch.count(":") > MAX_COLONS or _count_affixes(tokenizer, stretch) > MAX_AFFIXES:

@@ -1,62 +1,45 @@
 """Any pipeline as a function from texts to arrays of entities. Every command tags through it."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from spacy.language import Language
+from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc, Span
 
-from spacy_nerstack.corpus.overlaps import split_outermost
+from spacy_nerstack.corpus.files import PathName
 from spacy_nerstack.doc_io import confidence, non_words
+from spacy_nerstack.doc_io.chunk_tokenizer import ChunkTokenizer
+from spacy_nerstack.doc_io.doc_reader import read_scanned
+from spacy_nerstack.doc_io.doc_writer import Prediction
+from spacy_nerstack.doc_io.guarded_tokenizer import GuardedTokenizer
+from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.component import Component
+from spacy_nerstack.tasks.entities import Entities, Row, trimmed
+from spacy_nerstack.tasks.loading import SavedPipeline
+from spacy_nerstack.tasks.streaming import VocabLimit
+from spacy_nerstack.text.scanning import Scanned
 
-Row = tuple[int, int, str, float]  # An entity's start, end, label and confidence.
-
-
-class Entities(NamedTuple):
-    """A column for each field, with the entities of each text together and in the texts' order."""
-
-    text_index: np.ndarray
-    start: np.ndarray  # In characters.
-    end: np.ndarray
-    label: np.ndarray
-    confidence: np.ndarray  # NaN where the pipeline gives none.
-
-    @classmethod
-    def of_rows(cls, by_text: Iterable[Iterable[Row]]) -> Entities:
-        rows = [(number, *row) for number, own in enumerate(by_text) for row in own]
-        columns = zip(*rows, strict=True) if rows else [()] * 5
-        return cls(*(np.array(own, kind) for own, kind in zip(columns, "qqqOd", strict=True)))
-
-    def rows(self, n_texts: int) -> list[list[Row]]:
-        """The entities of each text."""
-        rows = list(zip(*(column.tolist() for column in self[1:]), strict=True))
-        return [
-            rows[a:b]
-            for a, b in pairwise(self.text_index.searchsorted(range(n_texts + 1)).tolist())
-        ]
-
-    def renamed(self, rename: Callable[[str], str]) -> Entities:
-        """A copy with other labels. The empty label drops an entity, and so does being a repeat."""
-        labels = np.array(list(map(rename, self.label)), object)
-        keys = zip(
-            self.text_index.tolist(), self.start.tolist(), self.end.tolist(), labels, strict=True
-        )
-        firsts = {key: i for i, key in reversed(list(enumerate(keys))) if key[-1]}
-        return Entities(
-            *(column[sorted(firsts.values())] for column in self._replace(label=labels))
-        )
-
-    def outermost(self, n_texts: int) -> Entities:
-        return Entities.of_rows(split_outermost(rows)[0] for rows in self.rows(n_texts))
+_BATCH_CHARACTERS = 300_000  # About one of the components' batches.
+_TEXT_COST = 10  # An empty text weighs as much as this many characters.
 
 
 class Tagger:
-    def __init__(self, nlp: Language) -> None:
-        self.nlp = nlp
+    """Finds the entities that `nlp.pipe` would. Threads may share one.
+
+    Make a new one after changing the pipeline's components or its tokenizer.
+    """
+
+    def __init__(self, pipeline: PathName | Language, *, takes_over: bool = False) -> None:
+        """`takes_over` says that nothing else uses the pipeline, as with one that is named."""
+        nlp = pipeline if isinstance(pipeline, Language) else SavedPipeline(str(pipeline)).load()
+        self.nlp, self._limit = nlp, VocabLimit(nlp) if takes_over or nlp is not pipeline else None
+        self._lock = threading.RLock()  # Threads cannot share a memory zone.
         confidence.register()
         self.components = {name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, Component)}
         writers = [name for name in nlp.pipe_names if "doc.ents" in nlp.get_pipe_meta(name).assigns]
@@ -82,28 +65,94 @@ class Tagger:
             if pipe.has_probabilities and pipe.writer.spans_key in (None, self.spans_key):
                 self.deciding = pipe
 
-    def tag(self, texts: Iterable[str | Doc], cutoff: float | None = None) -> Entities:
-        """The entities of the texts. `cutoff` takes the place of the saved cutoff and threshold."""
-        return self.entities(self.annotate(texts, cutoff))
+        active = [pipe for _, pipe in nlp.pipeline if not getattr(pipe, "is_idle", False)]
+        # The one component that finds all the entities, if it can do so without Docs.
+        self.direct: Component | None = None
+        is_usual = type(nlp.tokenizer) in (Tokenizer, GuardedTokenizer, FineTokenizer)
+        if is_usual and type(nlp).make_doc is Language.make_doc and active == [last] and last:
+            self.direct = None if last.needs_docs else last
+
+    def tag(self, texts: Iterable[str], cutoff: float | None = None) -> dict[str, np.ndarray]:
+        """A row for each entity, in the columns text_index, start, end, label and confidence.
+
+        `cutoff` takes the place of the saved cutoff and threshold. A missing text has no entities.
+        """
+        return self.find(texts, cutoff)._asdict()
+
+    def find(self, texts: Iterable[str], cutoff: float | None = None) -> Entities:
+        """As `tag`, but giving `Entities`."""
+        if cutoff is not None:
+            self._deciding_name()
+        parts, n_texts = list[Entities](), 0
+        for batch in _batches(texts):
+            if self.direct and max(map(len, batch)) <= self.nlp.max_length:
+                found = self.decide(*self.predict(batch, cutoff), cutoff)
+            else:
+                with self.zone(batch):
+                    found = self.entities(self.annotate(batch, cutoff))
+            parts.append(found._replace(text_index=found.text_index + n_texts) if parts else found)
+            n_texts += len(batch)
+        return Entities.joined(parts)
+
+    def predict(
+        self, texts: Sequence[str], cutoff: float | None = None
+    ) -> tuple[Scanned, Prediction]:
+        """The tokens of a batch of texts, and what `direct` makes of them."""
+        assert self.direct is not None
+        self.direct.refit()
+        scanned, floor = self.scan(texts), self.direct.writer.with_cutoff(cutoff).floor
+        return scanned, self.direct.predict_reading(read_scanned(scanned), floor)
+
+    def decide(
+        self, scanned: Scanned, prediction: Prediction, cutoff: float | None = None
+    ) -> Entities:
+        """The entities that `direct` would write to Docs."""
+        assert self.direct is not None and prediction.spans is not None
+        writer, places = self.direct.writer.with_cutoff(cutoff), prediction.reading.token_indices
+        spans, confidences, won = writer.decide(prediction, prediction.spans)
+        firsts, stops, labels = spans.bounds[won].T
+        firsts, confidences = places[firsts], confidences[won]
+        numbers = scanned.offsets.searchsorted(firsts, "right") - 1
+        shifts, names = scanned.shifts[numbers], np.array(prediction.labels)[labels]
+        if prediction.calibration is None and writer.spans_key is None:
+            confidences[:] = np.nan
+        starts, ends = scanned.starts[firsts] - shifts, scanned.ends[places[stops - 1]] - shifts
+        found = Entities(numbers, starts, ends, names, confidences)
+        if not self._trimmed_kinds or not non_words.has_any(scanned.text):
+            return found
+        texts = [scanned.text[start:end] for start, end in pairwise(scanned.shifts.tolist())]
+        return found.trimmed(texts, self._trimmed_kinds)
+
+    @cached_property
+    def scan(self) -> Callable[[Sequence[str]], Scanned]:
+        tokenizer: Any = self.nlp.tokenizer
+        return (
+            tokenizer if isinstance(tokenizer, FineTokenizer) else ChunkTokenizer(tokenizer)
+        ).scan
+
+    @contextmanager
+    def zone(self, texts: Sequence[str]) -> Iterator[None]:
+        """Make these texts' Docs inside this, and do not use them afterwards."""
+        with self._lock, self._limit.zone(texts) if self._limit else nullcontext():
+            yield
 
     def annotate(self, texts: Iterable[str | Doc], cutoff: float | None = None) -> list[Doc]:
-        """As `tag`, but giving the Docs, for callers that need their tokens or parts of speech."""
+        """The tagged Docs, for callers that need their tokens or parts of speech."""
         if cutoff is None:
             return list(self.nlp.pipe(texts))
+        return list(self.nlp.pipe(texts, component_cfg={self._deciding_name(): {"cutoff": cutoff}}))
+
+    def _deciding_name(self) -> str:
         if self.deciding is None:
             raise ValueError("This pipeline has no nerstack_joint or stacker to take a cutoff.")
-        name = next(name for name, pipe in self.components.items() if pipe is self.deciding)
-        return list(self.nlp.pipe(texts, component_cfg={name: {"cutoff": cutoff}}))
+        return next(name for name, pipe in self.components.items() if pipe is self.deciding)
 
     def entities(self, docs: Iterable[Doc]) -> Entities:
         """The entities of Docs that the pipeline has tagged."""
         return Entities.of_rows(filter(None, map(self._trimmed, self.spans(doc))) for doc in docs)
 
     def _trimmed(self, span: Span) -> Row | None:
-        """Its row, without the invisible characters and emoji that its edge tokens hold."""
-        start, end, label, value = as_row(span)
-        first, last = non_words.trim(span.text, self._trimmed_kinds)
-        return (start + first, end - last, label, value) if first < end - start else None
+        return trimmed(as_row(span), span.text, self._trimmed_kinds)
 
     def spans(self, doc: Doc) -> Sequence[Span]:
         return doc.ents if self.spans_key is None else doc.spans[self.spans_key]
@@ -116,6 +165,30 @@ class Tagger:
                 for part in component.emission_parts:
                     stack.enter_context(part.cache_features())
             yield
+
+
+def _batches(texts: Any) -> Iterator[list[str]]:
+    """The texts of any column or stream, with "" for those that are missing."""
+    if isinstance(texts, str):
+        texts = [texts]
+    elif hasattr(texts, "columns"):
+        raise ValueError("Give one column of the table, such as table['text'].")
+    elif hasattr(texts, "to_pylist"):  # Arrow's arrays hold scalars of their own.
+        texts = texts.to_pylist()
+    batch, size = [], 0
+    for text in texts:
+        if not isinstance(text, str):
+            if str(text) not in ("None", "nan", "<NA>"):
+                raise ValueError(
+                    f"Texts must be strings, and one is of type {type(text).__name__}."
+                )
+            text = ""
+        batch.append(text)
+        if (size := size + len(text) + _TEXT_COST) >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def as_row(span: Span) -> Row:

@@ -15,6 +15,7 @@ from thinc.api import Config
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.corpus.tokens import Tokenize
+from spacy_nerstack.doc_io.guarded_tokenizer import GuardedTokenizer
 from spacy_nerstack.doc_io.lexemes import FAST_LEXEMES
 from spacy_nerstack.doc_io.retokenizing import Tokenizer, offsets_by
 from spacy_nerstack.doc_io.tokenizers import (
@@ -133,7 +134,7 @@ def has_stock_tokenizer(nlp: Language) -> bool:
         return True
     own: Any = nlp.tokenizer
     stock: Any = tokenizer_only(settings["lang"]).tokenizer
-    return type(own) is type(stock) and (
+    return type(own) in (type(stock), GuardedTokenizer) and (
         own.to_bytes(exclude=["vocab"]) == stock.to_bytes(exclude=["vocab"])
     )
 

@@ -110,7 +110,7 @@ def test_invisible_characters_and_emoji_are_no_part_of_a_name(trained, config):
     tagger = Tagger(spacy.load(trained(config)))
 
     def names(text):
-        return [text[start:end] for start, end, *_ in tagger.tag([text]).rows(1)[0]]
+        return [text[start:end] for start, end, *_ in tagger.find([text]).rows(1)[0]]
 
     plain = "Mira Holt flew to Lisbon with us."
     assert "Lisbon" in names(plain)
@@ -123,4 +123,4 @@ def test_such_characters_can_be_learnt_in_entities(words):
     spans = [(7, 7 + len(words), "X")]
     pairs = [(f"We saw {words} on day {i}", spans) for i in range(30)]
     tagger = Tagger(train(pairs, tokenizer="fine", show=str))
-    assert [row[:3] for row in tagger.tag([f"We saw {words} on day 99"]).rows(1)[0]] == spans
+    assert [row[:3] for row in tagger.find([f"We saw {words} on day 99"]).rows(1)[0]] == spans

@@ -70,8 +70,7 @@ def test_chosen_docs_are_only_learnt_if_enough_others_are_left(sample, n_fair, i
 
 
 def test_a_large_corpus_holds_out_one_fold(sample):
-    batch, gold = read(sample["train"])
-    batch, gold = select_docs(batch, gold, np.tile(np.arange(len(gold.covered)), 25))
+    batch, gold = read(sample["train"] * 25)
     split = DocumentFolds.of(batch, replace(gold, documents=None), 0)
     assert split.n_held == 1 and 0.1 < split.is_held.mean() < 0.3
 

@@ -6,8 +6,7 @@ from spacy.training import Example
 
 from spacy_nerstack.doc_io.gold import without_annotation
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
-from spacy_nerstack.tasks.raw_text import RawRecord
-from spacy_nerstack.tasks.streaming import StreamingPipeline
+from spacy_nerstack.tasks.tagger import Tagger
 
 ODD_TEXT = "Dr. O'Neil didn't e-mail ZORBLAT-9 (qux@example.org)\n\nin İzmir 😀 :) for $3,000."
 
@@ -18,7 +17,7 @@ def answers(nlp, texts):
 
 def check(path, sample, *, is_bare):
     texts = [ODD_TEXT, *(doc.text for doc in sample["test"])]
-    nlp = StreamingPipeline(spacy.load(path)).nlp
+    nlp = Tagger(path).nlp
     assert (nlp.make_doc("Unheardof")[0].shape_ == "") == is_bare
     assert answers(nlp, texts) == answers(spacy.load(path), texts)
 
@@ -60,7 +59,7 @@ def test_documents_are_tokenized_alike_and_from_the_cache(sample):
     nlp, searched = spacy.blank("en"), []
     find_infixes = nlp.tokenizer.infix_finditer
     nlp.tokenizer.infix_finditer = lambda word: searched.append(word) or find_infixes(word)
-    with StreamingPipeline(nlp).zone([RawRecord(1, text, None), RawRecord(2, "\n\ud83d", None)]):
+    with Tagger(nlp, takes_over=True).zone([text, "\n\ud83d"]):
         searched.clear()
         assert nlp(text).to_json() == spacy.blank("en")(text).to_json()
     assert len(searched) < len(text.split()) / 10

@@ -53,7 +53,7 @@ def _find_texts(rows: Sequence[Row], options: ReadOptions) -> tuple[int, list[in
         return 0, []
     names, below = rows[header], rows[header + 1 : header + SAMPLE_ROWS]
     if tagged_sheet.is_ours(names):
-        return header, [len(names) - 1]
+        return header, [len(tagged_sheet.COLUMNS) - 1]
     columns = [i for i, name in enumerate(names) if plain_name(name) in map(plain_name, asked)]
     if not columns:
         columns = [i for i in text_columns(below) if i < len(names)]
@@ -83,7 +83,7 @@ def read_rows(
     own = [row for row, _ in below]
     if tagged_sheet.is_ours(names):
         findings.note(numbers[header], MODEL_LABELLED)
-        own = tagged_sheet.with_whole_contexts(own)
+        names, own = list(tagged_sheet.COLUMNS), tagged_sheet.with_whole_contexts(own)
     for column in columns:
         paired = list(with_texts(own, column))
         if groups := find_entity_columns(names, paired, column, options, findings):

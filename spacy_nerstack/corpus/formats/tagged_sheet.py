@@ -14,7 +14,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # In CSV, such a cell gets a 
 
 
 def is_ours(names: Row) -> bool:
-    return tuple(names) == COLUMNS
+    return tuple(names[: len(COLUMNS)]) == COLUMNS  # Kept fields may follow.
 
 
 def with_whole_contexts(rows: Sequence[Row]) -> list[Row]:

@@ -12,7 +12,7 @@ import numpy as np
 from spacy_nerstack.features.attributes import REACH, AttributeValues
 from spacy_nerstack.features.spelling import FORM
 from spacy_nerstack.features.templates import Plan, list_by_case
-from spacy_nerstack.joint.sparse import FeatureWeights, add_rows
+from spacy_nerstack.joint.sparse import FeatureWeights, sum_rows
 from spacy_nerstack.kernels.index import find_ids
 from spacy_nerstack.kernels.jit import inlined, kernel
 
@@ -108,9 +108,7 @@ def _score(
     list_by_case(plans, values.flat, windows, caseless, int(dropout * 2**16), seed, keys, starts)
     keys, rows = keys[: starts[-1]], np.empty(starts[-1], np.int32)
     find_ids(slots, keys, rows)
-    scores = np.zeros((len(due), 1 + weights.shape[1]), np.float32)
-    add_rows(weights, 1 / (1 - dropout), rows.copy(), starts, scores)
-    return due, keys, rows, starts, scores
+    return due, keys, rows, starts, sum_rows(weights, 1 / (1 - dropout), rows, starts)
 
 
 @inlined

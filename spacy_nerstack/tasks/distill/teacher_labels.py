@@ -29,8 +29,7 @@ from spacy_nerstack.features.lexicon import N_FOLDS
 from spacy_nerstack.joint.training.labelled_text import LabelledText
 from spacy_nerstack.pipeline.reader import print_warning
 from spacy_nerstack.tasks.distill.raw_parts import MAX_BAD_SHARE
-from spacy_nerstack.tasks.raw_text import RawRecord
-from spacy_nerstack.tasks.streaming import StreamingPipeline
+from spacy_nerstack.tasks.streaming import VocabLimit
 
 _STRETCHES = 10
 _PART_CHARACTERS = 50_000  # The student's batches mix a few dozen parts of this size.
@@ -97,14 +96,14 @@ class TeacherLabels:
 
     def on_tokens(self, nlp: Language, labels: Sequence[str]) -> Iterator[LabelledText]:
         """All the text, in parts. `nlp` is a blank pipeline that nothing else uses."""
-        pipeline, records = StreamingPipeline(nlp), self._records(Counter())
+        pipeline, records = VocabLimit(nlp), self._records(Counter())
         size = max(1, _PART_CHARACTERS * self.n_records // self.n_characters)
         numbers, done = {label: number for number, label in enumerate(labels)}, 0
         for part in batched(records, size, strict=False):
             # Folds are tenths of the text, since neighbours share names.
             folds = 1 + (done + np.arange(len(part))) * N_FOLDS // self.n_records
             done += len(part)
-            with pipeline.zone([RawRecord(0, record.text, None) for record in part]):
+            with pipeline.zone([record.text for record in part]):
                 docs = [nlp.tokenizer(record.text) for record in part]
                 text = _on_tokens(part, docs, numbers, folds)
             text.known_inside &= self.is_nested

@@ -14,11 +14,12 @@ from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks import out_of_fold
+from spacy_nerstack.tasks.entities import Entities
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.cutoffs import CutoffCurve, cutoff_curve
 from spacy_nerstack.tasks.report.gold import GoldText
 from spacy_nerstack.tasks.report.models import ReportedModel
-from spacy_nerstack.tasks.tagger import Entities, Tagger, as_row
+from spacy_nerstack.tasks.tagger import Tagger, as_row
 from spacy_nerstack.tasks.training_data import (
     LearntText,
     read_training_data,

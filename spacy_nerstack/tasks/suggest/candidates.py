@@ -16,6 +16,7 @@ from spacy_nerstack.evaluation.selection import Candidate
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.sequences.batch import LINE_BREAK, NOTHING, Batch
+from spacy_nerstack.tasks.entities import Entities
 from spacy_nerstack.tasks.tagger import Tagger
 
 WHOLE_LINE_TOKENS = 100
@@ -50,27 +51,36 @@ def ranking_component(tagger: Tagger) -> tuple[str, Component]:
     )
 
 
-def read_sentences(tagger: Tagger, docs: Sequence[Doc]) -> Iterator[Sentence]:
-    """Tag the Docs with the whole pipeline. No sentence ends inside one of its entities."""
+def _tag(tagger: Tagger, texts: Sequence[Any]) -> tuple[Prediction, np.ndarray, Entities]:
+    """The ranking component's prediction, each token's characters, and the pipeline's entities."""
     nlp, (name, component) = tagger.nlp, ranking_component(tagger)
+    if tagger.direct is component and isinstance(texts[0], str):
+        tokens, prediction = tagger.predict(texts)
+        shifts = tokens.shifts[:-1].repeat(np.diff(tokens.offsets))
+        characters = np.column_stack([tokens.starts - shifts, tokens.ends - shifts])
+        return prediction, characters, tagger.decide(tokens, prediction)
     place = nlp.pipe_names.index(name)
-    docs = list(nlp.pipe(docs, disable=nlp.pipe_names[place:]))
-    prediction = component.predict(docs)
+    docs = list(nlp.pipe(texts, disable=nlp.pipe_names[place:]))
+    component.set_annotations(docs, prediction := component.predict(docs))
+    docs = list(nlp.pipe(docs, disable=nlp.pipe_names[: place + 1]))
+    characters = prediction.reading.read([attrs.IDX, attrs.LENGTH]).astype(np.int64).cumsum(axis=1)
+    return prediction, characters, tagger.entities(docs)
+
+
+def read_sentences(tagger: Tagger, texts: Sequence[str] | Sequence[Doc]) -> Iterator[Sentence]:
+    """Tag the texts with the whole pipeline. No sentence ends inside one of its entities."""
+    component, (prediction, characters, found) = ranking_component(tagger)[1], _tag(tagger, texts)
     reading, batch = prediction.reading, prediction.reading.batch
     bounds, probabilities = _guesses(component, prediction)
-    component.set_annotations(docs, prediction)
-    docs = list(nlp.pipe(docs, disable=nlp.pipe_names[: place + 1]))
-
     words = np.array(batch.words, object)[batch.word_ids].tolist()
     guesses = [
         (" ".join(words[start:end]), probability)
         for (start, end), probability in zip(bounds.tolist(), probabilities.tolist(), strict=True)
     ]
     guess_at = bounds[:, 0].searchsorted(np.arange(len(batch) + 1))
-    characters = reading.read([attrs.IDX, attrs.LENGTH]).astype(np.int64).cumsum(axis=1)
     all_cuts = sentence_cuts(batch, keep_lines=component.reads_across_sentences)
-    for number, rows in enumerate(tagger.entities(docs).rows(len(docs))):
-        text = docs[number].text
+    for number, rows in enumerate(found.rows(len(texts))):
+        text = reading.docs[number].text if reading.docs else str(texts[number])
         entities = sorted((row[:3] for row in rows), key=lambda entity: (entity[0], -entity[1]))
         low, high = all_cuts.searchsorted(batch.docs[number : number + 2])
         cuts = all_cuts[low : high + 1]
@@ -150,18 +160,14 @@ def _votes(stacker: TableStacker, reading: Reading) -> tuple[np.ndarray, np.ndar
 
     A member that cannot name the label, or has other labels, backs the span's commonest one.
     """
-    members, labels = stacker.member_entities(reading.docs).values(), set(stacker.labels)
+    members, labels = stacker.member_spans(reading).values(), set(stacker.labels)
     ballots: defaultdict[tuple[int, int], list[str | None]] = defaultdict(list)
-    for member in members:
-        for shift, entities in zip(reading.offsets.tolist(), member, strict=False):
-            for start, end, label in entities:
-                ballots[shift + start, shift + end].append(label if label in labels else None)
+    for start, end, label in (entity for member in members for entity in member):
+        ballots[start, end].append(label if label in labels else None)
     bounds, counts = [], []
     for span, ballot in ballots.items():
         named = sorted(map(ballot.count, set(ballot) - {None})) or [0]
         named[-1] += ballot.count(None)
         bounds += [span] * len(named)
         counts += named
-    return reading.token_indices.searchsorted(bounds).reshape(-1, 2), np.array(counts) / len(
-        members
-    )
+    return np.array(bounds, np.int64).reshape(-1, 2), np.array(counts) / len(members)

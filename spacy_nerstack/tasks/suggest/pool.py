@@ -15,7 +15,7 @@ from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks.input_files import InputFile
 from spacy_nerstack.tasks.progress import Progress
 from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord, RecordReader
-from spacy_nerstack.tasks.streaming import StreamingPipeline
+from spacy_nerstack.tasks.streaming import checked_records
 from spacy_nerstack.tasks.suggest.candidates import (
     Sentence,
     ranking_component,
@@ -31,7 +31,7 @@ def read_pool(
     nlp: Language, sources: Iterable[InputFile], reader: RecordReader, progress: Progress
 ) -> Iterator[Sentence]:
     """Tag the pool's sentences. Annotation files give their tokens, but not their labels."""
-    pipeline = StreamingPipeline(nlp)
+    pipeline = Tagger(nlp, takes_over=True)
     for source in sources:
         if source.is_annotation and reader.input_format is None:
             gold = read_gold(source.path, nlp, ReadOptions(encoding=reader.encoding))
@@ -40,10 +40,7 @@ def read_pool(
             progress.advance(source.size())
             continue
         for chunk in reader.chunks(source):
-            records = pipeline.records(reader, chunk)
-            with pipeline.zone(records):
-                sentences = _read_records(pipeline, chunk, records, progress)
-            yield from sentences
+            yield from _read_records(pipeline, chunk, checked_records(nlp, reader, chunk), progress)
             progress.note_reading(chunk.file, chunk.reading)
             progress.advance(chunk.n_bytes)
 
@@ -51,19 +48,21 @@ def read_pool(
 def _read_records(
     tagger: Tagger, chunk: Chunk, records: Iterable[RawRecord | BadRecord], progress: Progress
 ) -> list[Sentence]:
-    docs, lines, file = [], [], chunk.file
-    for record in records:
-        if isinstance(record, BadRecord):
-            progress.report([record])
-            continue
+    records, file = list(records), chunk.file
+    progress.report(record for record in records if isinstance(record, BadRecord))
+    texts = {r.line: chunk.unwrapped(r.text) for r in records if isinstance(r, RawRecord)}
+    for line, text in list(texts.items()):
         try:
-            docs.append(tagger.nlp.make_doc(chunk.unwrapped(record.text)))
-            lines.append(record.line)
+            text.encode()
+            if len(text) > tagger.nlp.max_length:
+                tagger.nlp.make_doc(text)  # For its message.
         except ValueError as error:
-            progress.report([BadRecord(file, record.line, str(error))])
+            progress.report([BadRecord(file, line, str(error))])
+            del texts[line]
+    with tagger.zone(own := list(texts.values())):
+        lines, sentences = list(texts), list(read_sentences(tagger, own) if own else ())
     return [
-        found.with_meta(file=file, line=lines[found.doc_number], offset=found.start_char)
-        for found in (read_sentences(tagger, docs) if docs else ())
+        s.with_meta(file=file, line=lines[s.doc_number], offset=s.start_char) for s in sentences
     ]
 
 

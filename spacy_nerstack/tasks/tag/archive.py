@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spacy_nerstack.corpus.archives import unpacked_name
 from spacy_nerstack.files.drafts import remove_dead_drafts
 from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedited, refuse_url
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 from spacy_nerstack.tasks.raw_text import Chunk, UnreadableFile
+from spacy_nerstack.tasks.tag.formats import write_pieces
 from spacy_nerstack.tasks.tag.job import TagJob
 from spacy_nerstack.tasks.tag.receipts import FileResult, Fingerprint, Receipt
 from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
@@ -70,22 +71,29 @@ class FileTask:
     def write(self, items: Iterator[TaggedChunk | _EndOfFile], advance: Advance) -> FileResult:
         """Take the items up to the end of this task's file, and write the output and receipt."""
         n_records, n_problems = 0, 0
+        outcome: Any = None
         problems: list[str] = []
         readings: dict[tuple[str, str], None] = {}
+
+        def pieces() -> Iterator[bytes]:
+            nonlocal n_records, n_problems, outcome
+            while isinstance(item := next(items), TaggedChunk):
+                yield item.output
+                n_records += item.n_records
+                n_problems += len(item.bad_records)
+                problems.extend(map(str, item.bad_records[: MAX_PROBLEMS_KEPT - len(problems)]))
+                readings[item.reading] = None
+                advance(item.n_input_bytes)
+            outcome = item.outcome
+
         try:
             with atomic_output(self.output, [self.source.path], self._is_ours, tidy=False) as draft:
                 with draft.open("wb") as file:
-                    while isinstance(item := next(items), TaggedChunk):
-                        file.write(item.output)
-                        n_records += item.n_records
-                        n_problems += len(item.bad_records)
-                        problems += map(str, item.bad_records[: MAX_PROBLEMS_KEPT - len(problems)])
-                        readings[item.reading] = None
-                        advance(item.n_input_bytes)
-                if isinstance(item.outcome, UnreadableFile):
-                    raise item.outcome
+                    write_pieces(file, pieces(), self.job)
+                if isinstance(outcome, UnreadableFile):
+                    raise outcome
                 result = FileResult(n_records, n_problems, problems, True, list(readings))
-                self._save_receipt(item.outcome, Fingerprint.of(draft), result)
+                self._save_receipt(outcome, Fingerprint.of(draft), result)
         except UnreadableFile as error:
             # An earlier output would pass for this input's. It stays if the input is gone.
             if self.source.path.exists() and self._is_ours(self.output):
@@ -102,7 +110,7 @@ class FileTask:
         return is_unedited(output, self.receipt_path)
 
     def _settings(self) -> str:
-        return f"{self.job.checksum} {self.job.reader!r} {self.source.name}"
+        return f"{self.job.checksum} {self.job.reader!r} {self.job.cutoff} {self.source.name}"
 
 
 def plan_tasks(job: TagJob, sources: Sequence[InputFile], folder: Path) -> list[FileTask]:

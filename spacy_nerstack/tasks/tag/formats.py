@@ -1,11 +1,11 @@
-"""The output formats of `tag`: JSON lines, CoNLL columns, and the rows of a sheet."""
+"""The output formats of `tag`: JSON lines, CoNLL columns, and the rows of a sheet or of Parquet."""
 
 import json
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
-from math import isnan
+from itertools import chain, pairwise
+from math import isfinite, isnan
+from typing import IO, Any
 
 import numpy as np
 from spacy import attrs
@@ -13,23 +13,48 @@ from spacy.tokens import Doc
 
 from spacy_nerstack.corpus.formats.tagged_sheet import COLUMNS, CONTEXT
 from spacy_nerstack.doc_io import doc_reader
+from spacy_nerstack.files.outputs import write_words
 from spacy_nerstack.sequences import nesting
+from spacy_nerstack.tasks.entities import Entities
+from spacy_nerstack.tasks.parquet import as_piece, write_parquet
 from spacy_nerstack.tasks.raw_text import JSON_DECODER, BadRecord, Chunk, RawRecord
-from spacy_nerstack.tasks.tagger import Row, Tagger
+from spacy_nerstack.tasks.sheet_output import write_csv, write_workbook
+from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
+from spacy_nerstack.tasks.tagger import Tagger
 
-Records = Iterable[RawRecord | BadRecord]
+Records = Sequence[RawRecord | BadRecord]
 # The columns of a sheet, with their widths in characters.
 SHEET_COLUMNS = dict(zip(COLUMNS, (24, 7, 20, 30, 7, 7, 11, 100), strict=True))
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_PARQUET_TYPES = dict.fromkeys(("file", "label", "entity"), "string") | {"confidence": "float64"}
+_PARQUET_TYPES |= dict.fromkeys(("line", "start", "end"), "int64")
+_to_json_value = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_to_json = json.encoder.encode_basestring  # The same for a string, in a third of the time.
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
 
 
-def json_lines(chunk: Chunk, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
-    """One line for each record. `entities` has those of each good one, by its line."""
-    lines, name = [], _to_json(chunk.file)
+def json_lines(chunk: Chunk, records: Records, texts: Sequence[str], found: Entities) -> str:
+    """One line for each record. `texts` are those of the good ones, and `found` their entities."""
+    names = {label: _to_json(label) for label in np.unique(found.label).tolist()}
+    rounded = (np.floor(found.confidence * 10_000 + 0.5) / 10_000).tolist()
+    good = [record for record in records if isinstance(record, RawRecord)]
+    more = [""] * len(rounded)
+    if chunk.has_lines:
+        own = zip(found.text_index.tolist(), _own_lines(chunk, good, found), strict=True)
+        has_lines = ["\n" in text for text in texts]
+        more = [f', "line": {line}' if has_lines[number] else "" for number, line in own]
+    entities = [
+        f'{{"start": {start}, "end": {end}, "label": {names[label]}, '
+        f'"text": {_to_json(texts[number][start:end])}, '
+        f'"confidence": {value if value == value else "null"}{line}}}'
+        for number, start, end, label, value, line in zip(
+            *(column.tolist() for column in found[:4]), rounded, more, strict=True
+        )
+    ]
+    ranges = pairwise(found.text_index.searchsorted(np.arange(len(good) + 1)).tolist())
+    lines, name, kept = [], _to_json(chunk.file), chunk.kept
     for record in records:
         if isinstance(record, BadRecord):
-            lines.append(_to_json(record._asdict()) + "\n")
+            lines.append(_to_json_value(record._asdict()) + "\n")
             continue
         # A JSON record's fields are copied as text, so that no number or escape changes.
         if record.json_object is None:
@@ -38,12 +63,10 @@ def json_lines(chunk: Chunk, records: Records, entities: Mapping[int, Sequence[R
             fields = ", ".join(field for k, field in _fields(record.json_object) if k != "ents")
         else:
             fields = record.json_object.strip()[1:-1]
-        own = entities[record.line]
-        more: Iterable[str] = repeat("")
-        if chunk.has_lines and "\n" in record.text:
-            more = (f', "line": {line}' for line in _own_lines(chunk, record, own))
-        found = ", ".join(map(_as_json, own, repeat(record.text), more, strict=False))
-        lines.append(f'{{{fields}, "ents": [{found}]}}\n')
+        for key, value in zip(kept.types, kept.by_line[record.line], strict=True) if kept else ():
+            fields += f", {_to_json(output_name(key))}: {_to_json_value(_plain(value))}"
+        first, stop = next(ranges)
+        lines.append(f'{{{fields}, "ents": [{", ".join(entities[first:stop])}]}}\n')
     return "".join(lines)
 
 
@@ -56,33 +79,101 @@ def _fields(json_object: str) -> Iterator[tuple[str, str]]:
         yield key, json_object[start:end]
 
 
-def _own_lines(chunk: Chunk, record: RawRecord, entities: Sequence[Row]) -> list[int]:
+def _own_lines(chunk: Chunk, records: Sequence[RawRecord], found: Entities) -> list[int]:
     """The line of the file on which each entity starts."""
-    breaks = [match.start() for match in re.finditer("\n", record.text if chunk.has_lines else "")]
-    return [record.line + bisect_left(breaks, entity[0]) for entity in entities]
+    lines = np.array([record.line for record in records], np.int64)[found.text_index]
+    if chunk.has_lines:
+        shifts = np.cumsum([0, *(len(record.text) for record in records)])[found.text_index]
+        text = "".join(record.text for record in records)
+        breaks = np.array([match.start() for match in re.finditer("\n", text)])
+        lines += breaks.searchsorted(shifts + found.start) - breaks.searchsorted(shifts)
+    return lines.tolist()
 
 
-def _as_json(entity: Row, text: str, more: str) -> str:
-    start, end, label, value = entity
-    rounded = "null" if isnan(value) else int(value * 10_000 + 0.5) / 10_000
-    return (
-        f'{{"start": {start}, "end": {end}, "label": {_to_json(label)}, '
-        f'"text": {_to_json(text[start:end])}, "confidence": {rounded}{more}}}'
+def output_name(field: str) -> str:
+    """The name under which a kept field is written."""
+    return f"input_{field}" if field in (*COLUMNS, "text", "ents") else field
+
+
+def entity_columns(
+    chunk: Chunk, records: Sequence[RawRecord], found: Entities, keep_fields: Sequence[str]
+) -> dict[str, list[Any]]:
+    """A table with a row for each entity: `COLUMNS` but the context, and the kept fields."""
+    numbers, starts, ends, labels, values = (column.tolist() for column in found)
+    columns: list[list[Any]] = [
+        [chunk.file.encode(errors="backslashreplace").decode()] * len(numbers),
+        _own_lines(chunk, records, found),
+        labels,
+        [records[n].text[start:end] for n, start, end in zip(numbers, starts, ends, strict=True)],
+        starts,
+        ends,
+        [None if isnan(value) else round(value, 4) for value in values],
+    ]
+    rows = {n: _kept(chunk, records[n], keep_fields) for n in set(numbers)} if keep_fields else {}
+    kept = {output_name(name): [rows[n].get(name) for n in numbers] for name in keep_fields}
+    return dict(zip(COLUMNS, columns, strict=False)) | kept
+
+
+def _kept(chunk: Chunk, record: RawRecord, names: Sequence[str]) -> Mapping[str, Any]:
+    if chunk.kept:
+        return dict(zip(chunk.kept.types, chunk.kept.by_line[record.line], strict=True))
+    if record.json_object is None or not any(name in record.keys for name in names):
+        return {}
+    values = {}
+    for name, field in _fields(record.json_object):
+        if name in names:  # All but strings and whole numbers stay as they are written.
+            written = field[JSON_DECODER.raw_decode(field)[1] :].lstrip()[1:].lstrip()
+            is_parsed = re.fullmatch(r'".*|-?\d{1,18}|null', written)
+            values[name] = json.loads(written) if is_parsed else written
+    return values
+
+
+def _plain(value: Any) -> Any:
+    """A kept value as JSON can hold it."""
+    if isinstance(value, float):
+        return value if isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def entity_rows(
+    chunk: Chunk, records: Sequence[RawRecord], found: Entities, keep_fields: Sequence[str]
+) -> str:
+    """A JSON array on a line for each entity: `SHEET_COLUMNS`, and then the kept fields."""
+    columns = list(entity_columns(chunk, records, found, keep_fields).values())
+    places = zip(*(column.tolist() for column in found[:3]), strict=True)
+    contexts = [records[n].text[max(a - CONTEXT, 0) : b + CONTEXT] for n, a, b in places]
+    columns.insert(COLUMNS.index("context"), contexts)
+    return "".join(
+        f"{_to_json_value(list(map(_plain, row)))}\n" for row in zip(*columns, strict=True)
     )
 
 
-def entity_rows(chunk: Chunk, records: Records, entities: Mapping[int, Sequence[Row]]) -> str:
-    """A JSON array of `SHEET_COLUMNS` on a line for each entity."""
-    rows = []
-    for record in (record for record in records if isinstance(record, RawRecord)):
-        text, own = record.text, entities[record.line]
-        for (start, end, label, value), line in zip(
-            own, _own_lines(chunk, record, own), strict=True
-        ):
-            context = text[max(start - CONTEXT, 0) : end + CONTEXT]
-            rounded = None if isnan(value) else round(value, 4)
-            rows.append([chunk.file, line, label, text[start:end], start, end, rounded, context])
-    return "".join(f"{_to_json(row)}\n" for row in rows)
+def parquet_piece(
+    chunk: Chunk, records: Sequence[RawRecord], found: Entities, keep_fields: Sequence[str]
+) -> bytes:
+    kept = (
+        {output_name(name): kind for name, kind in chunk.kept.types.items()} if chunk.kept else {}
+    )
+    return as_piece(entity_columns(chunk, records, found, keep_fields), _PARQUET_TYPES | kept)
+
+
+def write_pieces(file: IO[bytes], pieces: Iterable[bytes], job: TagJob) -> None:
+    """Write the output of a job's chunks as one file."""
+    output_format, keep_fields = job.output_format, job.reader.keep_fields
+    if output_format == OutputFormat.parquet:
+        empty = parquet_piece(Chunk("", [], 0), [], Entities.of_rows([]), keep_fields)
+        write_parquet(file, pieces, empty)
+    elif output_format.is_sheet:
+        widths = SHEET_COLUMNS | dict.fromkeys(map(output_name, keep_fields), 12)
+        entities = (json.loads(line) for piece in pieces for line in piece.splitlines())
+        rows = chain([list(widths)], entities)
+        if output_format == OutputFormat.csv:
+            write_csv(file, rows)
+        else:
+            write_workbook(file, rows, list(widths.values()))
+    else:
+        for piece in pieces:
+            write_words(file, piece)
 
 
 def conll_lines(tagger: Tagger, docs: Sequence[Doc], *, with_pos: bool) -> str:

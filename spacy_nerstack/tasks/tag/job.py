@@ -13,6 +13,7 @@ class OutputFormat(StrEnum):
     conll = "conll"
     csv = "csv"
     xlsx = "xlsx"
+    parquet = "parquet"
 
     @property
     def is_sheet(self) -> bool:
@@ -30,9 +31,12 @@ class TagJob:
     pipeline: SavedPipeline
     reader: RecordReader = field(default_factory=RecordReader)
     output_format: OutputFormat = OutputFormat.jsonl
+    cutoff: float | None = None  # In place of the saved cutoff and threshold.
     # Of the pipeline's files. A long-lived worker must not use a model that was since retrained.
     checksum: str = field(init=False)
 
     def __post_init__(self) -> None:
+        if not 0 <= (self.cutoff or 0) <= 1:
+            raise ValueError(f"--cutoff is {self.cutoff}. Give a confidence from 0 to 1.")
         self.pipeline = self.pipeline.absolute()
         self.checksum = self.pipeline.checksum()

@@ -6,23 +6,21 @@
 Bad records and unreadable files are named on stderr, and counted in the summary.
 """
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+import copy
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
 
 from spacy_nerstack.corpus.archives import COMPRESSED
-from spacy_nerstack.files.outputs import STDOUT, is_unedited, open_output, write_words
+from spacy_nerstack.files.outputs import STDOUT, is_unedited, open_output
 from spacy_nerstack.tasks.input_files import InputFile, find_input_files, with_distinct_names
+from spacy_nerstack.tasks.kept_fields import USUAL_FIELD
 from spacy_nerstack.tasks.progress import Progress, show_progress
-from spacy_nerstack.tasks.raw_text import RecordReader
-from spacy_nerstack.tasks.sheet_output import write_csv, write_workbook
+from spacy_nerstack.tasks.raw_text import RecordReader, has_fields
 from spacy_nerstack.tasks.tag.archive import FileTask, plan_tasks, remove_drafts, run_tasks
 from spacy_nerstack.tasks.tag.cluster import run_on_dask
-from spacy_nerstack.tasks.tag.formats import SHEET_COLUMNS
+from spacy_nerstack.tasks.tag.formats import write_pieces
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 from spacy_nerstack.tasks.tag.receipts import FileResult
 from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
@@ -48,9 +46,13 @@ def tag_to_file(
         raise ValueError(
             f"--output {output}: name a plain file. Use --output-dir, or pipe to gzip."
         )
-    if job.output_format == OutputFormat.xlsx and output == STDOUT:
-        raise ValueError("A workbook needs a file. Name one with --output.")
+    if job.output_format in (OutputFormat.xlsx, OutputFormat.parquet) and output == STDOUT:
+        kind = "A workbook" if job.output_format.is_sheet else "Parquet"
+        raise ValueError(f"{kind} needs a file. Name one with --output.")
     sources = with_distinct_names(find_text(job.reader, inputs, patterns, output))
+    if job.reader.keep_fields == (USUAL_FIELD,) and not any(map(has_fields, sources)):
+        job = copy.copy(job)
+        job.reader = replace(job.reader, keep_fields=())
     summary = TagSummary(outputs=[output])
     with (
         Workers(n_process) as workers,
@@ -67,22 +69,9 @@ def tag_to_file(
                 progress.note_reading(*tagged.reading)
                 progress.advance(tagged.n_input_bytes)
 
-        _write(file, pieces(), job.output_format)
+        write_pieces(file, pieces(), job)
     summary.n_problems = progress.n_problems
     return summary
-
-
-def _write(file: IO[bytes], pieces: Iterable[bytes], output_format: OutputFormat) -> None:
-    if not output_format.is_sheet:
-        for piece in pieces:
-            write_words(file, piece)
-        return
-    entities = (json.loads(line) for piece in pieces for line in piece.splitlines())
-    rows = chain([list(SHEET_COLUMNS)], entities)
-    if output_format == OutputFormat.csv:
-        write_csv(file, rows)
-    else:
-        write_workbook(file, rows, list(SHEET_COLUMNS.values()))
 
 
 def tag_to_folder(

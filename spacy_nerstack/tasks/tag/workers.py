@@ -11,16 +11,14 @@ from contextlib import ExitStack
 from functools import lru_cache
 from typing import NamedTuple
 
-from spacy.tokens import Doc
-
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord
-from spacy_nerstack.tasks.streaming import StreamingPipeline
-from spacy_nerstack.tasks.tag.formats import conll_lines, entity_rows, json_lines
+from spacy_nerstack.tasks.streaming import checked_records
+from spacy_nerstack.tasks.tag.formats import conll_lines, entity_rows, json_lines, parquet_piece
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 from spacy_nerstack.tasks.tagger import Tagger
 
-_ONE_AT_A_TIME = threading.Lock()  # Threads share the pipeline, but cannot share a memory zone.
+_LOADING = threading.Lock()  # A Dask worker's threads share one pipeline.
 
 
 class TaggedChunk(NamedTuple):
@@ -78,51 +76,64 @@ def _end_with_parent() -> None:
 
 
 def tag_chunk(job: TagJob, chunk: Chunk) -> TaggedChunk:
-    with _ONE_AT_A_TIME:
-        pipeline, with_pos = load_pipeline(job.pipeline, job.checksum)
-        records = pipeline.records(job.reader, chunk)
+    with _LOADING:
+        tagger, with_pos = load_pipeline(job.pipeline, job.checksum, job.cutoff)
+    records = checked_records(tagger.nlp, job.reader, chunk)
+
+    def output_of(records: list[RawRecord | BadRecord]) -> str | bytes:
+        good = [record for record in records if isinstance(record, RawRecord)]
+        texts = [chunk.unwrapped(record.text) for record in good]
+        if job.output_format == OutputFormat.conll:
+            with tagger.zone(texts):
+                docs = tagger.annotate(texts, job.cutoff)
+                return conll_lines(tagger, docs, with_pos=with_pos) if docs else ""
+        found = tagger.find(texts, job.cutoff)
+        if job.output_format == OutputFormat.jsonl:
+            return json_lines(chunk, records, [record.text for record in good], found)
+        write = entity_rows if job.output_format.is_sheet else parquet_piece
+        return write(chunk, good, found, job.reader.keep_fields)
+
+    try:
+        output = output_of(records)
+    except MemoryError:
+        raise
+    except Exception:
         texts = {r.line: chunk.unwrapped(r.text) for r in records if isinstance(r, RawRecord)}
-        with pipeline.zone(records):
-            docs, errors = _tag_texts(pipeline, texts)
-            records = [
-                BadRecord(chunk.file, r.line, errors[r.line]) if r.line in errors else r
-                for r in records
-            ]
-            if job.output_format == OutputFormat.conll:
-                output = (
-                    conll_lines(pipeline, list(docs.values()), with_pos=with_pos) if docs else ""
-                )
-            else:
-                rows = dict(
-                    zip(docs, pipeline.entities(docs.values()).rows(len(docs)), strict=True)
-                )
-                write = entity_rows if job.output_format.is_sheet else json_lines
-                output = write(chunk, records, rows)
-    bad_records = [record for record in records if isinstance(record, BadRecord)]
+        errors = _errors(tagger, list(texts.items()))
+        records = [
+            BadRecord(chunk.file, r.line, errors[r.line]) if r.line in errors else r
+            for r in records
+        ]
+        output = output_of(records)
+    bad = [record for record in records if isinstance(record, BadRecord)]
     # A byte of a file's name that did not decode is written as a JSON escape.
-    data = output.encode(errors="backslashreplace")
-    return TaggedChunk(data, len(docs), bad_records, chunk.n_bytes, (chunk.file, chunk.reading))
+    data = output.encode(errors="backslashreplace") if isinstance(output, str) else output
+    return TaggedChunk(
+        data, len(records) - len(bad), bad, chunk.n_bytes, (chunk.file, chunk.reading)
+    )
 
 
 @lru_cache(maxsize=1)
-def load_pipeline(saved: SavedPipeline, checksum: str) -> tuple[StreamingPipeline, bool]:
+def load_pipeline(saved: SavedPipeline, checksum: str, cutoff: float | None) -> tuple[Tagger, bool]:
     """The pipeline, loaded once in each process, and whether it tags parts of speech."""
-    nlp = saved.load()
+    tagger = Tagger(saved.load(), takes_over=True)
     # A pipeline that cannot run at all fails here, and not once for each record.
-    doc = nlp("a")
-    return StreamingPipeline(nlp), bool(doc[0].tag or doc[0].pos)
+    if tagger.direct is not None:
+        tagger.find(["a"], cutoff)
+        return tagger, bool(getattr(tagger.direct, "pos_labels", ()))
+    (doc,) = tagger.annotate(["a"], cutoff)
+    return tagger, bool(doc[0].tag or doc[0].pos)
 
 
-def _tag_texts(tagger: Tagger, texts: dict[int, str]) -> tuple[dict[int, Doc], dict[int, str]]:
-    """Docs and errors by line. A batch that fails is halved until the cause stands alone."""
+def _errors(tagger: Tagger, texts: list[tuple[int, str]]) -> dict[int, str]:
+    """Why texts fail, by line. A batch that fails is halved until each cause stands alone."""
     try:
-        return dict(zip(texts, tagger.annotate(texts.values()), strict=True)), {}
+        tagger.find(text for _, text in texts)
     except MemoryError:
         raise
     except Exception as error:
-        items = list(texts.items())
-        if len(items) == 1:
-            return {}, {items[0][0]: " ".join(f"{type(error).__name__}: {error}".split())}
-    half = len(items) // 2
-    first, second = _tag_texts(tagger, dict(items[:half])), _tag_texts(tagger, dict(items[half:]))
-    return first[0] | second[0], first[1] | second[1]
+        if len(texts) == 1:
+            return {texts[0][0]: " ".join(f"{type(error).__name__}: {error}".split())}
+        half = len(texts) // 2
+        return _errors(tagger, texts[:half]) | _errors(tagger, texts[half:])
+    return {}

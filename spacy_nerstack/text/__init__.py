@@ -1,0 +1,1 @@
+"""Raw text to tokens as arrays, without spaCy."""
