@@ -31,6 +31,9 @@ def main():
             figures = run.train(reuse=system in given.reuse) | run.measure(
                 given.split, "raw", repeats
             )
+            if system not in PEERS:
+                tagger = run.measure(given.split, "tagger", repeats)
+                figures["tagger_words_s"] = tagger["words_s"]
             label = f"{title(system)}, trained earlier" if figures["reused"] else title(system)
             rows.append(([task.title, label], figures | as_raw(figures)))
             if name == MASKING_TASK:
@@ -39,7 +42,7 @@ def main():
                     masking.append(
                         ([title(system), cutoff], run.measure(given.split, cutoff=cutoff))
                     )
-    keys = ["f1", "ece", "seconds", "cpu_seconds", "raw_words_s"]
+    keys = ["f1", "ece", "seconds", "cpu_seconds", "raw_words_s", "tagger_words_s"]
     text = measurements([f"Task, {given.split} set", "System"], rows, keys)
     if masking:
         names = [TASKS[MASKING_TASK].title, "`cutoff`"]

@@ -19,6 +19,7 @@ COLUMNS = {
     "raw_cpu_words_s": ("The same from raw text", "{:,.0f}"),
     "unmasked": ("Spans left partly unmasked", "{:,.0f}"),
     "words_s": ("Words/s", "{:,.0f}"),
+    "tagger_words_s": ("Words/s with `Tagger`", "{:,.0f}"),
     "raw_words_s": ("Words/s from raw text", "{:,.0f}"),
     "short_us": ("20 words, µs", "{:,.0f}"),
     "load_s": ("Load, s", "{:.2f}"),

@@ -42,17 +42,18 @@ class Guard:
         self.search = function.__self__.match if is_at_start else function
         self.ends_alone = functools.lru_cache(1024)(self._ends_alone)
 
+    @functools.cached_property
+    def _with_plain(self) -> list[list[patterns.Item]] | None:
+        """The suffixes that may hold a letter or a digit, or None if that cannot be told."""
+        if self._branches is None or not patterns.is_anchored(self._branches, "$"):
+            return None
+        return [own for own in self._branches if patterns.may_consume(own, _letters() + _DIGITS)]
+
     def _ends_alone(self, last: str) -> bool:
         """Whether a suffix that ends in this character can hold no letter and no digit."""
-        return (
-            self._branches is not None
-            and not last.isspace()  # "$" also matches before a final line break.
-            and patterns.is_anchored(self._branches, "$")
-            and not any(
-                patterns.may_consume(own, last) and patterns.may_consume(own, _letters() + _DIGITS)
-                for own in self._branches
-            )
-        )
+        if self._with_plain is None or last.isspace():  # "$" also matches before a final "\n".
+            return False
+        return not any(patterns.may_consume(own, last) for own in self._with_plain)
 
 
 guard_of = functools.lru_cache(32)(Guard)
@@ -89,7 +90,9 @@ class GuardedTokenizer(Tokenizer):
         guard = self._guards[1] if search is self._guarded[1] else self.guards()[1]
         if search is None or (guard.spares_plain and is_plain(string)):
             return 0
-        is_last_alone = len(string) > 1 and is_plain(string[-2]) and guard.ends_alone(string[-1])
+        is_last_alone = (
+            not string[-1:].isalnum() and is_plain(string[-2:-1]) and guard.ends_alone(string[-1])
+        )
         match = search(string, len(string) - 1) if is_last_alone else search(string)
         return match.end() - match.start() if match else 0
 

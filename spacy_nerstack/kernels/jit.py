@@ -4,11 +4,14 @@ import functools
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 PACKAGE = Path(__file__).parent.parent
 KERNEL_PACKAGES = (
@@ -28,13 +31,20 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function`: serial (parallel kernels die in forked workers) and without the GIL."""
     # Numba misses edits to a callee in another file, but it names cache files after this.
     function.__qualname__ += _digest()
-    compile_with = functools.partial(
-        numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-    )
-    try:
-        return compile_with(cache=True)
-    except RuntimeError:  # No folder is writable.
-        return compile_with()
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(function, **options)
+    with suppress(RuntimeError):  # No folder is writable.
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Cache(FunctionCache):
+    """Loads machine code without importing Numba's compiler, which takes a fifth of a start."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

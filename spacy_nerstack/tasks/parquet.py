@@ -113,7 +113,7 @@ def _with_schema(table: Any, schema: Any) -> Any:
     )
     if not is_same:
         raise ValueError(
-            f"The rows from {table['file'][0]}, line {table['line'][0]} on differ from the first in "
-            "the names or types of their kept fields. Use --output-dir, or write JSONL."
+            f"The rows from {table['file'][0]}, line {table['line'][0]} on differ from the first "
+            "in the names or types of their kept fields. Use --output-dir, or write JSONL."
         )
     return table.cast(schema)

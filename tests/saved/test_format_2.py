@@ -6,9 +6,11 @@ Those with an encoder are from a processor with VNNI, whose int8 products are ex
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import spacy
 
+from spacy_nerstack import Tagger
 from tests.saved.answers import answers
 
 KINDS = [
@@ -54,3 +56,11 @@ def test_it_tags_as_it_did_and_can_be_saved_again(path, tmp_path):
         found = answers(nlp(text))
         assert found == (tags, entities, pytest.approx(confidences, abs=tolerance))
         assert answers(again(text)) == found
+
+
+def test_a_tagger_finds_what_its_docs_hold(path):
+    tagger = Tagger(path)
+    texts = [text for text, *_ in json.loads((path / "answers.json").read_text())]
+    expected = tagger.entities(spacy.load(path).pipe(texts))
+    for found, column in zip(tagger.find(texts), expected, strict=True):
+        np.testing.assert_array_equal(found, column)

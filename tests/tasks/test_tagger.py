@@ -53,11 +53,13 @@ def test_threads_share_one_while_it_forgets_chunks(trained, sample, monkeypatch)
         " ".join(word + choice.choice(["", "", f",{i}"]) for word in choice.sample(words, 30))
         for i in range(200)
     ]
+    chunks = tagger.scan.__self__
+    strings = set(chunks._tokenizer.vocab.strings)
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda text: tagger.find([text]).rows(1)[0], texts))
     assert found == by_pipe(spacy.load(trained("ner")), texts)
-    assert len(tagger.scan.__self__._layouts) < 300
-    assert len(tagger.scan.__self__._tokenizer.vocab) < 2000
+    assert len(chunks._layouts) < 300
+    assert set(chunks._tokenizer.vocab.strings) == strings
 
 
 def test_tables_give_and_take_the_columns_as_they_are(trained):
