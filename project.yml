@@ -21,7 +21,7 @@ directories: [corpus, training, metrics, packages]
 workflows:
   all: [fetch, convert, train, package, evaluate]
   paper: [paper-stacking, paper-joint]
-  benchmark: [compare, applied, nested, scaling, commands, robustness, annotation-curves, encoder, distillation]
+  benchmark: [compare, applied, little-data, nested, scaling, commands, robustness, annotation-curves, encoder, distillation]
 
 commands:
   - name: fetch
@@ -96,7 +96,7 @@ commands:
       - training/${vars.corpus}
 
   - name: train-own
-    help: Train the chosen model on your own files, holding out a dev set.
+    help: Train the chosen model on your own files, and score it by cross-validation.
     script:
       - >-
         python -m spacy nerstack train "${vars.files}" --lang ${vars.lang}
@@ -121,6 +121,11 @@ commands:
     help: Tasks other than news, from raw text, beside spaCy and CRFsuite. Needs both extras.
     script:
       - python -m benchmarks.applied --mirror "${vars.mirror}"
+
+  - name: little-data
+    help: 20 and 50 texts of those tasks without a dev set, with and without embeddings.
+    script:
+      - python -m benchmarks.little_data --mirror "${vars.mirror}"
 
   - name: nested
     help: Nested entities on LitBank, beside spancat. Needs the `encoder` extra.

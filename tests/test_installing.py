@@ -45,7 +45,10 @@ def as_git_url(source):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize(("publish", "model"), [(as_wheel, "ner"), (as_git_url, "hmm")])
+@pytest.mark.parametrize(
+    ("publish", "model"),
+    [pytest.param(as_wheel, "ner", marks=pytest.mark.exhaustive), (as_git_url, "hmm")],
+)
 def test_an_installed_copy_trains_and_tags(tmp_path, publish, model):
     target = publish(copy_of_the_project(tmp_path / "source"))
     python("-m", "pip", "install", *OFFLINE, "--target", "site", target, cwd=tmp_path)

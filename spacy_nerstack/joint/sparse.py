@@ -119,10 +119,13 @@ def _score(
             token, nearest = tokens[first + i], (first + i) * WINDOW
             scores[token, 0] = 0
             for lane in range(0, width, LANES):
-                total = _float_sum(weights.rows, lists.rows, ends[i], ends[i + 1], lane)
+                # Saved pipelines' answers depend on this rounding, where POS tags tie in pruning.
+                total = broadcast(np.float32(0))
                 for at in range(nearest, nearest + WINDOW):
-                    total = total + as_floats(load(word_sums, near[np.uint64(at)] * width + lane))
-                store(scores, token * (1 + width) + 1 + lane, total * unit)
+                    of_word = load(word_sums, near[np.uint64(at)] * width + lane)
+                    total = total + as_floats(of_word) * unit
+                own = _float_sum(weights.rows, lists.rows, ends[i], ends[i + 1], lane)
+                store(scores, token * (1 + width) + 1 + lane, own * unit + total)
 
 
 @inlined

@@ -32,7 +32,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     # Numba misses edits to a callee in another file, but it names cache files after this.
     function.__qualname__ += _digest()
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(function, **options)
+    compiled: Any = numba.njit(function, **options)
     with suppress(RuntimeError):  # No folder is writable.
         compiled._cache = _Cache(function)
     return compiled

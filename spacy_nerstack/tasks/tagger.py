@@ -37,7 +37,12 @@ class Tagger:
 
     def __init__(self, pipeline: PathName | Language, *, takes_over: bool = False) -> None:
         """`takes_over` says that nothing else uses the pipeline, as with one that is named."""
-        nlp = pipeline if isinstance(pipeline, Language) else SavedPipeline(str(pipeline)).load()
+        self._source: Language | str
+        if isinstance(pipeline, Language):
+            nlp = self._source = pipeline
+        else:
+            saved = SavedPipeline(str(pipeline)).absolute()
+            nlp, self._source = saved.load(), saved.name
         self.nlp, self._limit = nlp, VocabLimit(nlp) if takes_over or nlp is not pipeline else None
         self._lock = threading.RLock()  # Threads cannot share a memory zone.
         confidence.register()
@@ -71,6 +76,10 @@ class Tagger:
         is_usual = type(nlp.tokenizer) in (Tokenizer, GuardedTokenizer, FineTokenizer)
         if is_usual and type(nlp).make_doc is Language.make_doc and active == [last] and last:
             self.direct = None if last.needs_docs else last
+
+    def __reduce__(self) -> tuple:
+        """Another process loads the pipeline for itself, if it was given by name."""
+        return Tagger, (self._source,)
 
     def tag(self, texts: Iterable[str], cutoff: float | None = None) -> dict[str, np.ndarray]:
         """A row for each entity, in the columns text_index, start, end, label and confidence.

@@ -65,7 +65,7 @@ def scan(texts: Sequence[str], mode: int) -> Scanned:
     shifts = np.array([0, *accumulate(map(len, texts))])
     offsets, bounds = np.empty_like(shifts), np.empty((2, len(text)), np.int64)
     while not _scan(codes, _KINDS, shifts, mode, offsets, bounds):
-        for code in np.unique(codes[_KINDS[codes] == 0]).tolist():
+        for code in set(codes[_KINDS[codes] == 0].tolist()):
             _KINDS[code] = _kind_of(chr(code))
     return Scanned(text, codes, shifts, offsets, bounds[0, : offsets[-1]], bounds[1, : offsets[-1]])
 

@@ -55,7 +55,7 @@ def write_gold(path, count, seed, labels=("PER", "LOC")):
 
 
 def ruler(**patterns):
-    nlp = spacy.blank("en")
+    nlp = spacy.blank("xx")
     rules = [{"label": label, "pattern": [token]} for label, token in patterns.items()]
     nlp.add_pipe("entity_ruler").add_patterns(rules)
     return nlp
@@ -94,7 +94,7 @@ def test_a_ruler_teaches_without_any_annotation():
     assert "Agreement with the teacher" in output and "F1" not in output
     assert f1("out/model-best", "test.jsonl") > 0.95
     nlp = spacy.load("out/model-best")
-    assert (nlp.lang, nlp.pipe_names) == ("en", ["nerstack_joint"])
+    assert (nlp.lang, nlp.pipe_names) == ("xx", ["nerstack_joint"])
     assert 0.5 < nlp("The man met Ragoson and left.").ents[0]._.confidence <= 1
     saved = [file.read_bytes() for file in Path("out/model-best").rglob("*") if file.is_file()]
     saved.append(repr(nlp.get_pipe("nerstack_joint").get_state()).encode())
@@ -195,8 +195,8 @@ def test_wrapped_lines_are_joined_and_long_texts_cut(monkeypatch):
 
 
 def test_a_fine_teacher_passes_on_its_tokenizer():
-    fine = {"@tokenizers": "spacy-nerstack.FineTokenizer.v1"}
-    nlp = spacy.blank("en", config={"nlp": {"tokenizer": fine}})
+    fine = {"@tokenizers": "spacy-nerstack.FineTokenizer.v1", "whole_ids": True}
+    nlp = spacy.blank("xx", config={"nlp": {"tokenizer": fine}})
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "PER", "pattern": [PERSON]}])
     assert distill(nlp, "raw.txt", show=lambda line: None).config["nlp"]["tokenizer"] == fine
 
@@ -249,7 +249,7 @@ def test_nested_spans_are_carried(source):
             json.dumps({"text": t, "label": nested_spans(s)}) for t, s in sentences(count, seed)
         )
         Path(f"{name}.jsonl").write_text("\n".join(lines))
-    teacher, trip = spacy.blank("en"), [{"TEXT": "flew"}, {"TEXT": "to"}, PLACE]
+    teacher, trip = spacy.blank("xx"), [{"TEXT": "flew"}, {"TEXT": "to"}, PLACE]
     patterns = [{"label": "TRIP", "pattern": trip}, {"label": "PER", "pattern": [PERSON]}]
     if source == "teacher":
         patterns.append({"label": "LOC", "pattern": [PLACE]})
@@ -270,7 +270,7 @@ def test_nested_spans_are_carried(source):
 
 
 def test_spans_that_cross_are_not_learnt():
-    teacher = spacy.blank("en")
+    teacher = spacy.blank("xx")
     rules = {"A": [{"TEXT": "met"}, PERSON], "B": [PERSON, {"TEXT": "and"}], "LOC": [PLACE]}
     patterns = [{"label": label, "pattern": pattern} for label, pattern in rules.items()]
     teacher.add_pipe("span_ruler").add_patterns(patterns)
@@ -300,7 +300,7 @@ def test_a_teacher_is_not_scored_on_text_that_it_may_have_learnt():
         return bool(re.search(r"(?m)^Teacher +[\d.]+ +[\d.]+", text))
 
     write_gold("gold.jsonl", 60, 1)
-    train("gold.jsonl", "teacher", lang="en", model="ner", dev="dev.jsonl")
+    train("gold.jsonl", "teacher", lang="xx", model="ner", dev="dev.jsonl")
     assert not is_scored(text := output()) and "it has learnt" in text
     assert "The student's F1 is" in text
     assert is_scored(text := output("--dev", "dev.jsonl")) and "not scored" not in text

@@ -59,9 +59,10 @@ def test_a_sheet_gives_the_texts_of_one_column(name):
 
 
 def test_entities_go_to_a_sheet_as_text():
-    save("in.xlsx", [["Nr", "Message"], *enumerate(TEXTS)])
+    save("in.xlsx", [["ID", "Message"], *enumerate(TEXTS)])
     run("tag", "ruler", "in.xlsx", "-o", "out.xlsx"), run("tag", "ruler", "in.xlsx", "-o", "o.csv")
-    _, first, second = openpyxl.load_workbook("out.xlsx").active.rows
+    _, (*first, kept), second = openpyxl.load_workbook("out.xlsx").active.rows
+    assert str(kept.value) == "0"
     assert [c.value for c in first] == ["in.xlsx", 2, "LOC", "São Paulo", 18, 27, None, TEXTS[0]]
     assert first[-1].data_type == "s" and second[1].value == 4
     with Path("o.csv").open(encoding="utf-8-sig", newline="") as file:

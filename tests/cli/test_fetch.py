@@ -100,6 +100,7 @@ def test_a_users_own_folder_is_never_replaced(tmp_path, monkeypatch):
         ("conll2000", [8043, 893, 2012]),
     ],
 )
+@pytest.mark.exhaustive
 def test_real_corpora_have_their_published_sizes(name, sentences, tmp_path):
     paths = prepare_corpus(name, tmp_path, os.environ["NERSTACK_MIRROR"])
     splits = [read_gold(paths[split], tokenizer_only("xx")) for split in SPLITS]
@@ -109,6 +110,7 @@ def test_real_corpora_have_their_published_sizes(name, sentences, tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("NERSTACK_MIRROR"), reason="NERSTACK_MIRROR is not set")
+@pytest.mark.exhaustive
 def test_nerkor_is_read_whole_with_its_one_junk_tag(tmp_path):
     assert fetch("nerkor", tmp_path, "--mirror", os.environ["NERSTACK_MIRROR"]).exit_code == 0
     messages = []

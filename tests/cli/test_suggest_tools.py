@@ -10,7 +10,7 @@ from spacy_nerstack.cli import app
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.pipeline.reader import read_gold
 
-TEXT = "😀 😀 Then Idris Okonde opened a shelter in Oslo."
+TEXT = "😀 😀 Idris Okonde flew to Oslo."
 
 
 @pytest.fixture(scope="module")

@@ -234,6 +234,7 @@ def test_neither_of_two_members_with_one_name_is_dropped_in_silence(read):
     ],
     ids=["many lines", "one line", "many columns", "within the limits"],
 )
+@pytest.mark.exhaustive
 def test_a_huge_archive_ends_in_a_message(tmp_path, unit, megabytes, message):
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_AS, (2 * 2**30, 2 * 2**30))

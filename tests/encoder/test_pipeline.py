@@ -35,7 +35,7 @@ pytestmark = pytest.mark.slow
 
 NAME = "nerstack_joint"
 SETTING = f"components.{NAME}.encoder"
-QUIETLY = {"lang": "en", "dev": SPLITS["dev"], "show": lambda line: None}
+QUIETLY = {"lang": "xx", "dev": SPLITS["dev"], "show": lambda line: None}
 
 
 def found(docs):
@@ -48,7 +48,7 @@ def examples_of(nlp, docs):
 
 def fitted(tiny, docs, dev=(), features=None, **settings):
     """Entities alone. Without dev data the weights are the usual ones, so the encoder counts."""
-    nlp = spacy.blank("en")
+    nlp = spacy.blank("xx")
     encoder = {"@misc": "spacy-nerstack.Encoder.v1", "name": str(tiny), "width": 16, **settings}
     model = {"pos_features": None, "entity_features": features or {}}
     pipe = nlp.add_pipe(NAME, config={"encoder": encoder, "model": model})
@@ -213,7 +213,7 @@ def test_the_head_scores_inner_entities_too(tiny, tmp_path):
         for verb in ("met", "paid", "sat", "ate")
     ]
     (tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, records)))
-    nlp = train(tmp_path / "data.jsonl", encoder=tiny, lang="en", show=lambda line: None)
+    nlp = train(tmp_path / "data.jsonl", encoder=tiny, lang="xx", show=lambda line: None)
     assert "inner1" in nlp.get_pipe(NAME).fitted.parts[0].part.head.widths
     text = "At Bank of Bonn we met ."
     doc = nlp(text)
@@ -275,7 +275,7 @@ def test_a_damaged_encoder_file_is_named(saved, tmp_path):
 def test_a_real_encoder_knows_names_that_the_corpus_lacks(sample):
     few = sample["train"][:3]
     with_it = fitted(os.environ["NERSTACK_ENCODER"], few, width=128)
-    sparse = spacy.blank("en")
+    sparse = spacy.blank("xx")
     sparse.add_pipe(NAME, config={"model": {"pos_features": None}})
     sparse.initialize(lambda: examples_of(sparse, few))
     sparse.update(examples_of(sparse, few))

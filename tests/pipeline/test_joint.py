@@ -48,7 +48,7 @@ def only(*labels):
 
 @pytest.fixture
 def nlp():
-    return spacy.blank("en")
+    return spacy.blank("xx")
 
 
 @pytest.mark.parametrize("coupling", ["joint", "cascade", "independent"])
@@ -69,7 +69,7 @@ def test_it_overfits_in_minibatches(nlp, sample, coupling, learner):
 
 def test_the_seed_decides_the_model(sample):
     def model(seed):
-        nlp = spacy.blank("en", config={"training": {"seed": seed}})
+        nlp = spacy.blank("xx", config={"training": {"seed": seed}})
         return fit(nlp, examples(nlp, sample["dev"]), steps=1).get_pipe(NAME).to_bytes()
 
     assert model(1) == model(1) != model(2)
@@ -114,7 +114,7 @@ def test_unknown_tokens_are_not_learnt_as_outside(nlp, sample):
         return tag if (entity.start if entity else token.i) % 3 == 0 else ""
 
     fit(nlp, examples(nlp, sample["train"], ents=hidden))
-    naive = spacy.blank("en")
+    naive = spacy.blank("xx")
     fit(naive, examples(naive, sample["train"], ents=lambda *given: hidden(*given) or "O"))
     ours, theirs = (n.evaluate(examples(n, sample["dev"]))["ents_r"] for n in (nlp, naive))
     assert ours > max(0.6, 2 * theirs)
@@ -134,7 +134,7 @@ def test_files_that_cover_different_labels(nlp, sample):
     undeclared = examples(nlp, sample["train"][::2], ents=only("PER"))
     undeclared += examples(nlp, sample["train"][1::2], ents=only(*rest))
     half = examples(nlp, sample["train"][::2])  # As many entities of each label, all in one half.
-    models = fit(nlp, people + others), *(fit(spacy.blank("en"), d) for d in (undeclared, half))
+    models = fit(nlp, people + others), *(fit(spacy.blank("xx"), d) for d in (undeclared, half))
     ours, naive, full = (m.evaluate(examples(m, sample["dev"] + sample["test"])) for m in models)
     assert ours["ents_r"] > 1.5 * naive["ents_r"]
     assert ours["ents_f"] > 0.85 * full["ents_f"]
@@ -149,7 +149,7 @@ def test_a_sourced_model_learns_a_new_label_without_forgetting(nlp, sample, tmp_
     save_docs([example.reference for example in new], tmp_path / "new.spacy")
     config = spacy.util.load_config(ROOT / "configs" / "joint.cfg")
     config["components"][NAME] = {"source": str(tmp_path / "old")}
-    config["nlp"]["lang"] = "en"
+    config["nlp"]["lang"] = "xx"
     config["paths"]["train"] = config["paths"]["dev"] = str(tmp_path / "new.spacy")
     config.to_disk(tmp_path / "config.cfg")
     train(tmp_path / "config.cfg", tmp_path)

@@ -146,6 +146,7 @@ def test_processes_tag_with_what_the_last_update_taught(sample, texts, names):
 
 
 @pytest.mark.heavy
+@pytest.mark.exhaustive
 def test_it_runs_with_nowhere_to_cache(trained):
     program = (
         f"import spacy; print(spacy.load({str(trained('ner'))!r})('She flew to London.').ents)"

@@ -39,7 +39,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def quietly(files, **settings):
-    return train(files, lang="en", show=lambda line: None, **settings)
+    return train(files, lang="xx", show=lambda line: None, **settings)
 
 
 def unpacked(nlp):
@@ -101,7 +101,7 @@ def test_a_column_file_without_documents_counts_in_ten_sentences(sentences_per_d
 
 
 def test_a_student_counts_the_files_of_its_raw_text():
-    teacher = spacy.blank("en")
+    teacher = spacy.blank("xx")
     patterns = [{"label": "ID", "pattern": [{"SHAPE": "dddd"}]}]
     teacher.add_pipe("entity_ruler").add_patterns(patterns)
     Path("raw").mkdir()
@@ -170,7 +170,7 @@ def in_form(form, number):
 
 
 def with_floret():
-    nlp, table = spacy.blank("en"), np.random.default_rng(0).normal(size=(500, 8)).astype("f")
+    nlp, table = spacy.blank("xx"), np.random.default_rng(0).normal(size=(500, 8)).astype("f")
     nlp.vocab.vectors = Vectors(data=table, mode="floret", minn=3, maxn=4, hash_count=2)
     nlp.to_disk("floret")
     key = f"components.{JOINT}.model.entity_features.upstream"
@@ -241,7 +241,7 @@ def test_no_hash_confirms_a_whole_text(trained, sample, saved):
 
 
 def test_a_loaded_model_still_keeps_each_training_text_from_its_own_counts(sample):
-    nlp = spacy.blank("en")
+    nlp = spacy.blank("xx")
     pipe, examples = nlp.add_pipe(JOINT), [Example(doc, doc) for doc in sample["train"]]
     nlp.initialize(lambda: examples)
     nlp.update(examples)

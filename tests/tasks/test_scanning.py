@@ -67,7 +67,7 @@ def check(tokenizer, texts):
 
 @pytest.mark.parametrize(
     "lang",
-    [pytest.param(own, marks=() if own in QUICK else pytest.mark.heavy) for own in LANGUAGES],
+    [pytest.param(own, marks=() if own in QUICK else pytest.mark.exhaustive) for own in LANGUAGES],
 )
 def test_chunks_give_spacys_tokens(lang):
     try:
