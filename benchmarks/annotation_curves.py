@@ -32,7 +32,7 @@ from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.evaluation.selection import Candidate, by_doubt
 from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks.outcomes import GoldCorpus
-from spacy_nerstack.tasks.suggest.candidates import read_sentences, sentence_cuts, sentence_words
+from spacy_nerstack.tasks.suggest.candidates import read_passages, sentence_cuts, sentence_words
 from spacy_nerstack.tasks.tagger import Tagger
 
 WAYS = {"suggest": "#0072b2", "random": "#d55e00", "random, no near-duplicates": "#999999"}
@@ -64,7 +64,7 @@ def suggested(nlp: Language, pool: Sequence[Doc], chosen: Sequence[int]) -> Iter
     """The rest of the pool in the order of `suggest`. Each Doc is one sentence."""
     rest = sorted(set(range(len(pool))) - set(chosen))
     sentences = list(
-        read_sentences(Tagger(nlp), [without_annotation(pool[number]) for number in rest])
+        read_passages(Tagger(nlp), [without_annotation(pool[number]) for number in rest])
     )
     annotated = sentence_words([pool[number] for number in chosen])
     ranking = by_doubt([sentence.candidate for sentence in sentences], annotated)

@@ -14,29 +14,34 @@ if TYPE_CHECKING:
     from spacy_nerstack.pipeline.reader import read_gold
     from spacy_nerstack.tasks.distill.run import distill
     from spacy_nerstack.tasks.outcomes import evaluate
+    from spacy_nerstack.tasks.redact.redactor import Redactor, redact
     from spacy_nerstack.tasks.tagger import Tagger
     from spacy_nerstack.tasks.train.run import train
 
 __all__ = [
     "ReadOptions",
+    "Redactor",
     "Tagger",
     "Transformation",
     "distill",
     "evaluate",
     "explain",
     "read_gold",
+    "redact",
     "train",
     "why_not",
 ]
 
 _HOMES = {
     "ReadOptions": "corpus.options",
+    "Redactor": "tasks.redact.redactor",
     "Tagger": "tasks.tagger",
     "Transformation": "hmm.transformation",
     "distill": "tasks.distill.run",
     "evaluate": "tasks.outcomes",
     "explain": "pipeline.explanation",
     "read_gold": "pipeline.reader",
+    "redact": "tasks.redact.redactor",
     "train": "tasks.train.run",
     "why_not": "pipeline.missed_entities",
 }

@@ -20,6 +20,7 @@ def user_errors() -> Iterator[None]:
 
     Use as `with user_errors():`, or above a command as `@user_errors()`.
     """
+    atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)  # The last collection would take a tenth of a short command's time.
     try:
         with _signals_as_exits():

@@ -10,6 +10,16 @@ from spacy_nerstack.tasks.raw_text import InputFormat
 Model = Annotated[
     str, typer.Argument(help="The output of `train`, a pipeline's folder, or an installed package.")
 ]
+Inputs = Annotated[
+    list[Path],
+    typer.Argument(help="Text, JSONL, CSV, Excel or Parquet files, folders, or - for stdin."),
+]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="One file for all. Default: stdout.")
+]
+OutputDir = Annotated[
+    Path | None, typer.Option(help="One file for each input. A rerun skips what is finished.")
+]
 Code = Annotated[
     Path | None, typer.Option(help="Python file with your own registered functions, as in spaCy.")
 ]

@@ -1,12 +1,11 @@
 """The options of every command that reads annotation files."""
 
-import functools
-import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import typer
 
+from spacy_nerstack.cli.flags import shared_flags
 from spacy_nerstack.corpus.options import EVERY_FILE, ReadOptions
 
 
@@ -134,25 +133,4 @@ def _comma_list(names: str) -> list[str]:
     return [name.strip() for name in names.split(",")]
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show a command's keyword-only `options: ReadOptions` to Typer as the flags above.
-
-    A flag whose name the command has for its raw text starts with --gold-.
-    Put `@user_errors()` above this decorator, so that it covers bad values too.
-    """
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
-    taken = {p.name for p in own}
-    flags = {
-        name: p.replace(name=f"gold_{name}") if name in taken else p
-        for name, p in inspect.signature(_read_options).parameters.items()
-    }
-
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        options = _read_options(**{name: arguments.pop(p.name) for name, p in flags.items()})
-        command(**arguments, options=options)
-
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *flags.values())]
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_flags
+reading_options = shared_flags("options", _read_options)

@@ -1,32 +1,28 @@
 """The options of `spacy nerstack tag`. Its work is in `tasks.tag`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from spacy_nerstack.cli import pipeline_options as shared
 from spacy_nerstack.cli.errors import user_errors
 from spacy_nerstack.files.outputs import STDOUT
-from spacy_nerstack.tasks.kept_fields import USUAL_FIELD
+from spacy_nerstack.tasks.layout import USUAL_FIELD
 from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.raw_text import RecordReader
-from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
+from spacy_nerstack.tasks.tag.job import Job, OutputFormat, TagJob
+
+if TYPE_CHECKING:
+    from spacy_nerstack.tasks.tag.run import TagSummary
 
 
 @user_errors()
 def tag(
     model: shared.Model,
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(help="Text, JSONL, CSV, Excel or Parquet files, folders, or - for stdin."),
-    ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="One file for all. Default: stdout.")
-    ] = None,
-    output_dir: Annotated[
-        Path | None, typer.Option(help="One file for each input. A rerun skips what is finished.")
-    ] = None,
+    inputs: shared.Inputs,
+    output: shared.Output = None,
+    output_dir: shared.OutputDir = None,
     output_format: Annotated[
         OutputFormat | None,
         typer.Option("--format", help="Default: the ending of --output, or else jsonl."),
@@ -58,32 +54,43 @@ def tag(
     --paragraphs or --whole-files. A bad record is reported with its line, the rest are tagged, and
     the exit code is 1.
     """
-    from spacy_nerstack.tasks.tag.run import tag_to_file, tag_to_folder
-
-    if output and output_dir:
-        raise ValueError("Give --output or --output-dir, not both.")
-    if (dask or scheduler is not None) and not output_dir:
-        raise ValueError("Dask writes one file for each input. Name their folder: --output-dir.")
     kept = tuple(dict.fromkeys(keep_field or [USUAL_FIELD]))
     reader = RecordReader(input_format, text_key, paragraphs, encoding, whole_files, kept)
     job = TagJob(
         SavedPipeline(model, code), reader, output_format or OutputFormat.for_file(output), cutoff
     )
+    end_with(
+        run_job(job, inputs, output, output_dir, patterns, n_process, dask, scheduler), "tagged"
+    )
+
+
+def run_job(
+    job: Job,
+    inputs: list[Path],
+    output: Path | None,
+    output_dir: Path | None,
+    patterns: list[str] | None,
+    n_process: int | None,
+    dask: bool,
+    scheduler: str | None,
+) -> TagSummary:
+    from spacy_nerstack.tasks.tag.run import tag_to_file, tag_to_folder
+
+    if output and output_dir:
+        raise ValueError("Give --output or --output-dir, not both.")
     if output_dir:
-        summary = tag_to_folder(
-            job,
-            inputs,
-            output_dir,
-            patterns=patterns or (),
-            n_process=n_process,
-            dask=dask,
-            scheduler=scheduler,
-        )
-    else:
-        summary = tag_to_file(
-            job, inputs, output or STDOUT, patterns=patterns or (), n_process=n_process or 1
-        )
-    counts = f"Records tagged: {summary.n_records:,}. Problems: {summary.n_problems:,}."
-    typer.echo(counts, err=True)
+        how: dict[str, Any] = {"n_process": n_process, "dask": dask, "scheduler": scheduler}
+        return tag_to_folder(job, inputs, output_dir, patterns=patterns or (), **how)
+    if dask or scheduler is not None:
+        raise ValueError("Dask writes one file for each input. Name their folder: --output-dir.")
+    return tag_to_file(
+        job, inputs, output or STDOUT, patterns=patterns or (), n_process=n_process or 1
+    )
+
+
+def end_with(summary: TagSummary, done: str) -> None:
+    typer.echo(
+        f"Records {done}: {summary.n_records:,}. Problems: {summary.n_problems:,}.", err=True
+    )
     if summary.n_problems:
         raise typer.Exit(1)

@@ -38,6 +38,14 @@ class Source(NamedTuple):
         return self._replace(lines=((0, self.at(start).number), *later))
 
 
+class Version(NamedTuple):
+    """One annotator's spans, of a text that several have."""
+
+    annotator: str | None
+    file: str
+    spans: Spans
+
+
 class Placement(NamedTuple):
     """A text's annotation on its tokens."""
 
@@ -63,6 +71,8 @@ class AnnotatedText:
     is_chosen: bool = False  # `suggest` picked it, so it is no fair sample of its user's text.
     continues: bool = False  # It follows the text before it in its file's document.
     source: Source | None = None
+    versions: Sequence[Version] = ()  # What `spans` was merged from.
+    review: int = 0  # As in SpannedText.
     original: Any = None  # The spaCy Span that it is from, whose other annotation is passed on.
 
     @cached_property
@@ -87,11 +97,12 @@ class AnnotatedText:
 
     def relabelled(self, rename: Callable[[str], str]) -> AnnotatedText:
         """The text with other labels. The empty one drops a span."""
-        spans, overlapping = (
+        spans, overlapping, *others = (
             list(dict.fromkeys(s._replace(label=new) for s in own if (new := rename(s.label))))
-            for own in (self.spans, self.overlapping)
+            for own in (self.spans, self.overlapping, *(v.spans for v in self.versions))
         )
-        return replace(self, spans=spans, overlapping=overlapping)
+        versions = [v._replace(spans=own) for v, own in zip(self.versions, others, strict=True)]
+        return replace(self, spans=spans, overlapping=overlapping, versions=versions)
 
     def inside_spans(self) -> set[int]:
         """The tokens that go on with a span."""
@@ -107,17 +118,19 @@ class AnnotatedText:
             return [self]
         offsets = [0, *(tokens.starts[first] for first in firsts[1:]), len(self.text)]
         fields = self.spans, self.overlapping, self.unknown, self.unknown_inside or ()
-        dealt = zip(*(_deal(spans, offsets) for spans in fields), strict=True)
+        versions = (version.spans for version in self.versions)
+        dealt = zip(*(_deal(spans, offsets) for spans in (*fields, *versions)), strict=True)
         ranges = zip(pairwise([*firsts, len(tokens)]), pairwise(offsets), dealt, strict=True)
         return [
             replace(
                 self,
                 text=self.text[start:end],
                 tokens=tokens.between(first, stop, start),
-                spans=spans,
-                overlapping=overlapping,
-                unknown=unknown,
-                unknown_inside=None if self.unknown_inside is None else unknown_inside,
+                spans=own[0],
+                overlapping=own[1],
+                unknown=own[2],
+                unknown_inside=None if self.unknown_inside is None else own[3],
+                versions=[v._replace(spans=s) for v, s in zip(self.versions, own[4:], strict=True)],
                 continues=self.continues or first > 0,
                 source=self.source and self.source.between(start, end),
                 original=self.original
@@ -127,7 +140,7 @@ class AnnotatedText:
                     alignment_mode="expand",
                 ),
             )
-            for (first, stop), (start, end), (spans, overlapping, unknown, unknown_inside) in ranges
+            for (first, stop), (start, end), own in ranges
         ]
 
     def can_judge(self, predicted: Spans) -> list[bool]:

@@ -10,8 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from spacy_nerstack.corpus.annotated_text import Version
 from spacy_nerstack.corpus.offsets import CheckedText, describe_cut
 from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.corpus.reviews import text_key
 
 
 def merge_copies(files: Sequence[list[CheckedText]]) -> None:
@@ -19,17 +21,26 @@ def merge_copies(files: Sequence[list[CheckedText]]) -> None:
     copies: dict[object, list[CheckedText]] = defaultdict(list)
 
     def key(text: CheckedText) -> object:
-        return id(text) if text.original.keep_copy else text.original.text
+        return id(text) if text.original.keep_copy else (text.original.text, text.original.review)
 
     for texts in files:
         for text in texts:
             copies[key(text)].append(text)
+    reviews = {
+        text_key(t.original.text): t.original.review
+        for own in files
+        for t in own
+        if t.original.review > 0
+    }
     for texts in files:
-        texts[:] = [_merge(copies[key(text)]) for text in texts if copies[key(text)][0] is text]
+        texts[:] = [_merge(own, reviews) for text in texts if (own := copies[key(text)])[0] is text]
 
 
-def _merge(copies: list[CheckedText]) -> CheckedText:
-    """One text with the spans that every fully annotated copy has, and that no copy rejects."""
+def _merge(copies: list[CheckedText], reviews: dict[str, int]) -> CheckedText:
+    """One text with the spans that every fully annotated copy has, and that no copy rejects.
+
+    `reviews` has the texts whose disputes a round of review has settled.
+    """
     if len(copies) == 1:
         return copies[0]
     annotated = [c for c in copies if c.spans or c.has_dropped or c.original.is_submitted]
@@ -51,11 +62,17 @@ def _merge(copies: list[CheckedText]) -> CheckedText:
                 merged.spans.setdefault(span, main.spans.get(span, main.original.line))
             else:
                 disputed.setdefault(span, copy)
+    merged.doubtful.update(disputed)
+    if len(complete) > 1:
+        merged.versions = [
+            Version(c.original.annotator, c.findings.path, [*c.spans]) for c in complete
+        ]
+    if reviews and reviews.get(text_key(main.original.text), -1) > main.original.review:
+        return merged
     # A span that cuts a token is the likeliest slip, so it is reported first.
     for span in sorted(disputed, key=lambda span: disputed[span].tokens.fits(span)):
         other = rejecting.get(span) or next(copy for copy in complete if span not in copy.spans)
         _report_dispute(span, disputed[span], other)
-    merged.doubtful.update(disputed)
     return merged
 
 
@@ -68,3 +85,4 @@ def _report_dispute(span: LabelledRange, copy: CheckedText, other: CheckedText) 
     if not copy.tokens.fits(span):
         cause = f"{describe_cut(copy.original.text, copy.tokens, span)}, and {cause}"
     copy.findings.fault(copy.spans[span], cause, counts_against_file=False)
+    copy.findings.note(0, "annotators disagree; `spacy nerstack audit` lists every dispute")

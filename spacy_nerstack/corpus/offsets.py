@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
+from spacy_nerstack.corpus.annotated_text import Version
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.quotes import place_by_words, same_words
@@ -38,6 +39,7 @@ class CheckedText:
     spans: dict[LabelledRange, int] = field(default_factory=dict)  # each with its line
     doubtful: set[LabelledRange] = field(default_factory=set)  # rejected, unlabelled or disputed
     has_dropped: bool = False  # It was annotated with a label that is not to be read.
+    versions: Sequence[Version] = ()
 
 
 def check_offsets(

@@ -36,8 +36,15 @@ class SpannedText:
     tags: Sequence[str] | None = None  # the parts of speech of `tokens`
     document: str | None = None  # the longer text that it was cut from, if that is known
     is_chosen: bool = False  # `suggest` picked it
+    annotator: str | None = None
+    review: int = 0  # from `audit`'s queue: the round if it was changed, and else -1
 
 
 def code_points(text: str, units: int) -> int:
     """How many of a text's characters its first so many UTF-16 units hold."""
     return len(text.encode("utf-16-le")[: 2 * max(units, 0)].decode("utf-16-le", "ignore"))
+
+
+def utf16_units(text: str, offset: int) -> int:
+    """The offset as doccano and JavaScript count, where an emoji has a length of 2."""
+    return offset if text.isascii() else len(text[:offset].encode("utf-16-le")) // 2

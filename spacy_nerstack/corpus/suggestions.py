@@ -2,7 +2,8 @@
 
 `suggest` writes a digest of its spans into each record's `meta`, which annotation tools carry
 through to their exports. Spans that still give that digest were changed by nobody. In a sheet
-the digest has a column, and for brat it ends the file's name.
+the digest has a column, and for brat it ends the file's name. `audit` marks its queue likewise,
+with the round of review before the digest.
 """
 
 import hashlib
@@ -12,12 +13,13 @@ from collections.abc import Iterable, Sequence
 from spacy_nerstack.corpus.findings import Findings
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.corpus.overlaps import split_outermost
-from spacy_nerstack.corpus.spanned_text import SpannedText, code_points
+from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText, code_points
 
 MARK_KEY = "nerstack_suggested"
 MODEL_LABELLED = "model-labelled: these entities are a pipeline's, not a person's"
 _HAS_RECORDS = re.compile(r"\.(jsonl?|ndjson|[ct]sv|xls[xm])\b", re.I)
-_MARKED_NAME = re.compile(r".*-suggested-([0-9a-f]{12})")
+_MARKED_NAME = re.compile(r".*-(?:suggested-|(?=review))((?:review\d{1,6}-)?[0-9a-f]{12})")
+_REVIEW_MARK = re.compile(r"review([1-9]\d{0,5})-(.+)")
 
 
 def suggestion_mark(spans: Iterable[tuple[object, object, object]]) -> str:
@@ -37,21 +39,58 @@ def quoted_mark(entities: Iterable[tuple[str, str]]) -> str:
     return suggestion_mark(("", " ".join(words.split()), label) for words, label in entities)
 
 
-def marked_name(name: str, spans: Iterable[tuple[int, int, str]]) -> str:
-    return f"{name}-suggested-{suggestion_mark(spans)}"
+def sheet_mark(spans: Iterable[MarkedSpan]) -> str:
+    """The same for a sheet that has both, of which a person may change either."""
+    return suggestion_mark(
+        (*span[:2], quoted_mark([(str(span.text), span.label)])) for span in spans
+    )
+
+
+def review_mark(review: int, digest: str) -> str:
+    return f"review{review}-{digest}"
+
+
+def marked_name(name: str, mark: str | None) -> str:
+    if mark is None:
+        return name
+    return f"{name}-{mark}" if _REVIEW_MARK.fullmatch(mark) else f"{name}-suggested-{mark}"
 
 
 def screen_by_name(item: SpannedText, name: str, options: ReadOptions, findings: Findings) -> None:
-    """Leave a text unknown if its file's `marked_name` shows an unchanged suggestion."""
     if match := _MARKED_NAME.fullmatch(name):
-        item.may_be_unread, item.is_chosen = False, True
-        if match[1] in _marks(item):
-            screen_unchanged(item, options, findings)
+        screen_by_mark(item, match[1], _marks(item), options, findings)
 
 
-def screen_unchanged(item: SpannedText, options: ReadOptions, findings: Findings) -> None:
-    if not options.accept_suggestions:
-        _leave_unknown(item, findings)
+def screen_by_mark(
+    item: SpannedText, mark: str, digests: Sequence[str], options: ReadOptions, findings: Findings
+) -> None:
+    """Leave an unchanged suggestion unknown. `digests` are those of the item's present spans."""
+    item.may_be_unread = False
+    if not _take_review(item, mark, digests):
+        item.is_chosen = True
+        if mark in digests and not options.accept_suggestions:
+            _leave_unknown(item, findings)
+
+
+def screen_review(item: SpannedText, record: dict, entries: list) -> bool:
+    """Whether the record is from `audit`'s queue. If so, the item notes if it was changed."""
+    mark = meta.get(MARK_KEY) if isinstance(meta := record.get("meta"), dict) else None
+    is_review = isinstance(mark, str) and _take_review(item, mark, _marks(item))
+    if is_review and _was_never_shown(record, entries):
+        item.review, item.complete = -1, False
+    return is_review
+
+
+def _take_review(item: SpannedText, mark: str, digests: Sequence[str]) -> bool:
+    if match := _REVIEW_MARK.fullmatch(mark):
+        item.review = int(match[1]) if set(match[2].split()).isdisjoint(digests) else -1
+        item.may_be_unread, item.is_submitted, item.is_chosen = False, True, False
+    return bool(match)
+
+
+def _was_never_shown(record: dict, entries: list) -> bool:
+    """doccano shows no entities if it is not told their column, and then carries them along."""
+    return not entries and bool(record.get("spans"))
 
 
 def _leave_unknown(item: SpannedText, findings: Findings) -> None:
@@ -74,9 +113,8 @@ def screen_suggestion(item: SpannedText, record: dict, entries: list, findings: 
     ):
         findings.note(item.line, MODEL_LABELLED)
     elif MARK_KEY in meta:
-        # doccano shows no entities if it is not told their column, and then carries them along.
-        was_never_shown = not entries and bool(record.get("spans"))
-        if was_never_shown or set(str(meta[MARK_KEY]).split()).intersection(_marks(item)):
+        is_unchanged = set(str(meta[MARK_KEY]).split()).intersection(_marks(item))
+        if is_unchanged or _was_never_shown(record, entries):
             _leave_unknown(item, findings)
 
 

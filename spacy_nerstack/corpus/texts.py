@@ -39,6 +39,8 @@ def texts_of_spans(checked: Sequence[CheckedText], overlap: str, size: int) -> l
             has_spacing=item.has_spacing,
             document=item.document or f"{findings.path} #{number}",
             is_chosen=item.is_chosen,
+            versions=text.versions,
+            review=item.review,
             source=Source(findings.path, findings.unit, lines or [(0, item.line)]),
         )
         texts += whole.split(starts[::size])

@@ -153,6 +153,7 @@ def read_examples(
         pos=_number(tags, pos_labels),
         weights=np.array(weights, np.float64),
         inner=np.column_stack([inner, _number(inner_types, labels)]),
+        unplaced=_read_unplaced(reading, labels),
         known_inside=known_inside,
         documents=np.array(documents),
         chosen=np.array([bool(e.reference.user_data.get(CHOSEN_KEY)) for e in examples]),
@@ -175,6 +176,17 @@ def _read_inner(reading: Reading) -> tuple[np.ndarray, np.ndarray, np.ndarray | 
     kept = (inner[:, 0] < inner[:, 1]) & (np.array(types, np.uint64) != 0)
     known = None if known is None else known[reading.token_indices]
     return inner[kept], np.array(types, np.uint64)[kept], known
+
+
+def _read_unplaced(reading: Reading, labels: Sequence[str]) -> np.ndarray:
+    rows = []
+    for doc, shift in zip(reading.docs, reading.offsets.tolist(), strict=False):
+        for start, end, label in doc.user_data.get(gold.UNPLACED_KEY, ()):
+            if label in labels and (span := doc.char_span(start, end, alignment_mode="expand")):
+                rows.append((shift + span.start, shift + span.end, labels.index(label)))
+    spans = np.array(rows, np.int64).reshape(-1, 3)
+    spans[:, :2] = reading.token_indices.searchsorted(spans[:, :2])
+    return spans[spans[:, 0] < spans[:, 1]]
 
 
 def _gold_on_predicted_tokens(example: Example, reference: Doc) -> Doc:

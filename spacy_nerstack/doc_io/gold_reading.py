@@ -16,6 +16,7 @@ from spacy_nerstack.corpus.files import Notify, Paths, as_paths, list_files
 from spacy_nerstack.corpus.formats.given import GivenTexts
 from spacy_nerstack.corpus.options import UNTYPED_LABEL, ReadOptions
 from spacy_nerstack.corpus.reading import ParsedFiles, parse_files
+from spacy_nerstack.corpus.reviews import with_reviews
 from spacy_nerstack.corpus.tokens import Tokenize
 from spacy_nerstack.doc_io.retokenizing import as_text
 from spacy_nerstack.doc_io.stored_docs import StoredDocs
@@ -90,6 +91,8 @@ def read_origins(
         parsed.unread.unread |= own.findings.unread
     for message in (message for own in stored.values() for message in own.findings.messages()):
         notify(message)
+    if any(isinstance(text, AnnotatedText) and text.review for text in gold):
+        gold = with_reviews(gold, as_text, notify)
     return gold, parsed
 
 

@@ -48,7 +48,8 @@ class FineTokenizer(DummyTokenizer):
 
     def __call__(self, text: str) -> Doc:
         tokens = self.scan([text])
-        return Doc(self.vocab, tokens.words(), tokens.has_space_after().tolist())
+        spaces = tokens.has_space_after().tolist() if " " in text else [False] * len(tokens.ends)
+        return Doc(self.vocab, tokens.words(), spaces)
 
 
 @registry.tokenizers(FINE_TOKENIZER)

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
 
 from spacy_nerstack.encoder.hub import (
     CONFIG,
     ModelFiles,
-    UnavailableError,
+    naming_faults,
     read_json,
 )
 from spacy_nerstack.encoder.pieces import read_tokenizer
@@ -31,7 +30,7 @@ Arrays = dict[str, np.ndarray]
 def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrained:
     """Read a model up to the last of `layers`, by default those 5/12 and 8/12 of the way up."""
     config_file = files.require(CONFIG, "Name a model that transformers has saved.")
-    try:
+    with naming_faults(f"the encoder {files.name!r}"):
         config = _read_config(config_file)
         depth = config["num_hidden_layers"]
         layers = sorted(set(layers or (-(-depth * 5 // 12), -(-depth * 8 // 12))))
@@ -40,12 +39,6 @@ def read_checkpoint(files: ModelFiles, layers: Sequence[int] | None) -> Pretrain
         tokenizer = read_tokenizer(files, config)
         arrays = _read_weights(Weights(files), config, layers[-1])
         heads, epsilon = config["num_attention_heads"], config.get("layer_norm_eps", 1e-12)
-    except UnavailableError:
-        raise
-    except KeyError as error:
-        raise ValueError(f"Cannot use the encoder {files.name!r}: it lacks {error}.") from error
-    except (ValueError, SafetensorError) as error:
-        raise ValueError(f"Cannot use the encoder {files.name!r}: {error}.") from error
     return Pretrained(layers, heads, epsilon, config["hidden_act"], tokenizer, arrays)
 
 

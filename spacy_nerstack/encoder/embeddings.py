@@ -7,9 +7,13 @@ from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
 
-from spacy_nerstack.encoder.hub import CONFIG, ModelFiles, UnavailableError, read_json
+from spacy_nerstack.encoder.hub import (
+    CONFIG,
+    ModelFiles,
+    naming_faults,
+    read_json,
+)
 from spacy_nerstack.encoder.pieces import PieceCutter, read_tokenizer
 from spacy_nerstack.encoder.weights import Weights, round_rows
 from spacy_nerstack.features.numbers import MASK
@@ -40,16 +44,10 @@ class Embeddings:
         """The model's table, reduced to the principal components of the training words."""
         files = ModelFiles(name)
         config = files.require(CONFIG, "Name a model that transformers has saved.")
-        try:
+        with naming_faults(f"the embeddings of {name!r}"):
             tokenizer, parts = read_tokenizer(files, read_json(config)), Weights(files).piece_rows()
             padded = (np.pad(rows, ((0, 0), (0, -rows.shape[1] % LANES))) for rows in parts)
             whole = cls(name, tokenizer, *round_rows(map(unit_length, padded)))
-        except UnavailableError:
-            raise
-        except KeyError as error:
-            raise ValueError(f"Cannot use the embeddings of {name!r}: it lacks {error}.") from error
-        except (ValueError, SafetensorError) as error:
-            raise ValueError(f"Cannot use the embeddings of {name!r}: {error}.") from error
         mean, axes = Projection.fit(whole.of_words(sample_of(words), None), _COMPONENTS)
         places = np.array_split(np.arange(len(whole.rows)), len(whole.rows) // 4096 + 1)
         rows, units = round_rows(

@@ -6,10 +6,13 @@ that is in the hub's cache is read from there, with no use of the network.
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
 
 CONFIG, WEIGHTS, TOKENIZER, PIECES = (
     "config.json",
@@ -29,6 +32,19 @@ constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONG
 
 class UnavailableError(ValueError):
     """A model, or a file that it must have, cannot be had."""
+
+
+@contextmanager
+def naming_faults(what: str) -> Iterator[None]:
+    """Turn a fault in a model's files into a message on that model."""
+    try:
+        yield
+    except UnavailableError:
+        raise
+    except KeyError as error:
+        raise ValueError(f"Cannot use {what}: it lacks {error}.") from error
+    except (ValueError, SafetensorError) as error:
+        raise ValueError(f"Cannot use {what}: {error}.") from error
 
 
 class ModelFiles:

@@ -1,12 +1,14 @@
-"""Rank sentences for `suggest`: those worth annotating, or those safe to take as tagged.
+"""Rank sentences or whole texts for `suggest`: worth annotating, or safe to take as tagged.
 
 It works on words and probabilities alone. `tasks.suggest` gets those from a pipeline.
 """
 
 import heapq
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 REPEAT_DISCOUNT = 0.3  # What is left of the doubt about a name, each time that it is chosen.
@@ -38,6 +40,11 @@ def doubt(candidate: Candidate, times_chosen: Counter[str] | None = None) -> flo
     return total / (len(candidate.words) + SENTENCE_COST)
 
 
+def sureness(candidate: Candidate) -> float:
+    """From 1 down to 0 as doubt grows, for a tool that shows the lowest score first."""
+    return 1 / (1 + 100 * doubt(candidate))
+
+
 def certainty(candidate: Candidate) -> float:
     """How sure the least sure guess is, for or against. 0 for a sentence without an entity."""
     if not any(probability > 0.5 for _, probability in candidate.guesses):
@@ -48,19 +55,42 @@ def certainty(candidate: Candidate) -> float:
 def by_doubt(
     candidates: Sequence[Candidate], annotated: Iterable[Sequence[str]] = ()
 ) -> Iterator[tuple[int, float]]:
-    """Numbers of candidates with their scores, best first, given all that came before.
-
-    Scores only fall, so one is computed again only when it comes to the top of the heap.
-    """
+    """Numbers of candidates with their scores, best first, given all that came before."""
     seen, times_chosen = _Trigrams(annotated), Counter[str]()
-    heap = sorted((-doubt(candidate), number) for number, candidate in enumerate(candidates))
+    for number, score in _best_first(len(candidates), lambda n: doubt(candidates[n], times_chosen)):
+        words, guesses = candidates[number]
+        if seen.admit(words, [name for name, p in guesses if p >= LIKELY]):
+            times_chosen.update({name for name, _ in guesses})
+            yield number, score
+
+
+def by_variety(
+    candidates: Sequence[Candidate], annotated: Sequence[Sequence[str]] = ()
+) -> Iterator[tuple[int, float]]:
+    """The same without a model: first those with most of the pool's common words that are new."""
+    forms = [set(_plain(candidate.words)) for candidate in candidates]
+    n_having, seen = Counter(chain.from_iterable(forms)), _Trigrams(annotated)
+    weights = {word: math.log(count) for word, count in n_having.items()}
+    weights |= dict.fromkeys(chain.from_iterable(map(_plain, annotated)), 0.0)
+
+    def novelty(number: int) -> float:
+        cost = len(candidates[number].words) + SENTENCE_COST
+        return math.fsum(map(weights.__getitem__, forms[number])) / cost
+
+    for number, score in _best_first(len(candidates), novelty):
+        if seen.admit(words := candidates[number].words, words):
+            weights |= dict.fromkeys(forms[number], 0.0)
+            yield number, score
+
+
+def _best_first(count: int, score_of: Callable[[int], float]) -> Iterator[tuple[int, float]]:
+    """Scores only fall, so one is computed again only when it comes to the top of the heap."""
+    heap = sorted((-score_of(number), number) for number in range(count))
     while heap:
         stale, number = heapq.heappop(heap)
-        candidate = candidates[number]
-        if (score := doubt(candidate, times_chosen)) < -stale:
+        if (score := score_of(number)) < -stale:
             heapq.heappush(heap, (-score, number))
-        elif seen.admit(candidate.words, [name for name, p in candidate.guesses if p >= LIKELY]):
-            times_chosen.update({name for name, _ in candidate.guesses})
+        else:
             yield number, score
 
 
@@ -101,8 +131,12 @@ class _Trigrams:
 
     @staticmethod
     def _of(words: Sequence[str]) -> set[tuple[str, ...]]:
-        plain = ["", "", *_NUMBER.sub("0", " ".join(words).casefold()).split(), "", ""]
+        plain = ["", "", *_plain(words), "", ""]
         return set(zip(plain, plain[1:], plain[2:], strict=False))
+
+
+def _plain(words: Sequence[str]) -> list[str]:
+    return _NUMBER.sub("0", " ".join(words).casefold()).split()
 
 
 def _folded(texts: Sequence[str]) -> set[str]:

@@ -145,7 +145,9 @@ def open_output(
 
 def write_words(file: IO[bytes], lines: bytes) -> None:
     """Write and flush UTF-8 that quotes users' words. A terminal gets no control codes."""
-    file.write(printable(lines.decode(), keep="\n\t").encode() if file.isatty() else lines)
+    file.write(
+        printable(lines.decode(errors="replace"), keep="\n\t").encode() if file.isatty() else lines
+    )
     file.flush()
 
 

@@ -15,6 +15,7 @@ from spacy_nerstack.joint.training.trainer import TrainedGraph
 from spacy_nerstack.joint.weighting import USUAL_WEIGHTS
 from spacy_nerstack.lattice.calibration import Calibration
 from spacy_nerstack.lattice.nested_spans import corrected
+from spacy_nerstack.lattice.recall_record import EMPTY_RECORD, RecallRecord
 from spacy_nerstack.sequences.bilou import Allowed
 
 # For want of held-out data: about the middle of the curves fitted on news and applied tasks.
@@ -55,6 +56,7 @@ class Model:
     scale: float = 1.0  # Of all the weights in `trained`.
     calibration: Calibration = USUAL_CALIBRATION
     inner_correction: Calibration | None = None  # See `fit_nested_calibration`.
+    recall_record: RecallRecord = EMPTY_RECORD
     vocabulary: frozenset[str] = frozenset()  # Common words, for naming features.
 
     @property

@@ -11,6 +11,7 @@ from spacy_nerstack.joint.model import USUAL_CALIBRATION, Model, WeightedPart
 from spacy_nerstack.joint.training.nested import fit_nested_calibration
 from spacy_nerstack.joint.weighting import WeightSearch
 from spacy_nerstack.lattice.calibration import calibrated_brier_score, fit_calibration
+from spacy_nerstack.lattice.recall_record import RecallRecord
 from spacy_nerstack.sequences.batch import Batch, Gold
 
 _MIN_SPANS = 25  # With fewer held-out entities, the weights stay as they are.
@@ -37,6 +38,7 @@ def tune(models: Sequence[Model], held_out: HeldOut) -> Model:
     tagging = held_out.pooled(
         own.tuned_as(model).graph.tag(*fold) for own, fold in zip(models, folds, strict=True)
     )
+    model = replace(model, recall_record=RecallRecord.of_gold(tagging.spans, batch, gold))
     rest = batch, gold, USUAL_CALIBRATION
     if tagging.levels is None:
         return replace(model, calibration=fit_calibration(tagging.spans, *rest))

@@ -18,11 +18,13 @@ from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.doc_io.gold import NESTED_KEY, UNPLACED_KEY, from_doc
 from spacy_nerstack.doc_io.tokenizers import TOKENIZER_ADVICE
 from spacy_nerstack.joint.parts import EmissionPart
+from spacy_nerstack.lattice.recall_record import EMPTY_RECORD, RecallRecord
 from spacy_nerstack.pipeline.defaults import Scorer
 from spacy_nerstack.sequences import bilou
 from spacy_nerstack.sequences.batch import Batch, Gold
 from spacy_nerstack.sequences.line_starts import LineStarts
 from spacy_nerstack.storage import container
+from spacy_nerstack.storage.recall_record import dump_recall_record, load_recall_record
 
 BATCH_TOKENS = 60_000  # Enough to share work between words, and few enough to stay in the cache.
 
@@ -39,6 +41,7 @@ class Component(Pipe):
     fitted: Any = None  # The model that tags.
     line_starts = LineStarts.NOTHING  # Set with the model.
     kept_outside = non_words.ALL_KINDS  # The kinds of character that it puts in no entity.
+    recall_record: RecallRecord | None = EMPTY_RECORD  # None if an earlier version trained it.
 
     def __init__(self, name: str, *, writer: DocWriter, scorer: Scorer | None) -> None:
         self.name = name
@@ -118,17 +121,6 @@ class Component(Pipe):
 
     def predict_reading(self, reading: Reading, floor: float) -> Prediction:
         raise NotImplementedError
-
-    def in_entity(self, docs: Sequence[Doc]) -> list[np.ndarray]:
-        """For each Doc, each token's probability of lying in any entity. Whitespace has 0."""
-        found: list[np.ndarray] = []
-        for some in _batches(docs, len(docs)):
-            prediction = self.predict(some)
-            assert prediction.spans is not None
-            reading, chances = prediction.reading, np.zeros(len(prediction.reading.iob))
-            chances[reading.token_indices] = prediction.spans.in_entity.clip(0, 1)
-            found += np.split(chances, reading.offsets[1:-1])
-        return found
 
     def having_learnt(self, docs: np.ndarray) -> AbstractContextManager[None]:
         """A context in which it has learnt only the marked Docs of those given to `initialize`."""
@@ -256,7 +248,10 @@ class Component(Pipe):
 
     def _pack(self, folder: Path | None) -> bytes:
         self.refit()
-        shared = {"kept_outside": sorted(self.kept_outside)}
+        shared = {
+            "kept_outside": sorted(self.kept_outside),
+            "recall_record": dump_recall_record(self.recall_record),
+        }
         return container.pack(
             self.kind, self.get_state(folder) | shared if self.is_fitted else None
         )
@@ -267,6 +262,7 @@ class Component(Pipe):
             if state is not None:
                 self.set_state(state, version, folder)
                 self.kept_outside = non_words.ALL_KINDS.intersection(state.get("kept_outside", ()))
+                self.recall_record = load_recall_record(state.get("recall_record"))
         except (ValueError, KeyError, TypeError, IndexError) as error:
             raise ValueError(f"Cannot load the model of '{self.name}': {error}.") from error
         return self

@@ -205,6 +205,7 @@ class JointTagger(Component, TrainablePipe):
     def refit(self) -> None:
         if self.updates:
             self.fitted = self.updates.model(vectors_of(self.vocab))
+            self.recall_record = self.fitted.recall_record if self.fitted else None
 
     def predict_reading(self, reading: Reading, floor: float) -> Prediction:
         model: Model = self.require_fit()

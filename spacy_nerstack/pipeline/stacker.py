@@ -12,6 +12,7 @@ from spacy.training import Example
 from spacy_nerstack.doc_io.doc_reader import Reading, read_examples
 from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.lattice.calibration import Calibration, fit_calibration
+from spacy_nerstack.lattice.recall_record import EMPTY_RECORD, RecallRecord
 from spacy_nerstack.lattice.spans import FLOOR, Spans
 from spacy_nerstack.pipeline.batch_fitted import BatchFittedPipe
 from spacy_nerstack.pipeline.defaults import Scorer
@@ -100,18 +101,22 @@ class TableStacker(BatchFittedPipe):
                 )
                 unseen = blend(unseen, found, weights, _allow_any(batch, gold.labels))
             dev = list(held_out(self.members.nlp)) if held_out else []
-            calibration = self._calibrate_held_out(saved, dev, batch)
-            calibration = calibration or fit_calibration(unseen, batch, originals, _usual(saved))
+            on_dev = self._tag_held_out(saved, dev, batch)
+            evidence = on_dev or (unseen, batch, originals)
+            calibration = fit_calibration(*evidence, _usual(saved))
+            if not self.is_trial:
+                is_unseen = on_dev or self.config.rows == "out_of_fold"
+                self.recall_record = RecallRecord.of_gold(*evidence) if is_unseen else EMPTY_RECORD
             if not self.config.legal_paths:  # The paper's system keeps every entity.
                 calibration = calibration._replace(cutoff=0.0)
             self.fitted = saved._replace(calibration=calibration)
 
         self.fit_corpus(get_examples, nlp, labels, fit)
 
-    def _calibrate_held_out(
+    def _tag_held_out(
         self, saved: SavedStacker, examples: list[Example], training: Batch
-    ) -> Calibration | None:
-        """Calibrate on what is not copied from `training`. None if most entities are in copies."""
+    ) -> tuple[Spans, Batch, Gold] | None:
+        """The gold leaves out what is copied from `training`. None if most entities are."""
         if not examples:
             return None
         batch, gold = read_examples(examples, labels=saved.stacker.labels)
@@ -120,8 +125,7 @@ class TableStacker(BatchFittedPipe):
         if 2 * len(unseen.spans) < len(gold.spans):
             return None
         votes = self.members.vote(saved.members, [example.predicted for example in examples], batch)
-        spans = self._spans(saved, votes, batch, allowed, FLOOR)
-        return fit_calibration(spans, batch, unseen, _usual(saved))
+        return self._spans(saved, votes, batch, allowed, FLOOR), batch, unseen
 
     def _spans(
         self,

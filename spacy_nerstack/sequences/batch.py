@@ -57,6 +57,8 @@ class Gold:
     weights: np.ndarray | None = None  # How much each Doc counts in training. None is 1 for all.
     # Rows as in `spans`, for the spans that lie inside those. Each comes before those it holds.
     inner: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    # Likewise, for spans that cut a token or overlap another, with every token that they touch.
+    unplaced: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     known_inside: np.ndarray | None = None  # For each token: all its inner spans are marked.
     # For each Doc, a number that the Docs of one document share. None: each is a document.
     documents: np.ndarray | None = None

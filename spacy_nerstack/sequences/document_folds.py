@@ -91,6 +91,7 @@ def select_docs(batch: Batch, gold: Gold, docs: np.ndarray) -> tuple[Batch, Gold
         pos=gold.pos[tokens],
         weights=only(gold.weights, docs),
         inner=moved_spans(gold.inner),
+        unplaced=moved_spans(gold.unplaced),
         known_inside=only(gold.known_inside, tokens),
         documents=only(gold.documents, docs),
         chosen=only(gold.chosen, docs),

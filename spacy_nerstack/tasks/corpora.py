@@ -15,6 +15,7 @@ from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZER
 from spacy_nerstack.files.outputs import atomic_output, is_unedited
 from spacy_nerstack.pipeline.reader import DEFAULT_OPTIONS, tokenizer_only
 from spacy_nerstack.tasks.summary import describe
+from spacy_nerstack.tasks.train.config import Plan
 from spacy_nerstack.tasks.train.data import read_data
 
 
@@ -60,7 +61,9 @@ def convert_splits(
 ) -> dict[str, Any]:
     """Write SPLIT.spacy for each source. Returns the config of the tokenizer that suits `train`."""
     nlp = tokenizer_only(lang)
-    train, _ = read_data(list_files(sources["train"]), [], nlp, options, True, show)
+    train, _ = read_data(
+        list_files(sources["train"]), [], Plan(nlp.config, nlp, True), options, show
+    )
     for split, source in sources.items():
         data = train if split == "train" else train.alike(list_files(source), options)
         with atomic_output(folder / f"{split}.spacy", is_ours=is_unedited) as draft:

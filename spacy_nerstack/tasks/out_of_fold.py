@@ -45,15 +45,15 @@ class Trial:
 
 def predict(tagger: Tagger, unannotated: Sequence[Doc]) -> list[Doc]:
     """The tagged Docs, with the candidates and the tokens' probabilities where there are such."""
-    docs = tagger.annotate(doc.copy() for doc in unannotated)
-    if tagger.deciding is not None:
-        candidates = tagger.entities(
-            tagger.annotate((doc.copy() for doc in unannotated), 0.0)
-        ).rows(len(docs))
-        chances = tagger.deciding.in_entity(unannotated)
-        for doc, rows, own in zip(docs, candidates, chances, strict=True):
+    trace = tagger.trace([doc.copy() for doc in unannotated], tagger.deciding)
+    if trace.prediction and trace.prediction.spans:
+        lowest = tagger.entities(tagger.annotate((doc.copy() for doc in unannotated), 0.0))
+        reading, chances = trace.reading, np.zeros(len(trace.characters))
+        chances[reading.token_indices] = trace.prediction.spans.in_entity.clip(0, 1)
+        by_doc = lowest.rows(len(unannotated)), np.split(chances, reading.offsets[1:-1])
+        for doc, rows, own in zip(trace.docs, *by_doc, strict=True):
             doc.user_data[CANDIDATES_KEY], doc.user_data[IN_ENTITY_KEY] = rows, own.tolist()
-    return docs
+    return list(trace.docs)
 
 
 def predict_out_of_fold(

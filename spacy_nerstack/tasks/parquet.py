@@ -1,28 +1,21 @@
-"""Parquet for `tag`: each row's text in, and a row for each entity out. It needs its extra."""
+"""Parquet for `tag` and `redact`: each row's text in, and pieces of a table out."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from spacy_nerstack.corpus.formats.arrow import import_arrow
 from spacy_nerstack.corpus.options import plain_name
-from spacy_nerstack.tasks.kept_fields import KeptFields, find_columns
-from spacy_nerstack.tasks.sheet_input import SheetTexts
+from spacy_nerstack.tasks.layout import CutFile, Form, KeptFields, Layout, find_columns
+from spacy_nerstack.tasks.raw_text import RecordReader
 
 _ROWS_AT_A_TIME = 4096
 _ROW_GROUP_BYTES = 32 << 20
 
 
-def _arrow() -> Any:
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise ValueError("Parquet needs an extra: pip install 'spacy-nerstack[parquet]'") from None
-    return pyarrow
-
-
-def parquet_texts(path: Path, text_key: str, keep_fields: Sequence[str]) -> SheetTexts:
-    arrow = _arrow()
+def parquet_texts(path: Path, reader: RecordReader) -> CutFile:
+    arrow, text_key = import_arrow(), reader.text_key
     try:
         file = arrow.parquet.ParquetFile(path)
     except arrow.ArrowException as error:
@@ -40,9 +33,10 @@ def parquet_texts(path: Path, text_key: str, keep_fields: Sequence[str]) -> Shee
         raise ValueError(
             f"it has no column of text {text_key!r}. {found}. Name one with --text-key"
         )
-    columns = {name: schema.field(i) for name, i in find_columns(keep_fields, schema.names).items()}
-    kept = KeptFields({name: field.type for name, field in columns.items()}, {})
-    wanted = [*named, *(field.name for field in columns.values())]
+    places = find_columns(reader.keep_fields, schema.names, place := schema.names.index(named[0]))
+    kept = KeptFields({name: schema.types[i] for name, i in places.items()}, [*places.values()], {})
+    wanted = [schema.names[i] for i in (place, *kept.places)]
+    unused = [f"the column {name!r}" for name in schema.names if name not in wanted]
 
     def rows() -> Iterator[tuple[int, str]]:
         try:
@@ -51,13 +45,14 @@ def parquet_texts(path: Path, text_key: str, keep_fields: Sequence[str]) -> Shee
                 zip(*(_values(batch[name]) for name in wanted), strict=True) for batch in batches
             )
             for number, (text, *values) in enumerate(chain.from_iterable(found), 1):
-                if text and not text.isspace():
+                if reader.as_documents or (text and not text.isspace()):
                     kept.by_line[number] = values
-                    yield number, text
+                    yield number, text or ""
         except arrow.ArrowException as error:
             raise ValueError(f"it is damaged ({error})") from None
 
-    return SheetTexts(f"by row, from the column {named[0]!r}", rows(), kept)
+    layout = Layout(Form.parquet, names=schema.names, text_place=place, unused=unused)
+    return CutFile(f"by row, from the column {named[0]!r}", rows(), layout, kept)
 
 
 def _values(column: Any) -> list[Any]:
@@ -68,7 +63,7 @@ def _values(column: Any) -> list[Any]:
 
 def as_piece(columns: Mapping[str, Any], types: Mapping[str, Any]) -> bytes:
     """Some rows, as they pass between processes. A column without a type has numbers or text."""
-    arrow, arrays = _arrow(), {}
+    arrow, arrays = import_arrow(), {}
     for name, values in columns.items():
         if (kind := types.get(name)) is None:
             is_whole = {type(value) for value in values} - {type(None)} == {int}
@@ -84,9 +79,9 @@ def as_piece(columns: Mapping[str, Any], types: Mapping[str, Any]) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def write_parquet(file: IO[bytes], pieces: Iterable[bytes], empty: bytes) -> None:
-    """Write the pieces as one table. `empty` has the columns, in case none has rows."""
-    arrow, writer, waiting, size = _arrow(), None, [], 0
+def write_parquet(file: IO[bytes], pieces: Iterable[bytes], empty: bytes = b"") -> None:
+    """Write the pieces as one table. `empty` has the columns, in case there is no piece."""
+    arrow, writer, waiting, size = import_arrow(), None, [], 0
     try:
         for piece in pieces:
             if not len(table := arrow.ipc.open_stream(piece).read_all()):
@@ -97,8 +92,9 @@ def write_parquet(file: IO[bytes], pieces: Iterable[bytes], empty: bytes) -> Non
             if (size := size + len(piece)) > _ROW_GROUP_BYTES:
                 writer.write_table(arrow.concat_tables(waiting))
                 waiting, size = [], 0
-        writer = writer or arrow.parquet.ParquetWriter(file, arrow.ipc.open_stream(empty).schema)
-        if waiting:
+        if empty and not writer:
+            writer = arrow.parquet.ParquetWriter(file, arrow.ipc.open_stream(empty).schema)
+        if writer and waiting:
             writer.write_table(arrow.concat_tables(waiting))
     finally:
         if writer:
@@ -107,7 +103,10 @@ def write_parquet(file: IO[bytes], pieces: Iterable[bytes], empty: bytes) -> Non
 
 def _with_schema(table: Any, schema: Any) -> Any:
     is_same = table.schema.names == schema.names and all(
-        (own.type in (field.type, _arrow().int64()) and field.type in (own.type, _arrow().string()))
+        (
+            own.type in (field.type, import_arrow().int64())
+            and field.type in (own.type, import_arrow().string())
+        )
         or own.null_count == len(own)
         for own, field in zip(table.columns, schema, strict=True)
     )

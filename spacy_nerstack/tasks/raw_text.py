@@ -1,4 +1,4 @@
-"""Unannotated text, JSONL and sheets as a stream of records, for `tag` and `suggest`.
+"""Unannotated text, JSONL and sheets as a stream of records, for `tag` and its kin.
 
 The command's own process only cuts a file into chunks of records. Whichever process tags a chunk
 also parses it.
@@ -19,7 +19,7 @@ from typing import IO, Any, NamedTuple
 from spacy_nerstack.corpus.archives import COMPRESSED, DAMAGED
 from spacy_nerstack.corpus.formats.unsupported import binary_kind
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
-from spacy_nerstack.tasks.kept_fields import KeptFields
+from spacy_nerstack.tasks.layout import CutFile, Form, KeptFields, Layout
 
 MAX_RECORD = 20_000_000  # In characters, with a JSON record's other fields.
 MAX_DEPTH = 500  # Of JSON arrays and objects. Python's parser fails near 1,000.
@@ -29,7 +29,7 @@ _JSON_SUFFIXES, _WORKBOOKS = (".jsonl", ".ndjson", ".json"), (".xlsx", ".xlsm")
 # Wrapped prose without blank lines is cut at a sentence's end after so many characters, or else
 # anywhere after ten times as many.
 _LONGEST_PARAGRAPH = 10_000
-_JSON_START = re.compile(r'[\s\[]*\{\s*"')
+_JSON_START = re.compile(r'[\s\ufeff\[]*\{\s*"')
 _UNDECODED = re.compile("[\ud800-\udfff]")
 # A string, or what lies between strings and brackets. An unclosed string runs to the end.
 _NOT_A_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]+')
@@ -56,6 +56,8 @@ class Chunk(NamedTuple):
     error: str | None = None  # Why the file is no text. It then counts as one bad record.
     reading: str = ""  # How the file was cut, in words that can follow "Read".
     kept: KeptFields | None = None
+    layout: Layout = Layout()
+    is_first: bool = True  # Of its file or sheet.
 
     @property
     def is_json(self) -> bool:
@@ -101,6 +103,9 @@ class RecordReader:
     encoding: str = "utf-8"
     whole_files: bool = False
     keep_fields: tuple[str, ...] = ()
+    # Text files are whole, while records and rows stay apart, the empty ones too. A header that is
+    # only guessed counts as a row, and a sheet is not guessed at beside one that has `text_key`.
+    as_documents: bool = False
 
     def __post_init__(self) -> None:
         if self.paragraphs and self.whole_files:
@@ -110,57 +115,61 @@ class RecordReader:
         except LookupError:
             raise ValueError(f"Unknown encoding {self.encoding!r}. Try cp1252 or utf-16.") from None
 
+    def table_form(self, source: InputFile) -> Form | None:
+        """The kind of table that the file is, if it is one."""
+        if self.input_format is not None:
+            return None
+        if source.suffix in _WORKBOOKS:
+            return Form.xlsx
+        if _is_parquet(source):
+            return Form.parquet
+        return Form.csv if source.suffix in (".csv", ".tsv") and not self.whole_files else None
+
     def chunks(self, source: InputFile) -> Iterator[Chunk]:
         try:
-            if self.input_format is None and (source.suffix in _WORKBOOKS or _is_parquet(source)):
-                yield from self._table_chunks(source)
+            if (form := self.table_form(source)) in (Form.xlsx, Form.parquet):
+                yield from self._table_chunks(source, form)
                 return
             with ExitStack() as stack:
                 file: Any = sys.stdin.buffer
                 if source.path != STDIN:
                     file = stack.enter_context(source.path.open("rb"))
+                elif self.as_documents:  # A pipe may show only a few bytes at first.
+                    stack.callback((file := io.BufferedReader(file)).detach)
                 data, ending = file, source.path.suffix.lower()
                 if ending in COMPRESSED:
                     if not file.peek(1):
                         raise EOFError(f"it is empty, which no whole {ending} file is")
                     data = COMPRESSED[ending][1](file)
-                if kind := _not_text(data.peek(1024)[:1024] if source.path != STDIN else b""):
+                start = b"" if data is sys.stdin.buffer else data.peek(1024)[:1024]
+                if kind := _not_text(start):
                     yield Chunk(source.name, [(1, "")], source.size(), kind)
                     return
                 # Bytes that do not decode are kept, so that they spoil one record only.
                 text = io.TextIOWrapper(data, self.encoding, errors="surrogateescape")
                 stack.callback(text.detach)
-                reading, records, *kept = self._cut(source, text)
-                end = 0
-                for batch in _batches(records):
-                    start, end = end, file.tell() if file.seekable() else 0
-                    is_joined = reading == BY_LINE and any("\n" in text for _, text in batch)
-                    own = AS_WRAPPED if is_joined else reading
-                    yield Chunk(
-                        source.name,
-                        batch,
-                        end - start,
-                        None,
-                        own,
-                        _of(next(iter(kept), None), batch),
-                    )
+                cut, end = self._cut(source, text, start), 0
+                cut = cut._replace(layout=cut.layout.with_encoding(self.encoding, start))
+                for chunk in _chunks(source.name, cut):
+                    begin, end = end, file.tell() if file.seekable() else 0
+                    yield chunk._replace(n_bytes=end - begin)
         except UnreadableFile:
             raise
         except (OSError, ValueError, csv.Error, *DAMAGED) as error:
             cause = str(getattr(error, "strerror", None) or error).removesuffix(".")
             raise UnreadableFile(f"Cannot read {source.path}: {cause}.") from error
 
-    def _table_chunks(self, source: InputFile) -> Iterator[Chunk]:
+    def _table_chunks(self, source: InputFile, form: Form | None) -> Iterator[Chunk]:
         from spacy_nerstack.tasks.parquet import parquet_texts
         from spacy_nerstack.tasks.sheet_input import workbook_texts
 
-        n_bytes, settings = source.size(), (source.path, self.text_key, self.keep_fields)
-        is_workbook = source.suffix in _WORKBOOKS
-        tables = workbook_texts(*settings) if is_workbook else [("", parquet_texts(*settings))]
-        for sheet, (reading, records, kept) in tables:
-            batches = _batches(records)
-            for batch in chain([next(batches, [])], batches):
-                yield Chunk(source.name + sheet, batch, n_bytes, None, reading, _of(kept, batch))
+        n_bytes, path = source.size(), source.path
+        tables = (
+            workbook_texts(path, self) if form == Form.xlsx else [("", parquet_texts(path, self))]
+        )
+        for sheet, cut in tables:
+            for chunk in _chunks(source.name + sheet, cut):
+                yield chunk._replace(n_bytes=n_bytes)
                 n_bytes = 0
 
     def parse(self, chunk: Chunk) -> list[RawRecord | BadRecord]:
@@ -195,40 +204,51 @@ class RecordReader:
             )
         return RawRecord(line, fields[self.text_key], content, fields.keys())
 
-    def _cut(self, source: InputFile, text: io.TextIOWrapper) -> tuple[Any, ...]:
-        """How the file is read, its records and, if it is a table, their `KeptFields`."""
+    def _cut(self, source: InputFile, text: io.TextIOWrapper, start: bytes) -> CutFile:
+        if self.table_form(source):
+            return self._csv_rows(_lines(text))
         is_json = self.input_format == InputFormat.jsonl
         if self.input_format is None:
-            is_json = source.suffix in _JSON_SUFFIXES
-        if self.whole_files and not is_json:
+            opening = start.decode(self.encoding, "ignore") if self.as_documents else ""
+            is_json = source.suffix in _JSON_SUFFIXES or bool(_JSON_START.match(opening))
+        if (self.whole_files or self.as_documents) and not is_json:
             text.reconfigure(newline="")  # Offsets into the file count its carriage returns.
-            return WHOLE, [(1, text.read(MAX_RECORD + 2).removeprefix("\ufeff"))]
-        numbered = _lines(text)
-        if source.suffix in (".csv", ".tsv") and self.input_format is None:
-            return self._csv_rows(numbered)
-        lines: Iterator[NumberedText] = dropwhile(_is_blank, numbered)
+            return CutFile(WHOLE, [(1, text.read(MAX_RECORD + 2).removeprefix("\ufeff"))])
+        lines: Iterator[NumberedText] = dropwhile(_is_blank, _lines(text))
         first = next(lines, (1, ""))
         lines = chain([first], lines)
         is_json |= self.input_format is None and bool(_JSON_START.match(first[1]))
         if is_json and first[1].lstrip().startswith("["):
             raise UnreadableFile(f"{source.path} is a JSON array. `jq -c '.[]'` makes it JSONL.")
         if is_json:
-            return AS_JSON, filterfalse(_is_blank, lines)
+            return CutFile(AS_JSON, filterfalse(_is_blank, lines), Layout(Form.jsonl))
         if self.paragraphs:
             groups = groupby(lines, _is_blank)
-            return BY_PARAGRAPH, (_join(group) for blank, group in groups if not blank)
+            return CutFile(BY_PARAGRAPH, (_join(group) for blank, group in groups if not blank))
         filled = filterfalse(_is_blank, lines)
-        return BY_LINE, _unwrapped(filled) if self.paragraphs is None else filled
+        return CutFile(BY_LINE, _unwrapped(filled) if self.paragraphs is None else filled)
 
-    def _csv_rows(self, lines: Iterator[NumberedText]) -> tuple[Any, ...]:
+    def _csv_rows(self, lines: Iterator[NumberedText]) -> CutFile:
         from spacy_nerstack.corpus.formats.sheets import HEAD_CHARACTERS
         from spacy_nerstack.tasks.sheet_input import csv_texts
 
         head, lines = _peek(lines, HEAD_CHARACTERS)
         if all(map(_is_blank, head)):
-            return BY_LINE, filterfalse(_is_blank, lines)
+            return CutFile(BY_LINE, filterfalse(_is_blank, lines))
         start = "".join(f"{line}\n" for _, line in head)
-        return csv_texts((f"{line}\n" for _, line in lines), start, self.text_key, self.keep_fields)
+        return csv_texts((f"{line}\n" for _, line in lines), start, self)
+
+
+def _chunks(name: str, cut: CutFile) -> Iterator[Chunk]:
+    """A table has at least one, for its header."""
+    batches = _batches(cut.records)
+    if cut.layout.form not in (Form.text, Form.jsonl):
+        batches = chain([next(batches, [])], batches)
+    for number, batch in enumerate(batches):
+        is_joined = cut.reading == BY_LINE and any("\n" in text for _, text in batch)
+        kept = cut.kept and cut.kept.taken([line for line, _ in batch])
+        reading = AS_WRAPPED if is_joined else cut.reading
+        yield Chunk(name, batch, 0, None, reading, kept, cut.layout, not number)
 
 
 def has_fields(source: InputFile) -> bool:
@@ -241,10 +261,6 @@ def _is_parquet(source: InputFile) -> bool:
         return False
     with source.path.open("rb") as file:
         return source.path.suffix.lower() == ".parquet" or file.read(5) == b"PAR1\x15"
-
-
-def _of(kept: KeptFields | None, records: list[NumberedText]) -> KeptFields | None:
-    return kept and kept.taken([line for line, _ in records])
 
 
 def _not_text(start: bytes) -> str | None:

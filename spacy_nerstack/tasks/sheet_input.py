@@ -1,17 +1,17 @@
-"""The texts in a workbook or CSV file that `tag` and `suggest` are given: one for each row."""
+"""The texts in a workbook or CSV file of raw text: one for each row."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from spacy_nerstack.corpus.archives import open_inputs
 from spacy_nerstack.corpus.formats import excel, sheets
 from spacy_nerstack.corpus.formats.table import SAMPLE_LINES, Row
 from spacy_nerstack.corpus.options import plain_name
-from spacy_nerstack.tasks.kept_fields import KeptFields, find_columns
+from spacy_nerstack.tasks.layout import CutFile, Form, KeptFields, Layout, find_columns
+from spacy_nerstack.tasks.raw_text import RecordReader
 
 _USUAL_KEY = "text"
 _NO_DELIMITER = "\0"
@@ -19,50 +19,51 @@ _NO_DELIMITER = "\0"
 NumberedRow = tuple[int, Row]
 
 
-class SheetTexts(NamedTuple):
-    reading: str  # How it was read, in words that can follow "Read".
-    texts: Iterable[tuple[int, str]]
-    kept: KeptFields | None = None  # It is filled as the texts are drawn.
-
-
 class _NoTextsError(ValueError):
     """The sheet has no column that could be meant."""
 
 
-def workbook_texts(
-    path: Path, text_key: str, keep_fields: Sequence[str]
-) -> Iterator[tuple[str, SheetTexts]]:
+def workbook_texts(path: Path, reader: RecordReader) -> Iterator[tuple[str, CutFile]]:
     """The texts of each sheet, with what to add to the file's name to cite it."""
     file, *others = open_inputs(path)
     if others or not excel.is_workbook(file.data):
         raise ValueError("it is not an Excel workbook")
-    found, errors = [], []
-    for sheet in excel.read_sheets(file):
+    found, errors, workbook = [], [], list(excel.read_sheets(file))
+    layout = Layout(Form.xlsx, unused=["its comments"] * excel.has_comments(file.data))
+    is_named = [_has_name(sheet.cells.rows, [reader.text_key]) for sheet in workbook]
+    for sheet, has_key in zip(workbook, is_named, strict=True):
         name, rows = sheet.findings.path.removeprefix(str(path)), sheet.cells.rows
         try:
             if sheet.is_hidden:
                 raise _NoTextsError("it is hidden")
-            found.append((name, _texts(list(enumerate(rows, 1)), iter(()), text_key, keep_fields)))
+            if reader.as_documents and any(is_named) and not has_key:
+                raise _NoTextsError(f"it has no column {reader.text_key!r}")
+            found.append((name, _texts(list(enumerate(rows, 1)), iter(()), reader, layout)))
         except _NoTextsError as error:
             errors.append(error)
-            found.append((f", sheet {sheet.title}", SheetTexts(f"not at all, as {error}", ())))
+            unread = CutFile(f"not at all, as {error}", (), Layout(Form.xlsx, is_passed_over=True))
+            found.append((f", sheet {sheet.title}", unread))
     if len(errors) == len(found):
         raise errors[0] if errors else ValueError("it is empty")
     yield from found
 
 
-def csv_texts(
-    lines: Iterable[str], head: str, text_key: str, keep_fields: Sequence[str]
-) -> SheetTexts:
+def csv_texts(lines: Iterable[str], head: str, reader: RecordReader) -> CutFile:
     """The texts in a column of a CSV file, which starts with `head`."""
-    delimiter = sheets.find_delimiter(head, [text_key])
-    if delimiter == "," and _is_prose(head, text_key):
+    delimiter = sheets.find_delimiter(head, [reader.text_key])
+    if delimiter == "," and _is_prose(head, reader.text_key):
         delimiter = None
     if delimiter or _is_quoted(head):
         rows = sheets.csv_rows(lines, delimiter or _NO_DELIMITER, head)
     else:
         rows = enumerate(([line.removesuffix("\n")] for line in lines), 1)
-    return _texts(list(islice(rows, 10 * SAMPLE_LINES)), rows, text_key, keep_fields)
+    layout = Layout(Form.csv, delimiter=delimiter or ",")
+    return _texts(list(islice(rows, 10 * SAMPLE_LINES)), rows, reader, layout)
+
+
+def _has_name(rows: Sequence[Row], names: Sequence[str]) -> bool:
+    header = sheets.find_names(rows, names)
+    return header is not None and bool({*map(plain_name, rows[header])} & {*map(plain_name, names)})
 
 
 def _is_prose(head: str, text_key: str) -> bool:
@@ -80,16 +81,18 @@ def _is_quoted(head: str) -> bool:
 
 
 def _texts(
-    head: Sequence[NumberedRow],
-    rest: Iterator[NumberedRow],
-    text_key: str,
-    keep_fields: Sequence[str],
-) -> SheetTexts:
-    """From the column that `text_key` names, or else the only one with text."""
-    sample = [row for _, row in head]
+    head: Sequence[NumberedRow], rest: Iterator[NumberedRow], reader: RecordReader, layout: Layout
+) -> CutFile:
+    """From the column that the reader names, or else the only one with text."""
+    sample, text_key = [row for _, row in head], reader.text_key
     header = sheets.find_names(sample, [text_key])
     names = [name.strip() for name in sample[header]] if header is not None else []
     below = 0 if header is None else header + 1
+    body = sample[below:]
+    if reader.as_documents and header is not None:
+        is_sure = _has_name(sample, [text_key, *reader.keep_fields])
+        if not is_sure and not sheets.heads_numbers(sample, header):
+            below, names = 0, []
 
     def title(column: int) -> str:
         return repr(name) if (name := sheets.cell(names, column)) else str(column + 1)
@@ -101,7 +104,7 @@ def _texts(
     if not columns and text_key != _USUAL_KEY:
         raise _NoTextsError(f"it has no column {text_key!r}, which --text-key names")
     if not columns:
-        columns = _likeliest_columns(sample[below:])
+        columns = _likeliest_columns(body)
         if not columns:
             raise _NoTextsError("no column holds text")
         if len(columns) > 1:
@@ -114,19 +117,24 @@ def _texts(
             i for i in range(len(names)) if not any(sheets.cell(r, i) for r in sample[below:])
         ]
 
-    places = find_columns(keep_fields, names)
-    kept = KeptFields(dict.fromkeys(places), {})
+    places = find_columns(reader.keep_fields, names, columns[0])
+    kept = KeptFields(dict.fromkeys(places), list(places.values()), {})
+    width = max(map(len, sample), default=0)
+    unused = [f"the column {title(i)}" for i in range(width) if i not in (*kept.places, columns[0])]
+    unused += ["the rows above its header"] * any(map(any, sample[: max(below - 1, 0)]))
+    names += [""] * (columns[0] + 1 - len(names) if names else 0)
 
     def texts() -> Iterator[tuple[int, str]]:
         for line, row in chain(head[below:], rest):
             for i in (i for i in unseen if sheets.RUNNING_TEXT.match(sheets.cell(row, i))):
                 listed = f"{title(columns[0])} and, from line {line} on, {title(i)}"
                 raise ValueError(f"the columns {listed} hold text. Name one with --text-key")
-            if sheets.cell(row, columns[0]):
-                kept.by_line[line] = [sheets.cell(row, place) for place in places.values()]
-                yield line, row[columns[0]]
+            if (is_filled := sheets.cell(row, columns[0])) or reader.as_documents:
+                kept.by_line[line] = [sheets.cell(row, place) for place in kept.places]
+                yield line, row[columns[0]] if is_filled else ""
 
-    return SheetTexts(f"by row, from the column {title(columns[0])}", texts(), kept)
+    layout = layout._replace(names=names, text_place=columns[0], unused=[*unused, *layout.unused])
+    return CutFile(f"by row, from the column {title(columns[0])}", texts(), layout, kept)
 
 
 def _likeliest_columns(rows: Sequence[Row]) -> list[int]:

@@ -15,6 +15,7 @@ from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.tasks.raw_text import MAX_RECORD, BadRecord, Chunk, RawRecord, RecordReader
 
+PLAIN_TOKENIZERS = (Tokenizer, GuardedTokenizer, FineTokenizer)  # They read nothing of a Vocab.
 WARM_WORDS = 200_000
 _CACHED_WORDS = 2 * WARM_WORDS
 WARM_CHARACTERS = 50_000_000
@@ -48,7 +49,7 @@ class VocabLimit:
         ours = [pipe for _, pipe in nlp.components if isinstance(pipe, Component)]
         if len(ours) == len(nlp.components):
             nlp.max_length = MAX_RECORD  # spaCy's limit guards against its own models' memory.
-            is_plain = type(nlp.tokenizer) in (Tokenizer, GuardedTokenizer, FineTokenizer)
+            is_plain = type(nlp.tokenizer) in PLAIN_TOKENIZERS
             if is_plain and not any(map(_reads_lexical_attributes, ours)):
                 without_lexical_attributes(nlp)
 
@@ -82,21 +83,21 @@ def checked_records(
 ) -> list[RawRecord | BadRecord]:
     """The chunk's records. One that would stall the tokenizer is bad."""
     records = reader.parse(chunk)
-    if not isinstance(nlp.tokenizer, Tokenizer):
-        return records
     for number, record in enumerate(records):
         is_long = isinstance(record, RawRecord) and len(record.text) > LONG_STRETCH
-        if is_long and (error := _stall(nlp.tokenizer, record.text)):  # type: ignore[union-attr]
+        if is_long and (error := stall(nlp.tokenizer, record.text)):  # type: ignore[union-attr]
             records[number] = BadRecord(chunk.file, record.line, error)
     return records
 
 
-def _stall(tokenizer: Tokenizer, text: str) -> str | None:
+def stall(tokenizer: object, text: str) -> str | None:
     """Why spaCy's tokenizer would take quadratic time over this text, if it would.
 
     It searches a whole stretch again for each affix that it splits off, and its URL pattern does
     so for each colon.
     """
+    if not isinstance(tokenizer, Tokenizer):
+        return None
     if max(map(len, text.split()), default=0) <= LONG_STRETCH:  # Far quicker than the pattern.
         return None
     for match in _LONG_STRETCHES.finditer(text):

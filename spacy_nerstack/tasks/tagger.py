@@ -5,28 +5,38 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
-from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc, Span
 
 from spacy_nerstack.corpus.files import PathName
 from spacy_nerstack.doc_io import confidence, non_words
 from spacy_nerstack.doc_io.chunk_tokenizer import ChunkTokenizer
-from spacy_nerstack.doc_io.doc_reader import read_scanned
-from spacy_nerstack.doc_io.doc_writer import Prediction
-from spacy_nerstack.doc_io.guarded_tokenizer import GuardedTokenizer
+from spacy_nerstack.doc_io.doc_reader import Reading, read_docs, read_scanned
+from spacy_nerstack.doc_io.doc_writer import DocWriter, Prediction
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
+from spacy_nerstack.lattice.spans import FLOOR
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.tasks.entities import Entities, Row, trimmed
 from spacy_nerstack.tasks.loading import SavedPipeline
-from spacy_nerstack.tasks.streaming import VocabLimit
+from spacy_nerstack.tasks.streaming import PLAIN_TOKENIZERS, VocabLimit
 from spacy_nerstack.text.scanning import Scanned
 
 _BATCH_CHARACTERS = 300_000  # About one of the components' batches.
 _TEXT_COST = 10  # An empty text weighs as much as this many characters.
+
+
+class Trace(NamedTuple):
+    """A pipeline's work on some texts, for callers that need more than its entities."""
+
+    reading: Reading
+    prediction: Prediction | None  # That of the component which was asked about.
+    characters: np.ndarray  # [tokens, 2]: where each lies in its text, whitespace tokens too.
+    entities: Entities | None  # If the pipeline needs no Docs,
+    docs: Sequence[Doc]  # and else those, tagged.
 
 
 class Tagger:
@@ -73,7 +83,7 @@ class Tagger:
         active = [pipe for _, pipe in nlp.pipeline if not getattr(pipe, "is_idle", False)]
         # The one component that finds all the entities, if it can do so without Docs.
         self.direct: Component | None = None
-        is_usual = type(nlp.tokenizer) in (Tokenizer, GuardedTokenizer, FineTokenizer)
+        is_usual = type(nlp.tokenizer) in PLAIN_TOKENIZERS
         if is_usual and type(nlp).make_doc is Language.make_doc and active == [last] and last:
             self.direct = None if last.needs_docs else last
 
@@ -93,9 +103,10 @@ class Tagger:
         if cutoff is not None:
             self._deciding_name()
         parts, n_texts = list[Entities](), 0
-        for batch in _batches(texts):
+        for batch in text_batches(texts):
             if self.direct and max(map(len, batch)) <= self.nlp.max_length:
-                found = self.decide(*self.predict(batch, cutoff), cutoff)
+                writer = self.direct.writer.with_cutoff(cutoff)
+                found = self._decide(*self._predict(batch, writer.floor), writer)
             else:
                 with self.zone(batch):
                     found = self.entities(self.annotate(batch, cutoff))
@@ -103,21 +114,44 @@ class Tagger:
             n_texts += len(batch)
         return Entities.joined(parts)
 
-    def predict(
-        self, texts: Sequence[str], cutoff: float | None = None
-    ) -> tuple[Scanned, Prediction]:
-        """The tokens of a batch of texts, and what `direct` makes of them."""
+    def trace(
+        self, texts: Sequence[Any], component: Component | None, floor: float = FLOOR
+    ) -> Trace:
+        """Tag a batch of texts or Docs, and keep the spans of `component` down to `floor`.
+
+        Unless the pipeline is `direct`, call it inside a `zone`.
+        """
+        if self.direct is not None and isinstance(texts[0], str):
+            tokens, own = self._predict(texts, min(floor, self.direct.writer.floor))
+            shifts = tokens.shifts[:-1].repeat(np.diff(tokens.offsets))
+            characters = np.column_stack([tokens.starts - shifts, tokens.ends - shifts])
+            entities = self._decide(tokens, own, self.direct.writer)
+            return Trace(own.reading, own if component else None, characters, entities, ())
+        names, prediction = self.nlp.pipe_names, None
+        place = next((i for i, (_, pipe) in enumerate(self.nlp.pipeline) if pipe is component), 0)
+        docs = list(self.nlp.pipe(texts, disable=names[place:]))
+        if component is not None:
+            component.refit()
+            prediction, place = (
+                component.predict(docs, min(floor, component.writer.floor)),
+                place + 1,
+            )
+            component.set_annotations(docs, prediction)
+        reading = prediction.reading if prediction else read_docs(docs)
+        characters = reading.read([IDX, LENGTH]).astype(np.int64).cumsum(axis=1)
+        docs = list(self.nlp.pipe(docs, disable=names[:place]))
+        return Trace(reading, prediction, characters, None, docs)
+
+    def _predict(self, texts: Sequence[str], floor: float) -> tuple[Scanned, Prediction]:
         assert self.direct is not None
         self.direct.refit()
-        scanned, floor = self.scan(texts), self.direct.writer.with_cutoff(cutoff).floor
+        scanned = self.scan(texts)
         return scanned, self.direct.predict_reading(read_scanned(scanned), floor)
 
-    def decide(
-        self, scanned: Scanned, prediction: Prediction, cutoff: float | None = None
-    ) -> Entities:
-        """The entities that `direct` would write to Docs."""
-        assert self.direct is not None and prediction.spans is not None
-        writer, places = self.direct.writer.with_cutoff(cutoff), prediction.reading.token_indices
+    def _decide(self, scanned: Scanned, prediction: Prediction, writer: DocWriter) -> Entities:
+        """The entities that the writer would give to Docs."""
+        assert prediction.spans is not None
+        places = prediction.reading.token_indices
         spans, confidences, won = writer.decide(prediction, prediction.spans)
         firsts, stops, labels = spans.bounds[won].T
         firsts, confidences = places[firsts], confidences[won]
@@ -131,6 +165,11 @@ class Tagger:
             return found
         texts = [scanned.text[start:end] for start, end in pairwise(scanned.shifts.tolist())]
         return found.trimmed(texts, self._trimmed_kinds)
+
+    @cached_property
+    def tags_pos(self) -> bool:
+        (doc,) = self.annotate(["a"])
+        return bool(doc[0].tag or doc[0].pos)
 
     @cached_property
     def scan(self) -> Callable[[Sequence[str]], Scanned]:
@@ -176,7 +215,7 @@ class Tagger:
             yield
 
 
-def _batches(texts: Any) -> Iterator[list[str]]:
+def text_batches(texts: Any) -> Iterator[list[str]]:
     """The texts of any column or stream, with "" for those that are missing."""
     if isinstance(texts, str):
         texts = [texts]

@@ -1,6 +1,7 @@
 """The annotation that a saved pipeline was trained on, and which of a test's sentences it holds."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +74,11 @@ class LearntText:
         offsets = self._batch.sentences if by_sentence else self._batch.docs
         found, unit = self._known.has(self._batch, offsets), "sentences" if by_sentence else "texts"
         return f"Overlap: {found.sum():,} of {len(found):,} dev {unit} are also in train."
+
+    def new_docs(self, gold: Sequence[Doc]) -> list[Doc]:
+        """Those of the same Docs of which less than half is in the training data."""
+        n_learnt = np.diff(np.append(0, self._tokens.cumsum())[self._batch.docs])
+        return list(compress(gold, 2 * n_learnt < np.diff(self._batch.docs)))
 
     def count(self, outcome: Outcome) -> int:
         """How many gold entities lie in them, or 0 if those are too few to sway a score."""

@@ -15,7 +15,7 @@ from spacy_nerstack.pipeline.reader import read_gold
 from spacy_nerstack.tasks import streaming
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.suggest import pool
-from spacy_nerstack.tasks.suggest.candidates import read_sentences
+from spacy_nerstack.tasks.suggest.candidates import read_passages
 from spacy_nerstack.tasks.tagger import Tagger
 
 SAMPLE = Path(__file__).parents[2] / "sample"
@@ -149,7 +149,7 @@ def test_a_record_that_would_stall_the_tokenizer_is_bad(trained):
 def test_a_number_or_an_address_is_not_cut_at_its_stop(trained):
     nlp = spacy.load(trained("ner"))
     doc = FineTokenizer(nlp.vocab)("It rose by 1.16 at example.org today. Then it fell.")
-    texts = [sentence.text for sentence in read_sentences(Tagger(nlp), [doc])]
+    texts = [sentence.text for sentence in read_passages(Tagger(nlp), [doc])]
     assert texts == ["It rose by 1.16 at example.org today.", "Then it fell."]
 
 
@@ -161,5 +161,5 @@ def test_a_model_of_lines_gets_short_lines_whole():
     Path("forms.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     nlp = train("forms.jsonl", lang="en", model="ner")
     short, long = "Seen by Ward. Sent home. Phone : none", "It was a long day. " * 30
-    found = read_sentences(Tagger(nlp), [nlp.make_doc(f"{short}\n{long}")])
+    found = read_passages(Tagger(nlp), [nlp.make_doc(f"{short}\n{long}")])
     assert [sentence.text for sentence in found] == [short, *["It was a long day."] * 30]

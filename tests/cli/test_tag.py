@@ -211,7 +211,7 @@ def test_the_vocabulary_stops_growing(tmp_path, monkeypatch):
     pipeline = SavedPipeline(str(save_ruler(tmp_path / "model"))).absolute()
     result = tag(pipeline.name, write("a.txt", many_lines(3000)))
     assert all(len(record["ents"]) == 1 for record in records(result))
-    strings = workers.load_pipeline(pipeline, pipeline.checksum(), None)[0].nlp.vocab.strings
+    strings = workers.load_pipeline(pipeline, pipeline.checksum()).nlp.vocab.strings
     assert "50" in strings and "500" not in strings
 
 

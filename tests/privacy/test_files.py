@@ -89,8 +89,9 @@ with open_output(Path("out/notes.txt")) as file:
 """
 WORKBOOK = """
 import io
-from spacy_nerstack.tasks.sheet_output import write_workbook
-write_workbook(io.BytesIO(), ([n == 5000 and {ending} or "text"] for n in range(9999)), [9])
+from spacy_nerstack.tasks.sheet_output import Sheet, write_workbook
+rows = ([n == 5000 and {ending} or "text"] for n in range(9999))
+write_workbook(io.BytesIO(), [Sheet("a", rows, [9])])
 """
 
 

@@ -32,12 +32,18 @@ def bookkeeping(paths: Collection[Path]) -> Iterator[Path]:
             yield path
 
 
-def read_rows(file: LoadedFile, findings: Findings) -> list[dict]:
+def import_arrow() -> Any:
     try:
         import pyarrow.parquet
     except ImportError:
-        cause = "reading Parquet or Arrow needs an extra: pip install 'spacy-nerstack[parquet]'."
-        raise findings.error(0, cause) from None
+        raise ValueError(
+            "Parquet and Arrow need an extra: pip install 'spacy-nerstack[parquet]'."
+        ) from None
+    return pyarrow
+
+
+def read_rows(file: LoadedFile, findings: Findings) -> list[dict]:
+    pyarrow = import_arrow()
     try:
         schema, stream = _open(file)
         # Times hold no annotation, and Python has no type for those in nanoseconds.

@@ -28,7 +28,8 @@ from spacy_nerstack.corpus.suggestions import (
     MARK_KEY,
     MODEL_LABELLED,
     quoted_mark,
-    screen_unchanged,
+    screen_by_mark,
+    sheet_mark,
 )
 from spacy_nerstack.corpus.tags import label_key
 
@@ -104,13 +105,14 @@ def read_rows(
         item = items.setdefault(key, SpannedText(line, text, [], may_be_unread=True))
         item.quotes_every_mention = not has_offsets
         if MARK_KEY in names and (mark := cell(row, names.index(MARK_KEY))):
-            marks[key], item.may_be_unread, item.is_chosen = mark, False, True
+            marks[key] = mark
         for group in groups:
             item.spans += _spans(row, line, item.text, group, names)
     _use_usual_spellings(list(items.values()), findings)
     for key, mark in marks.items():
-        if mark == quoted_mark((str(span.text), span.label) for span in items[key].spans):
-            screen_unchanged(items[key], options, findings)
+        spans = items[key].spans
+        digests = sheet_mark(spans), quoted_mark((str(span.text), span.label) for span in spans)
+        screen_by_mark(items[key], mark, [digests[not has_offsets]], options, findings)
     return list(items.values())
 
 

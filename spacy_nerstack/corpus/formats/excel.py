@@ -27,6 +27,11 @@ def is_workbook(data: bytes) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
+def has_comments(workbook: bytes) -> bool:
+    with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+        return any("comment" in name.lower() for name in archive.namelist())
+
+
 class Sheet(NamedTuple):
     title: str
     is_hidden: bool

@@ -42,7 +42,7 @@ class Tasks:
         self._labelled = {
             self._field_of(region, _texts(task))
             for task in tasks
-            for regions in _annotations(task)
+            for _, regions in _annotations(task)
             for region in regions
         }
 
@@ -63,7 +63,7 @@ class Tasks:
             rest |= {key: v for key, v in task.items() if key not in ("data", "annotations")}
         else:
             rest = {key: value for key, value in rest.items() if not _regions_under(key, value)}
-        for regions in annotations:
+        for annotator, regions in annotations:
             for name in names:
                 own = [r[1] for r in regions if self._field_of(r, texts) == name]
                 if isinstance(texts[name], str) and own and _ADDRESS.fullmatch(texts[name]):
@@ -73,7 +73,7 @@ class Tasks:
                         'valueType="url". Put each file\'s text into that field.',
                     )
                 for text, spans in _passages(texts[name], own, line, findings):
-                    yield {**rest, "text": text, REGIONS: spans}
+                    yield {**rest, "annotator": annotator, "text": text, REGIONS: spans}
 
     def _field_of(self, region: Region, texts: dict[str, Any]) -> str:
         to_name, value = region
@@ -130,11 +130,12 @@ def _span(region: dict, start: str, end: str) -> dict:
     return span | {"text": region["text"]} if "text" in region else span
 
 
-def _annotations(task: dict) -> list[list[Region]]:
-    """The regions of the task's ground truth, or else of each annotation; never of predictions."""
+def _annotations(task: dict) -> list[tuple[Any, list[Region]]]:
+    """The author and regions of the ground truth, or else of each annotation; never predictions."""
     if not is_task(task):
         # A task that nobody annotated has a record too, with no annotation id.
-        return [] if task["annotation_id"] in (None, "") else [_flat_regions(task)]
+        is_empty = task["annotation_id"] in (None, "")
+        return [] if is_empty else [(task.get("annotator"), _flat_regions(task))]
     finished = [
         annotation
         for annotation in first_of(task, ("annotations", "completions"), list) or ()
@@ -143,7 +144,15 @@ def _annotations(task: dict) -> list[list[Region]]:
         and not (annotation.get("was_cancelled") or annotation.get("skipped"))
     ]
     truths = [annotation for annotation in finished if annotation.get("ground_truth")]
-    return [_regions(annotation["result"]) for annotation in truths or finished]
+    return [
+        (_author(own.get("completed_by")), _regions(own["result"])) for own in truths or finished
+    ]
+
+
+def _author(user: Any) -> Any:
+    return (
+        user.get("email") or user.get("id") if isinstance(user, dict) else user and f"user {user}"
+    )
 
 
 def _regions(results: list) -> list[Region]:

@@ -28,6 +28,7 @@ from spacy_nerstack.corpus.record import Record
 from spacy_nerstack.corpus.spanned_text import SpannedText
 from spacy_nerstack.corpus.suggestions import (
     MARK_KEY,
+    screen_review,
     screen_suggestion,
     suggested_from,
     was_suggested,
@@ -35,7 +36,8 @@ from spacy_nerstack.corpus.suggestions import (
 
 _DOCCANO, _PRODIGY, _LABEL_STUDIO = "doccano", "Prodigy", "Label Studio"
 _USUAL_KEYS = (*SPAN_KEYS, *TAG_KEYS)
-_HEEDED_KEYS = ("keep_copy", "answer", "status", "annotation_id", "_view_id")
+_ANNOTATOR_KEYS = ("annotator", "_annotator_id", "_session_id", "annotator_id", "user")
+_HEEDED_KEYS = ("keep_copy", "answer", "status", "annotation_id", "_view_id", "annotator")
 _RANKS = {name: _USUAL_KEYS.index(name) for name in _USUAL_KEYS}
 
 
@@ -247,8 +249,14 @@ def _read_spans(
             if not item.is_submitted:
                 is_marked = MARK_KEY in (first_of(record, ("meta",), dict) or ())
                 item.counts_utf16 = tool == _DOCCANO or (is_marked and "label" in record)
-                if not options.accept_suggestions:
-                    screen_suggestion(item, record, parts[0][1], findings)
+            item.annotator = next((str(record[k]) for k in _ANNOTATOR_KEYS if record.get(k)), None)
+            entries = parts[0][1] if parts else []
+            if not (
+                screen_review(item, record, entries)
+                or item.is_submitted
+                or options.accept_suggestions
+            ):
+                screen_suggestion(item, record, entries, findings)
             texts.append((fields, item))
     return token_records.with_token_spans(texts, usual[0], pos, findings)
 

@@ -44,13 +44,11 @@ from spacy_nerstack.tasks.tag.workers import load_pipeline
 from spacy_nerstack.tasks.tokenizer_choice import (
     TokenizerChoice,
     choose_tokenizer,
-    has_stock_tokenizer,
 )
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import (
+    Plan,
     files_read_by,
-    make_config,
-    reading_pipeline,
 )
 from spacy_nerstack.tasks.train.cross_validation import (
     Scoring,
@@ -124,19 +122,24 @@ def distill_into(
     if tokenizer == "auto":
         own = {key: value for key, value in saved.config()["nlp"]["tokenizer"].items() if value}
         tokenizer = next((name for name, block in FINE_TOKENIZERS.items() if block == own), "auto")
-    config = make_config(
-        "ner", lang, tokenizer, vectors, word_lists, overrides or {}, None, embeddings
+    config, nlp, may_refine = plan = Plan.of(
+        lang=lang,
+        model="ner",
+        tokenizer=tokenizer,
+        vectors=vectors,
+        embeddings=embeddings,
+        word_lists=word_lists,
+        overrides=overrides,
     )
     raw_paths, gold_paths, dev_paths = (as_paths(paths or ()) for paths in (raw, gold, dev))
     inputs = [saved.folder(), *raw_paths, *gold_paths, *dev_paths, *files_read_by("ner", config)]
     folder.check_folder(output, inputs)
-    sources, nlp = find_text(reader, raw_paths, patterns, output), reading_pipeline(config)
+    sources = find_text(reader, raw_paths, patterns, output)
     if nlp.get_pipe(COMPONENT).upstream:  # type: ignore[attr-defined]
         raise ValueError("The student has no earlier components, so it has no upstream features.")
-    may_refine = tokenizer == "auto" and has_stock_tokenizer(nlp)
 
     if is_annotated := bool(gold_paths or dev_paths):
-        splits, choice = _read_annotation(gold_paths, dev_paths, nlp, options, may_refine, tell)
+        splits, choice = _read_annotation(gold_paths, dev_paths, plan, options, tell)
     parts = write_parts(sources, reader, _private_folder(output, TEXT_FOLDER), print_warning)
     if is_annotated:  # The teacher meets the dev set first, so that a mismatch shows early.
         docs = [*splits.train, *splits.dev]
@@ -153,7 +156,7 @@ def distill_into(
         of_teacher = Result(None, measure_speed(saved.load(), splits.dev))
 
     config = choice.applied_to(without_dev_set(config) if splits.folds else config)
-    results, verdict = _train(output, config, labelled, splits, tell)
+    results, verdict = _train(output, config, labelled, splits, is_annotated, tell)
     results = {"Teacher": of_teacher, **results}
     tell(describe_results(results, is_gold=is_annotated))
     if is_annotated:
@@ -168,17 +171,17 @@ def distill_into(
 def _read_annotation(
     gold: list[Path],
     dev: list[Path],
-    nlp: Language,
+    plan: Plan,
     options: ReadOptions,
-    may_refine: bool,
     show: Notify,
 ) -> tuple[Splits, TokenizerChoice]:
     """The gold and dev Docs, and their tokenizer. Without dev, the gold is cross-validated."""
     origins = list_files(gold or dev), list_files(dev) if gold and dev else []
-    data, dev_texts = read_data(*origins, nlp, options, may_refine, show)
-    seed = nlp.config["training"]["seed"] or 0
+    data, dev_texts = read_data(*origins, plan, options, show)
     splits = (
-        split_data(data, dev_texts, None, seed, show) if gold else Splits([], data.docs(), None)
+        split_data(data, dev_texts, None, plan.seed, show)
+        if gold
+        else Splits([], data.docs(), None)
     )
     if not label_names.labels_in(splits.dev):
         raise ValueError(
@@ -223,7 +226,12 @@ def _run_teacher(
 
 
 def _train(
-    output: Path, config: Config, labelled: TeacherLabels, splits: Splits, show: Notify
+    output: Path,
+    config: Config,
+    labelled: TeacherLabels,
+    splits: Splits,
+    is_annotated: bool,
+    show: Notify,
 ) -> tuple[dict[str, Result], str]:
     """Save the student and, if it does better, a model of the gold alone.
 
@@ -245,7 +253,10 @@ def _train(
                 )
             results["Gold only"] = Result(outcome, measure_speed(spacy.load(best), dev))
             shutil.rmtree(last)
-        nlp = train_student(config, labelled, gold, dev, folds, draft, show)
+        is_dev_true = is_annotated and dev is not gold
+        nlp = train_student(
+            config, labelled, gold, dev, folds, draft, show, is_dev_true=is_dev_true
+        )
         omit_words(nlp).to_disk(last)
         if folds:
             scores = Scoring(nlp, GoldCorpus(dev), folds, with_curve=False).scores()

@@ -1,6 +1,7 @@
 """Making the student: an ordinary pipeline, initialized on a sample and trained on the stream."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -23,6 +24,7 @@ from spacy_nerstack.joint.model import Model
 from spacy_nerstack.joint.student import StudentCorpus, fit_student
 from spacy_nerstack.joint.tune import DevSet
 from spacy_nerstack.joint.updates import Updates
+from spacy_nerstack.lattice.recall_record import EMPTY_RECORD
 from spacy_nerstack.pipeline.joint import JointTagger
 from spacy_nerstack.pipeline.word_resources import vectors_of
 from spacy_nerstack.sequences import bilou
@@ -45,8 +47,13 @@ def train_student(
     folds: DocumentFolds | None,
     draft: Path,
     show: Notify,
+    *,
+    is_dev_true: bool,
 ) -> Language:
-    """Train the student, and calibrate it on `dev` or on the gold's `folds`."""
+    """Train the student, and calibrate it on `dev` or on the gold's `folds`.
+
+    Unless `is_dev_true`, `dev` has the teacher's labels or is learnt, and shows no recall.
+    """
     reader = reading_pipeline(config)
     reader.remove_pipe(COMPONENT)
     nlp = _initialize(config, labelled, gold, reader, draft)
@@ -88,7 +95,8 @@ def train_student(
         total = text.passes * text.n_tokens
         with tqdm(total=total, unit=" tokens", unit_scale=True, disable=None, leave=False) as bar:
             model = fit_student(text, fitting.schema, fitting.settings, vectors, bar.update)
-        tagger.fitted = held_out.tuned(model, vectors)
+        model = held_out.tuned(model, vectors)
+    tagger.fitted = model if is_dev_true else replace(model, recall_record=EMPTY_RECORD)
     tagger.updates = Updates(fitting, held_out, tagger.fitted)
     return nlp
 

@@ -1,6 +1,6 @@
 """One self-contained HTML page that sets several systems side by side."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from spacy_nerstack.evaluation import agreement, bootstrap, metrics
-from spacy_nerstack.evaluation.mistakes import KINDS, confusion, find_mistakes
+from spacy_nerstack.evaluation.mistakes import KINDS, Mistake, confusion, find_mistakes
 from spacy_nerstack.evaluation.outcome import Outcome
 from spacy_nerstack.tasks.report import plots
 from spacy_nerstack.tasks.report.cutoffs import ROUND_CUTOFFS
@@ -22,6 +22,7 @@ class Summary(NamedTuple):
     verdict: str
     caveats: Sequence[str]
     repairs: Sequence[str]  # What reading the gold turned up.
+    sentences_per_doc: int | None  # If the gold comes in sentences.
 
 
 class Row(NamedTuple):
@@ -67,6 +68,8 @@ def render_report(summary: Summary, text: GoldText, systems: Sequence[System]) -
             "labels": labels,
             "passages": errors.passages,
             "errors": [view["errors"] for view in views],
+            "leaks": [view["leaks"] for view in views],
+            "saved": [list(view["overall"].counts[:3]) for view in views],
             "curves": [system.curve and system.curve._asdict() for system in systems],
         },
     )
@@ -103,8 +106,17 @@ def _scores(system: System, first: Outcome) -> dict[str, Any]:
 
 
 def _mistakes(system: System, errors: ErrorList) -> dict[str, Any]:
-    mistakes = find_mistakes(system.outcome)
+    mistakes, leaks = find_mistakes(system.outcome), defaultdict(list)
+    trade = {f"readable {row.recall or 'as tagged'}": row for row in system.trade.rows}
+    for name, row in trade.items():
+        for entity in row.readable:
+            leaks[entity].append(name)
     return {
+        "trade": system.trade._replace(rows=list(trade.items())),  # type: ignore[arg-type]
+        "leaks": [
+            errors.describe(Mistake((entity,), (), None)) | {"kind": "readable", "kinds": names}
+            for entity, names in sorted(leaks.items(), key=lambda pair: -len(pair[1]))
+        ],
         "n_mistakes": Counter(mistake.kind for mistake in mistakes),
         "confusion": confusion(mistakes),
         "errors": list(map(errors.describe, mistakes)),

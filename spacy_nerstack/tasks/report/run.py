@@ -49,11 +49,14 @@ def write_report(
         )
         inputs += system.training.paths if system.training else []
         show(printable(f"{system.name}: F1 {100 * phrase_scores(system.outcome).f1:.2f}"))
+    is_stored = all(file.suffix == ".spacy" for file in files)
+    is_cut = not is_stored and any(text.tokens.sentence_marks for text in corpus.texts)
     summary = Summary(
         gold.resolve().name,
         verdict(systems),
         list(caveats(systems, files, options)),
         _without_folder(repairs, files),
+        options.sentences_per_doc if is_cut else None,
     )
     for caveat in summary.caveats:
         print_warning(caveat)

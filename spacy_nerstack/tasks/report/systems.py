@@ -18,6 +18,7 @@ from spacy_nerstack.tasks.entities import Entities
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.cutoffs import CutoffCurve, cutoff_curve
 from spacy_nerstack.tasks.report.gold import GoldText
+from spacy_nerstack.tasks.report.leaks import Trade, measure_trade
 from spacy_nerstack.tasks.report.models import ReportedModel
 from spacy_nerstack.tasks.tagger import Tagger, as_row
 from spacy_nerstack.tasks.training_data import (
@@ -44,6 +45,7 @@ class System:
     dev_paths: list[Path]
     members: Mapping[str, Outcome]
     is_out_of_fold: bool
+    trade: Trade
 
     @property
     def name(self) -> str:
@@ -70,6 +72,7 @@ def measure_system(
     with tagger.cache_features():  # The curve runs the pipeline again.
         outcome = run(None)
         curve = cutoff_curve(tagger, run, outcome)
+        trade = measure_trade(tagger, corpus, predictions)
     folds = [doc.user_data[out_of_fold.FOLD_KEY] for doc in predictions or ()]
     declared = [label for labels in nlp.pipe_labels.values() for label in labels]
     dev = nlp.config.get("paths", {}).get("dev") or []
@@ -83,6 +86,7 @@ def measure_system(
         list(map(Path, dev if isinstance(dev, list) else [dev])),
         {} if predictions else _members(nlp, corpus),
         bool(predictions),
+        trade,
     )
 
 

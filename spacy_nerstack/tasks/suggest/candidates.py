@@ -1,49 +1,57 @@
-"""Cut unannotated Docs into sentences, and note what the model is unsure of in each."""
+"""Tag unannotated texts, whole or in sentences, and note what the model is unsure of in each."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from spacy import attrs
 from spacy.tokens import Doc
 
+from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.doc_io import doc_reader
 from spacy_nerstack.doc_io.doc_reader import Reading
 from spacy_nerstack.doc_io.doc_writer import Prediction
-from spacy_nerstack.evaluation.selection import Candidate
+from spacy_nerstack.evaluation.selection import Candidate, sureness
 from spacy_nerstack.pipeline.component import Component
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.sequences.batch import LINE_BREAK, NOTHING, Batch
-from spacy_nerstack.tasks.entities import Entities
+from spacy_nerstack.tasks.annotation_tools import Task
+from spacy_nerstack.tasks.entities import Row
 from spacy_nerstack.tasks.tagger import Tagger
 
 WHOLE_LINE_TOKENS = 100
 LONGEST_SENTENCE, PIECE_TOKENS = 200, 60  # In tokens. A longer one is offered in such pieces.
 
 
-class Sentence(NamedTuple):
-    """A tagged sentence. It holds no Doc, so it outlives a memory zone."""
+class Passage(NamedTuple):
+    """A tagged sentence or whole text. It holds no Doc, so it outlives a memory zone."""
 
     candidate: Candidate
     doc_number: int
     start_char: int  # In its Doc.
     text: str
     tokens: np.ndarray  # [tokens, 2]: character offsets in `text`, with whitespace tokens.
-    entities: list[tuple[int, int, str]]  # Character offsets in `text`, and the label.
+    entities: list[Row]  # Likewise.
     meta: dict[str, Any]  # For the output: where it comes from, and its score.
 
-    def with_meta(self, **more: Any) -> Sentence:
+    def with_meta(self, **more: Any) -> Passage:
         return self._replace(meta={**self.meta, **more})
 
+    def as_task(self) -> Task:
+        entities = [LabelledRange(*row[:3]) for row in self.entities]
+        values = [None if math.isnan(row[3]) else round(row[3], 4) for row in self.entities]
+        certainty = round(sureness(self.candidate), 4)
+        return Task(self.text, entities, self.meta, self.tokens.tolist(), values, certainty)
 
-def ranking_component(tagger: Tagger) -> tuple[str, Component]:
-    """The last component that can say what it is unsure of, with its name."""
-    for name, component in reversed(tagger.components.items()):
+
+def ranking_component(tagger: Tagger) -> Component:
+    """The last component that can say what it is unsure of."""
+    for component in reversed(tagger.components.values()):
         component.refit()
         component.require_fit()
-        return name, component
+        return component
     nlp = tagger.nlp
     raise ValueError(
         f"This pipeline ({', '.join(nlp.pipe_names) or 'empty'}) cannot say what it is unsure of. "
@@ -51,37 +59,27 @@ def ranking_component(tagger: Tagger) -> tuple[str, Component]:
     )
 
 
-def _tag(tagger: Tagger, texts: Sequence[Any]) -> tuple[Prediction, np.ndarray, Entities]:
-    """The ranking component's prediction, each token's characters, and the pipeline's entities."""
-    nlp, (name, component) = tagger.nlp, ranking_component(tagger)
-    if tagger.direct is component and isinstance(texts[0], str):
-        tokens, prediction = tagger.predict(texts)
-        shifts = tokens.shifts[:-1].repeat(np.diff(tokens.offsets))
-        characters = np.column_stack([tokens.starts - shifts, tokens.ends - shifts])
-        return prediction, characters, tagger.decide(tokens, prediction)
-    place = nlp.pipe_names.index(name)
-    docs = list(nlp.pipe(texts, disable=nlp.pipe_names[place:]))
-    component.set_annotations(docs, prediction := component.predict(docs))
-    docs = list(nlp.pipe(docs, disable=nlp.pipe_names[: place + 1]))
-    characters = prediction.reading.read([attrs.IDX, attrs.LENGTH]).astype(np.int64).cumsum(axis=1)
-    return prediction, characters, tagger.entities(docs)
-
-
-def read_sentences(tagger: Tagger, texts: Sequence[str] | Sequence[Doc]) -> Iterator[Sentence]:
-    """Tag the texts with the whole pipeline. No sentence ends inside one of its entities."""
-    component, (prediction, characters, found) = ranking_component(tagger)[1], _tag(tagger, texts)
-    reading, batch = prediction.reading, prediction.reading.batch
-    bounds, probabilities = _guesses(component, prediction)
+def read_passages(
+    tagger: Tagger, texts: Sequence[str] | Sequence[Doc], *, whole: bool = False
+) -> Iterator[Passage]:
+    """Tag the texts, and give each `whole` or in sentences. None of those ends inside an entity."""
+    component = ranking_component(tagger) if tagger.nlp.pipeline else None
+    reading, prediction, characters, found, docs = tagger.trace(texts, component)
+    batch, found = reading.batch, found or tagger.entities(docs)
+    bounds, probabilities = np.zeros((0, 2), np.int64), np.zeros(0)
+    if component and prediction:
+        bounds, probabilities = _guesses(component, prediction)
     words = np.array(batch.words, object)[batch.word_ids].tolist()
     guesses = [
         (" ".join(words[start:end]), probability)
         for (start, end), probability in zip(bounds.tolist(), probabilities.tolist(), strict=True)
     ]
     guess_at = bounds[:, 0].searchsorted(np.arange(len(batch) + 1))
-    all_cuts = sentence_cuts(batch, keep_lines=component.reads_across_sentences)
+    keep_lines = component is None or component.reads_across_sentences
+    all_cuts = np.unique(batch.docs) if whole else sentence_cuts(batch, keep_lines=keep_lines)
     for number, rows in enumerate(found.rows(len(texts))):
         text = reading.docs[number].text if reading.docs else str(texts[number])
-        entities = sorted((row[:3] for row in rows), key=lambda entity: (entity[0], -entity[1]))
+        entities = sorted(rows, key=lambda entity: (entity[0], -entity[1]))
         low, high = all_cuts.searchsorted(batch.docs[number : number + 2])
         cuts = all_cuts[low : high + 1]
         openings = characters[reading.token_indices[cuts[:-1]], 0]
@@ -94,14 +92,16 @@ def read_sentences(tagger: Tagger, texts: Sequence[str] | Sequence[Doc]) -> Iter
         token_at = [*cuts[:-1][is_kept].tolist(), int(cuts[-1])]
         for (first, end), (low, high) in zip(pairwise(token_at), pairwise(entity_at), strict=True):
             tokens = characters[reading.token_indices[first] : reading.token_indices[end - 1] + 1]
+            if whole:
+                tokens = characters[reading.offsets[number] : reading.offsets[number + 1]]
             shift = int(tokens[0, 0])
-            yield Sentence(
+            yield Passage(
                 Candidate(words[first:end], guesses[guess_at[first] : guess_at[end]]),
                 number,
                 shift,
-                text[shift : tokens[-1, 1]],
+                text if whole else text[shift : tokens[-1, 1]],
                 tokens - shift,
-                [(start - shift, stop - shift, label) for start, stop, label in entities[low:high]],
+                [(a - shift, b - shift, label, value) for a, b, label, value in entities[low:high]],
                 {},
             )
 
@@ -132,13 +132,13 @@ def _cuts_in_long(cuts: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     return np.array(more, cuts.dtype)
 
 
-def sentence_words(docs: Sequence[Doc]) -> Iterable[list[str]]:
-    """The words of each sentence."""
+def sentence_words(docs: Sequence[Doc], *, whole: bool = False) -> list[list[str]]:
+    """The words of each sentence, or of each `whole` Doc."""
     if not docs:
         return []
     batch = doc_reader.read_docs(docs).batch
     words = np.array(batch.words, object)[batch.word_ids].tolist()
-    return [words[start:end] for start, end in pairwise(batch.sentences.tolist())]
+    return [words[start:end] for start, end in pairwise(batch.docs if whole else batch.sentences)]
 
 
 def _guesses(component: Component, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:

@@ -1,10 +1,10 @@
-"""From the unannotated pool, in files of any size, to the few sentences worth suggesting."""
+"""From the unannotated pool, in files of any size, to the few passages worth suggesting."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import batched, islice
+from zlib import crc32
 
-from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_nerstack.corpus.options import ReadOptions
@@ -17,38 +17,45 @@ from spacy_nerstack.tasks.progress import Progress
 from spacy_nerstack.tasks.raw_text import BadRecord, Chunk, RawRecord, RecordReader
 from spacy_nerstack.tasks.streaming import checked_records
 from spacy_nerstack.tasks.suggest.candidates import (
-    Sentence,
+    Passage,
     ranking_component,
-    read_sentences,
+    read_passages,
     sentence_words,
 )
 from spacy_nerstack.tasks.tagger import Tagger
 
-SHORTLIST = 50_000  # At least this many sentences stay in memory for the final choice.
+# At least this many sentences, or a tenth as many whole texts, stay in memory for the final choice.
+SHORTLIST = 50_000
 
 
 def read_pool(
-    nlp: Language, sources: Iterable[InputFile], reader: RecordReader, progress: Progress
-) -> Iterator[Sentence]:
-    """Tag the pool's sentences. Annotation files give their tokens, but not their labels."""
-    pipeline = Tagger(nlp, takes_over=True)
+    pipeline: Tagger, sources: Iterable[InputFile], reader: RecordReader, progress: Progress
+) -> Iterator[Passage]:
+    """Tag the pool. Annotation files give their tokens, but not their labels."""
+    nlp, whole = pipeline.nlp, reader.as_documents
     for source in sources:
         if source.is_annotation and reader.input_format is None:
             gold = read_gold(source.path, nlp, ReadOptions(encoding=reader.encoding))
             for docs in batched(map(without_annotation, gold), 200, strict=False):
-                yield from (s.with_meta(file=source.name) for s in read_sentences(pipeline, docs))
+                passages = read_passages(pipeline, docs, whole=whole)
+                yield from (own.with_meta(file=source.name) for own in passages)
             progress.advance(source.size())
             continue
         for chunk in reader.chunks(source):
-            yield from _read_records(pipeline, chunk, checked_records(nlp, reader, chunk), progress)
+            records = checked_records(nlp, reader, chunk)
+            yield from _read_records(pipeline, chunk, records, progress, whole)
             progress.note_reading(chunk.file, chunk.reading)
             progress.advance(chunk.n_bytes)
 
 
 def _read_records(
-    tagger: Tagger, chunk: Chunk, records: Iterable[RawRecord | BadRecord], progress: Progress
-) -> list[Sentence]:
-    records, file = list(records), chunk.file
+    tagger: Tagger,
+    chunk: Chunk,
+    records: Sequence[RawRecord | BadRecord],
+    progress: Progress,
+    whole: bool,
+) -> list[Passage]:
+    file = chunk.file
     progress.report(record for record in records if isinstance(record, BadRecord))
     texts = {r.line: chunk.unwrapped(r.text) for r in records if isinstance(r, RawRecord)}
     for line, text in list(texts.items()):
@@ -60,39 +67,46 @@ def _read_records(
             progress.report([BadRecord(file, line, str(error))])
             del texts[line]
     with tagger.zone(own := list(texts.values())):
-        lines, sentences = list(texts), list(read_sentences(tagger, own) if own else ())
+        lines, sentences = list(texts), list(read_passages(tagger, own, whole=whole) if own else ())
     return [
         s.with_meta(file=file, line=lines[s.doc_number], offset=s.start_char) for s in sentences
     ]
 
 
-def choose_sentences(
-    nlp: Language, pool: Iterable[Sentence], annotated: Sequence[Doc], count: int, *, agreed: bool
-) -> list[Sentence]:
-    """The best `count` sentences that repeat neither each other nor what is annotated."""
-    has_members = isinstance(ranking_component(Tagger(nlp))[1], TableStacker)
-    if agreed:
-        pool = filter(_keeps_its_likely_spans, pool)
-    shortlist = _shortlist(pool, selection.certainty if agreed else selection.doubt, count)
-    candidates, known = [sentence.candidate for sentence in shortlist], sentence_words(annotated)
-    if agreed:
-        ranking = selection.by_certainty(candidates, known, 1 if has_members else selection.SURE)
+def choose_passages(
+    tagger: Tagger,
+    pool: Iterable[Passage],
+    annotated: Sequence[Doc],
+    count: int,
+    *,
+    agreed: bool = False,
+    whole: bool = False,
+) -> list[Passage]:
+    """The best `count` passages that repeat neither each other nor what is annotated."""
+    known, size = sentence_words(annotated, whole=whole), max(SHORTLIST // 10**whole, 10 * count)
+    if not tagger.nlp.pipeline:  # A checksum draws the shortlist at random.
+        shortlist = _shortlist(pool, lambda own: crc32(" ".join(own.words).encode()), size)
+        ranking = selection.by_variety([own.candidate for own in shortlist], known)
+    elif agreed:
+        shortlist = _shortlist(filter(_keeps_its_likely_spans, pool), selection.certainty, size)
+        least = 1 if isinstance(ranking_component(tagger), TableStacker) else selection.SURE
+        ranking = selection.by_certainty([own.candidate for own in shortlist], known, least)
     else:
-        ranking = selection.by_doubt(candidates, known)
+        shortlist = _shortlist(pool, selection.doubt, size)
+        ranking = selection.by_doubt([own.candidate for own in shortlist], known)
     return [shortlist[n].with_meta(score=round(score, 4)) for n, score in islice(ranking, count)]
 
 
-def _keeps_its_likely_spans(sentence: Sentence) -> bool:
+def _keeps_its_likely_spans(sentence: Passage) -> bool:
     """Whether no threshold, decision table or later component has overruled its guesses."""
     return len(sentence.entities) == sum(chance > 0.5 for _, chance in sentence.candidate.guesses)
 
 
 def _shortlist(
-    pool: Iterable[Sentence], score: Callable[[selection.Candidate], float], count: int
-) -> list[Sentence]:
+    pool: Iterable[Passage], score: Callable[[selection.Candidate], float], size: int
+) -> list[Passage]:
     """The best distinct sentences. Copies take one place, or boilerplate could fill the list."""
-    size = max(SHORTLIST, 10 * count)
-    kept: dict[str, Sentence] = {}
+    kept: dict[str, Passage] = {}
     for sentence in pool:
         kept.setdefault(sentence.text, sentence)
         if len(kept) == 2 * size:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spacy_nerstack.corpus.archives import unpacked_name
 from spacy_nerstack.files.drafts import remove_dead_drafts
 from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedited, refuse_url
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 from spacy_nerstack.tasks.raw_text import Chunk, UnreadableFile
-from spacy_nerstack.tasks.tag.formats import write_pieces
-from spacy_nerstack.tasks.tag.job import TagJob
-from spacy_nerstack.tasks.tag.receipts import FileResult, Fingerprint, Receipt
+from spacy_nerstack.tasks.tag.job import Job
+from spacy_nerstack.tasks.tag.receipts import Counts, FileResult, Fingerprint, Receipt
 from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
 
 RECEIPTS = ".nerstack"  # A folder inside the output folder.
@@ -29,7 +27,7 @@ class _EndOfFile(NamedTuple):
 
 @dataclass(frozen=True)
 class FileTask:
-    job: TagJob
+    job: Job
     source: InputFile
     output: Path
     receipt_path: Path
@@ -47,13 +45,13 @@ class FileTask:
                     return receipt.result
             elif not is_same_path:
                 return FileResult.failure(
-                    f"{self.source.path} is not tagged: {self.output} holds the output of "
+                    f"{self.source.path} is skipped: {self.output} holds the output of "
                     f"{receipt.input_path}. Move it, or write elsewhere."
                 )
         try:
             check_output(self.output, is_ours=self._is_ours)
         except ValueError as error:
-            return FileResult.failure(f"{self.source.path} is not tagged: {error}")
+            return FileResult.failure(f"{self.source.path} is skipped: {error}")
         return None
 
     def read(self) -> Iterator[Chunk | _EndOfFile]:
@@ -70,29 +68,31 @@ class FileTask:
 
     def write(self, items: Iterator[TaggedChunk | _EndOfFile], advance: Advance) -> FileResult:
         """Take the items up to the end of this task's file, and write the output and receipt."""
-        n_records, n_problems = 0, 0
+        counts = Counts()
         outcome: Any = None
         problems: list[str] = []
         readings: dict[tuple[str, str], None] = {}
 
         def pieces() -> Iterator[bytes]:
-            nonlocal n_records, n_problems, outcome
+            nonlocal counts, outcome
             while isinstance(item := next(items), TaggedChunk):
                 yield item.output
-                n_records += item.n_records
-                n_problems += len(item.bad_records)
+                counts = counts.plus(item.counts)
                 problems.extend(map(str, item.bad_records[: MAX_PROBLEMS_KEPT - len(problems)]))
-                readings[item.reading] = None
+                readings.update(dict.fromkeys(item.readings))
                 advance(item.n_input_bytes)
             outcome = item.outcome
 
         try:
             with atomic_output(self.output, [self.source.path], self._is_ours, tidy=False) as draft:
                 with draft.open("wb") as file:
-                    write_pieces(file, pieces(), self.job)
+                    self.job.write(file, pieces(), self.source, self.output)
                 if isinstance(outcome, UnreadableFile):
                     raise outcome
-                result = FileResult(n_records, n_problems, problems, True, list(readings))
+                if problems and not (counts.n_records or self.job.writes_errors):
+                    raise UnreadableFile(problems[0])
+                n_records, n_problems, *sizes = counts
+                result = FileResult(n_records, n_problems, problems, True, list(readings), *sizes)
                 self._save_receipt(outcome, Fingerprint.of(draft), result)
         except UnreadableFile as error:
             # An earlier output would pass for this input's. It stays if the input is gone.
@@ -110,10 +110,10 @@ class FileTask:
         return is_unedited(output, self.receipt_path)
 
     def _settings(self) -> str:
-        return f"{self.job.checksum} {self.job.reader!r} {self.job.cutoff} {self.source.name}"
+        return f"{self.job.checksum} {self.job.reader!r} {self.job.settings} {self.source.name}"
 
 
-def plan_tasks(job: TagJob, sources: Sequence[InputFile], folder: Path) -> list[FileTask]:
+def plan_tasks(job: Job, sources: Sequence[InputFile], folder: Path) -> list[FileTask]:
     """A task for each source, with absolute paths, since workers may start in another folder."""
     refuse_url(folder)
     folder, inputs = folder.resolve(), {source.path.resolve() for source in sources}
@@ -123,7 +123,7 @@ def plan_tasks(job: TagJob, sources: Sequence[InputFile], folder: Path) -> list[
     for path, name in sources:
         if path == STDIN or (path.exists() and not path.is_file()):
             raise ValueError(f"--output-dir needs files, and {path} is none. Use --output.")
-        target = Path(unpacked_name(name)).with_suffix(f".{job.output_format}")
+        target = job.output_name(InputFile(path, name))
         output = folder / target
         if output.resolve() in inputs:
             raise ValueError(f"The output {output} is an input. Use a folder apart from the input.")

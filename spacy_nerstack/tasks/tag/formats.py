@@ -18,7 +18,7 @@ from spacy_nerstack.sequences import nesting
 from spacy_nerstack.tasks.entities import Entities
 from spacy_nerstack.tasks.parquet import as_piece, write_parquet
 from spacy_nerstack.tasks.raw_text import JSON_DECODER, BadRecord, Chunk, RawRecord
-from spacy_nerstack.tasks.sheet_output import write_csv, write_workbook
+from spacy_nerstack.tasks.sheet_output import Sheet, write_csv, write_workbook
 from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
 from spacy_nerstack.tasks.tagger import Tagger
 
@@ -32,12 +32,27 @@ _to_json = json.encoder.encode_basestring  # The same for a string, in a third o
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
 
 
-def json_lines(chunk: Chunk, records: Records, texts: Sequence[str], found: Entities) -> str:
-    """One line for each record. `texts` are those of the good ones, and `found` their entities."""
-    names = {label: _to_json(label) for label in np.unique(found.label).tolist()}
-    rounded = (np.floor(found.confidence * 10_000 + 0.5) / 10_000).tolist()
+def tag_records(job: TagJob, tagger: Tagger, chunk: Chunk, records: Records) -> str | bytes:
+    """A piece of the output."""
     good = [record for record in records if isinstance(record, RawRecord)]
-    more = [""] * len(rounded)
+    texts = [chunk.unwrapped(record.text) for record in good]
+    if job.output_format == OutputFormat.conll:
+        with tagger.zone(texts):
+            docs = tagger.annotate(texts, job.cutoff)
+            return conll_lines(tagger, docs) if docs else ""
+    found = tagger.find(texts, job.cutoff)
+    found = found._replace(confidence=np.floor(found.confidence * 10_000 + 0.5) / 10_000)
+    if job.output_format == OutputFormat.jsonl:
+        return json_lines(chunk, records, found)
+    write = entity_rows if job.output_format.is_sheet else parquet_piece
+    return write(chunk, good, found, job.reader.keep_fields)
+
+
+def json_lines(chunk: Chunk, records: Records, found: Entities) -> str:
+    """One line for each record. `found` has the entities of the good ones."""
+    names = {label: _to_json(label) for label in np.unique(found.label).tolist()}
+    good = [record for record in records if isinstance(record, RawRecord)]
+    texts, more = [record.text for record in good], [""] * len(found.start)
     if chunk.has_lines:
         own = zip(found.text_index.tolist(), _own_lines(chunk, good, found), strict=True)
         has_lines = ["\n" in text for text in texts]
@@ -47,7 +62,7 @@ def json_lines(chunk: Chunk, records: Records, texts: Sequence[str], found: Enti
         f'"text": {_to_json(texts[number][start:end])}, '
         f'"confidence": {value if value == value else "null"}{line}}}'
         for number, start, end, label, value, line in zip(
-            *(column.tolist() for column in found[:4]), rounded, more, strict=True
+            *(column.tolist() for column in found), more, strict=True
         )
     ]
     ranges = pairwise(found.text_index.searchsorted(np.arange(len(good) + 1)).tolist())
@@ -60,17 +75,17 @@ def json_lines(chunk: Chunk, records: Records, texts: Sequence[str], found: Enti
         if record.json_object is None:
             fields = f'"file": {name}, "line": {record.line}, "text": {_to_json(record.text)}'
         elif "ents" in record.keys:
-            fields = ", ".join(field for k, field in _fields(record.json_object) if k != "ents")
+            fields = ", ".join(field for k, field in json_fields(record.json_object) if k != "ents")
         else:
             fields = record.json_object.strip()[1:-1]
         for key, value in zip(kept.types, kept.by_line[record.line], strict=True) if kept else ():
-            fields += f", {_to_json(output_name(key))}: {_to_json_value(_plain(value))}"
+            fields += f", {_to_json(output_name(key))}: {_to_json_value(plain_value(value))}"
         first, stop = next(ranges)
         lines.append(f'{{{fields}, "ents": [{", ".join(entities[first:stop])}]}}\n')
     return "".join(lines)
 
 
-def _fields(json_object: str) -> Iterator[tuple[str, str]]:
+def json_fields(json_object: str) -> Iterator[tuple[str, str]]:
     """The key and the whole text of each field of a valid JSON object."""
     end = 0
     while (start := json_object.find('"', end)) >= 0:
@@ -107,7 +122,7 @@ def entity_columns(
         [records[n].text[start:end] for n, start, end in zip(numbers, starts, ends, strict=True)],
         starts,
         ends,
-        [None if isnan(value) else round(value, 4) for value in values],
+        [None if isnan(value) else value for value in values],
     ]
     rows = {n: _kept(chunk, records[n], keep_fields) for n in set(numbers)} if keep_fields else {}
     kept = {output_name(name): [rows[n].get(name) for n in numbers] for name in keep_fields}
@@ -120,7 +135,7 @@ def _kept(chunk: Chunk, record: RawRecord, names: Sequence[str]) -> Mapping[str,
     if record.json_object is None or not any(name in record.keys for name in names):
         return {}
     values = {}
-    for name, field in _fields(record.json_object):
+    for name, field in json_fields(record.json_object):
         if name in names:  # All but strings and whole numbers stay as they are written.
             written = field[JSON_DECODER.raw_decode(field)[1] :].lstrip()[1:].lstrip()
             is_parsed = re.fullmatch(r'".*|-?\d{1,18}|null', written)
@@ -128,7 +143,7 @@ def _kept(chunk: Chunk, record: RawRecord, names: Sequence[str]) -> Mapping[str,
     return values
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """A kept value as JSON can hold it."""
     if isinstance(value, float):
         return value if isfinite(value) else None
@@ -144,7 +159,7 @@ def entity_rows(
     contexts = [records[n].text[max(a - CONTEXT, 0) : b + CONTEXT] for n, a, b in places]
     columns.insert(COLUMNS.index("context"), contexts)
     return "".join(
-        f"{_to_json_value(list(map(_plain, row)))}\n" for row in zip(*columns, strict=True)
+        f"{_to_json_value(list(map(plain_value, row)))}\n" for row in zip(*columns, strict=True)
     )
 
 
@@ -170,13 +185,13 @@ def write_pieces(file: IO[bytes], pieces: Iterable[bytes], job: TagJob) -> None:
         if output_format == OutputFormat.csv:
             write_csv(file, rows)
         else:
-            write_workbook(file, rows, list(widths.values()))
+            write_workbook(file, [Sheet("Entities", rows, list(widths.values()))])
     else:
         for piece in pieces:
             write_words(file, piece)
 
 
-def conll_lines(tagger: Tagger, docs: Sequence[Doc], *, with_pos: bool) -> str:
+def conll_lines(tagger: Tagger, docs: Sequence[Doc]) -> str:
     """Word, part of speech and IOB2 tags, with a blank line after each sentence.
 
     Nested entities have a column for each level, the outermost first.
@@ -200,7 +215,7 @@ def conll_lines(tagger: Tagger, docs: Sequence[Doc], *, with_pos: bool) -> str:
     ends = reading.batch.sentences[1:]
     tags[-1, ends[~inside[ends]] - 1] += "\n"
     cells = [_cells(reading.column(attrs.ORTH), docs[0])]
-    if with_pos:
+    if tagger.tags_pos:
         fine, coarse = reading.column(attrs.TAG), reading.column(attrs.POS)
         cells.append(_cells(np.where(fine, fine, coarse), docs[0]))
     return "".join(np.stack([*cells, *tags], axis=1).ravel().tolist())

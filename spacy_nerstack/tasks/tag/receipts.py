@@ -1,4 +1,4 @@
-"""The record that `tag --output-dir` keeps of each output: what it holds and where it came from.
+"""The record that `--output-dir` keeps of each output: what it holds and where it came from.
 
 A rerun reads it to skip finished files, and to replace only what it wrote itself.
 """
@@ -6,6 +6,7 @@ A rerun reads it to skip finished files, and to replace only what it wrote itsel
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from operator import add
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -32,6 +33,16 @@ class Fingerprint(NamedTuple):
             return False
 
 
+class Counts(NamedTuple):
+    n_records: int = 0
+    n_problems: int = 0
+    n_characters: int = 0
+    n_masked: int = 0
+
+    def plus(self, other: Counts) -> Counts:
+        return Counts(*map(add, self, other, strict=True))
+
+
 class FileResult(NamedTuple):
     """What came of one input file."""
 
@@ -40,10 +51,16 @@ class FileResult(NamedTuple):
     problems: list[str]  # The first of them.
     has_output: bool = True
     readings: Sequence[tuple[str, str]] = ()  # How the file, or each sheet, was read.
+    n_characters: int = 0
+    n_masked: int = 0
 
     @classmethod
     def failure(cls, cause: object) -> Self:
         return cls(0, 1, [str(cause)], has_output=False)
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.n_records, self.n_problems, self.n_characters, self.n_masked)
 
 
 @dataclass(frozen=True)

@@ -6,35 +6,34 @@
 Bad records and unreadable files are named on stderr, and counted in the summary.
 """
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 from spacy_nerstack.corpus.archives import COMPRESSED
 from spacy_nerstack.files.outputs import STDOUT, is_unedited, open_output
 from spacy_nerstack.tasks.input_files import InputFile, find_input_files, with_distinct_names
-from spacy_nerstack.tasks.kept_fields import USUAL_FIELD
 from spacy_nerstack.tasks.progress import Progress, show_progress
-from spacy_nerstack.tasks.raw_text import RecordReader, has_fields
+from spacy_nerstack.tasks.raw_text import RecordReader
 from spacy_nerstack.tasks.tag.archive import FileTask, plan_tasks, remove_drafts, run_tasks
 from spacy_nerstack.tasks.tag.cluster import run_on_dask
-from spacy_nerstack.tasks.tag.formats import write_pieces
-from spacy_nerstack.tasks.tag.job import OutputFormat, TagJob
-from spacy_nerstack.tasks.tag.receipts import FileResult
+from spacy_nerstack.tasks.tag.job import Job
+from spacy_nerstack.tasks.tag.receipts import Counts, FileResult
 from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
 
 
-@dataclass
-class TagSummary:
-    n_records: int = 0
-    n_problems: int = 0
-    outputs: list[Path] = field(default_factory=list)  # Whole and up to date, in order of input.
+class TagSummary(NamedTuple):
+    n_records: int
+    n_problems: int
+    n_characters: int
+    n_masked: int
+    outputs: list[Path]  # Whole and up to date, in order of input.
 
 
 def tag_to_file(
-    job: TagJob,
+    job: Job,
     inputs: Sequence[Path],
     output: Path = STDOUT,
     *,
@@ -46,14 +45,8 @@ def tag_to_file(
         raise ValueError(
             f"--output {output}: name a plain file. Use --output-dir, or pipe to gzip."
         )
-    if job.output_format in (OutputFormat.xlsx, OutputFormat.parquet) and output == STDOUT:
-        kind = "A workbook" if job.output_format.is_sheet else "Parquet"
-        raise ValueError(f"{kind} needs a file. Name one with --output.")
     sources = with_distinct_names(find_text(job.reader, inputs, patterns, output))
-    if job.reader.keep_fields == (USUAL_FIELD,) and not any(map(has_fields, sources)):
-        job = copy.copy(job)
-        job.reader = replace(job.reader, keep_fields=())
-    summary = TagSummary(outputs=[output])
+    job, counts = job.for_one_output(sources, output), Counts()
     with (
         Workers(n_process) as workers,
         open_output(output, [source.path for source in sources], is_unedited) as file,
@@ -61,21 +54,24 @@ def tag_to_file(
     ):
 
         def pieces() -> Iterator[bytes]:
+            nonlocal counts
             tagged: TaggedChunk
             for tagged in workers.tag(job, (c for s in sources for c in job.reader.chunks(s))):
                 yield tagged.output
-                summary.n_records += tagged.n_records
+                counts = counts.plus(tagged.counts)
                 progress.report(tagged.bad_records)
-                progress.note_reading(*tagged.reading)
+                for reading in tagged.readings:
+                    progress.note_reading(*reading)
                 progress.advance(tagged.n_input_bytes)
 
-        write_pieces(file, pieces(), job)
-    summary.n_problems = progress.n_problems
-    return summary
+        job.write(file, pieces(), sources[0], output)
+        if counts.n_problems and not (counts.n_records or job.writes_errors):
+            raise ValueError("No record could be read, so nothing is written.")
+    return TagSummary(*counts, [output])
 
 
 def tag_to_folder(
-    job: TagJob,
+    job: Job,
     inputs: Sequence[Path],
     folder: Path,
     *,
@@ -89,8 +85,6 @@ def tag_to_folder(
 
     `dask` starts a local cluster of `n_process` workers; `scheduler` names a running one.
     """
-    if job.output_format.is_sheet:
-        raise ValueError("A sheet lists the entities of all files. Name it with --output.")
     sources = find_text(job.reader, inputs, patterns, folder)
     tasks, on_dask = plan_tasks(job, sources, folder), dask or scheduler is not None
     results: dict[Path, FileResult] = {}
@@ -108,11 +102,8 @@ def tag_to_folder(
                     progress.advance(task.source.size() if on_dask else 0)
         finally:
             remove_drafts(tasks)
-    return TagSummary(
-        sum(result.n_records for result in results.values()),
-        sum(result.n_problems for result in results.values()),
-        [task.output for task in tasks if results[task.output].has_output],
-    )
+    counts = reduce(Counts.plus, (result.counts for result in results.values()), Counts())
+    return TagSummary(*counts, [task.output for task in tasks if results[task.output].has_output])
 
 
 def find_text(

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spacy.language import Language
 from spacy.util import (
     get_package_path,
     get_sourced_components,
+    import_file,
     is_package,
     load_config_from_str,
     load_meta,
@@ -23,6 +24,7 @@ from spacy_nerstack.doc_io.spacy_internals import initialize_tokenizer
 from spacy_nerstack.doc_io.tokenizers import FINE_TOKENIZERS
 from spacy_nerstack.encoder.settings import embeddings_class
 from spacy_nerstack.pipeline.reader import tokenizer_only
+from spacy_nerstack.tasks.tokenizer_choice import has_stock_tokenizer
 
 _SHIPPED = {
     file.name.removesuffix(".cfg"): file
@@ -31,6 +33,42 @@ _SHIPPED = {
 }
 _TOKENIZERS = ("auto", "language", *FINE_TOKENIZERS)
 _PROGRESS_BAR = {"@loggers": "spacy.ConsoleLogger.v3", "progress_bar": "train"}
+
+
+class Plan(NamedTuple):
+    """What a run is to train, as far as it is known before the data is read."""
+
+    config: Config
+    reader: Language  # See `reading_pipeline`.
+    may_refine: bool  # The data is to choose the tokenizer.
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        lang: str | None = None,
+        model: PathName = "joint",
+        tokenizer: str = "auto",
+        vectors: PathName | None = None,
+        encoder: PathName | None = None,
+        embeddings: PathName | None = None,
+        word_lists: Paths = (),
+        overrides: Mapping[str, Any] | None = None,
+        code: PathName | None = None,
+    ) -> Plan:
+        if code:
+            import_file("python_code", Path(code))
+        config = make_config(
+            str(model), lang, tokenizer, vectors, word_lists, overrides or {}, encoder, embeddings
+        )
+        reader = reading_pipeline(config)
+        # A sourced component has learnt from the config's tokens.
+        is_free = not get_sourced_components(config) and has_stock_tokenizer(reader)
+        return cls(config, reader, tokenizer == "auto" and is_free)
+
+    @property
+    def seed(self) -> int:
+        return self.reader.config.interpolate()["training"]["seed"] or 0
 
 
 def split_arguments(arguments: Iterable[str]) -> tuple[list[Path], dict[str, Any]]:

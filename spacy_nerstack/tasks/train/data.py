@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import compress
-from operator import attrgetter
 from typing import NamedTuple
 
-from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
@@ -21,6 +19,7 @@ from spacy_nerstack.tasks.prepare import Prepared, prepare
 from spacy_nerstack.tasks.preview import first_sentence
 from spacy_nerstack.tasks.summary import count_entities, count_inner, describe
 from spacy_nerstack.tasks.tokenizer_choice import choose_tokenizer
+from spacy_nerstack.tasks.train.config import Plan
 from spacy_nerstack.tasks.train.holdout import cut_into_parts, hold_out
 from spacy_nerstack.tasks.training_data import LearntText
 
@@ -36,14 +35,14 @@ class Splits(NamedTuple):
 def read_data(
     train: Sequence[Origin],
     dev: Sequence[Origin],
-    nlp: Language,
+    plan: Plan,
     options: ReadOptions,
-    may_refine: bool,
     show: Notify,
 ) -> tuple[Prepared, list[AnnotatedText]]:
     """The training data, with the tokenizer that suits it, and the dev texts."""
     options.check_declared(files_among([*train, *dev]))
-    choose = partial(choose_tokenizer, nlp=nlp) if may_refine else None
+    nlp = plan.reader
+    choose = partial(choose_tokenizer, nlp=nlp) if plan.may_refine else None
     data = prepare(train, nlp.vocab, nlp.tokenizer, options, choose=choose)
     if data.choice.reason:
         show(data.choice.reason)
@@ -59,7 +58,7 @@ def split_data(
     """Train and dev Docs. Without dev texts or a `share` to hold out, they are cross-validated."""
     train = data.texts
     show(first_sentence(train))
-    _check_learnable(train)
+    check_learnable(train)
     if n_inner := count_inner(train):
         show(
             f"Nested: {n_inner / count_entities(train).total():.1%} of the entities lie inside "
@@ -93,12 +92,20 @@ def split_data(
     return Splits(train_docs, dev_docs, None)
 
 
+def parts_to_deal(texts: Sequence[AnnotatedText]) -> list[list[AnnotatedText]]:
+    """Each text whole or, if it is most of the corpus, in parts for different folds."""
+    size = sum(len(text.tokens) for text in texts)
+    return [
+        cut_into_parts(text, size / (4 * N_FOLDS))
+        if len(text.tokens) > LARGEST_SHARE * size
+        else [text] * bool(text.tokens)
+        for text in texts
+    ]
+
+
 def _cross_validated(data: Prepared, seed: int, show: Notify) -> Splits | None:
     """All the texts, in folds. None if they are too few for that."""
-    size, texts = sum(len(text.tokens) for text in data.texts), []
-    for text in filter(attrgetter("tokens"), data.texts):
-        is_most = len(text.tokens) > LARGEST_SHARE * size
-        texts += cut_into_parts(text, size / (4 * N_FOLDS)) if is_most else [text]
+    texts = [part for parts in parts_to_deal(data.texts) for part in parts]
     docs = data.docs(texts)
     folds = DocumentFolds.of(*read_examples(Example(doc, doc) for doc in docs), seed)
     if not folds.n_held:
@@ -116,7 +123,7 @@ def _cross_validated(data: Prepared, seed: int, show: Notify) -> Splits | None:
     return Splits(docs, list(compress(docs, folds.is_held)), folds)
 
 
-def _check_learnable(texts: Sequence[AnnotatedText]) -> None:
+def check_learnable(texts: Sequence[AnnotatedText]) -> None:
     if not count_entities(texts):
         raise ValueError(
             "The training files have no entities. If a key or column that was not read holds them, "

@@ -10,7 +10,7 @@ import json
 import shlex
 import shutil
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from spacy.training.initialize import init_nlp
 from spacy.util import get_sourced_components
 from thinc.api import Config
 
-from spacy_nerstack.corpus.files import Notify, PathName, Paths
+from spacy_nerstack.corpus.files import Notify, PathName
 from spacy_nerstack.corpus.options import ReadOptions
 from spacy_nerstack.doc_io.gold_reading import Annotation, list_origins
 from spacy_nerstack.doc_io.saved_strings import omit_words
@@ -40,12 +40,10 @@ from spacy_nerstack.tasks.loading import SavedPipeline
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.summary import describe_scores, describe_unseen
 from spacy_nerstack.tasks.tagger import Tagger
-from spacy_nerstack.tasks.tokenizer_choice import has_stock_tokenizer
 from spacy_nerstack.tasks.train import folder
 from spacy_nerstack.tasks.train.config import (
+    Plan,
     files_read_by,
-    make_config,
-    reading_pipeline,
 )
 from spacy_nerstack.tasks.train.cross_validation import (
     Scores,
@@ -92,45 +90,34 @@ def train_into(
     output: Path,
     files: Annotation,
     *,
-    lang: str | None = None,
     model: PathName = "joint",
-    tokenizer: str = "auto",
     dev: Annotation | None = None,
     dev_share: float | None = None,
-    vectors: PathName | None = None,
-    encoder: PathName | None = None,
-    embeddings: PathName | None = None,
-    word_lists: Paths = (),
-    overrides: Mapping[str, Any] | None = None,
     options: ReadOptions = DEFAULT_OPTIONS,
     show: Notify = print,
-) -> None:
-    """Write the models, their config and their data. `show` gets each line of the account."""
+    **settings: Any,
+) -> str:
+    """Write the models, their config and their data, and return the score in words.
+
+    `settings` are those of `Plan.of`. `show` gets each line of the account.
+    """
 
     def tell(text: str) -> None:
         show(printable(text, keep="\n"))
 
     if dev_share is not None and not 0 < dev_share <= 0.5:
         raise ValueError(f"--dev-share is {dev_share}. Use more than 0, and at most 0.5.")
-    config = make_config(
-        str(model), lang, tokenizer, vectors, word_lists, overrides or {}, encoder, embeddings
-    )
-    config = folder.pointing_to(output, config)
+    plan = Plan.of(model=model, **settings)
+    config, reader = folder.pointing_to(output, plan.config), plan.reader
     origins, paths = list_origins(files)
     dev_origins, dev_paths = list_origins(dev) if dev else ([], [])
     folder.check_folder(output, [*paths, *dev_paths, *files_read_by(str(model), config)])
 
-    reader = reading_pipeline(config)
-    # A sourced component has learnt from the config's tokens.
-    may_refine = (
-        tokenizer == "auto" and not get_sourced_components(config) and has_stock_tokenizer(reader)
-    )
-    data, dev_texts = read_data(origins, dev_origins, reader, options, may_refine, tell)
+    data, dev_texts = read_data(origins, dev_origins, plan, options, tell)
     config = data.choice.applied_to(config)
-    seed = reader.config.interpolate()["training"]["seed"] or 0
     if dev_share is None and not can_cross_validate(config, reader):
         dev_share = DEV_SHARE
-    train_docs, dev_docs, folds = split_data(data, dev_texts, dev_share, seed, tell)
+    train_docs, dev_docs, folds = split_data(data, dev_texts, dev_share, plan.seed, tell)
     config = without_dev_set(config) if folds else config
 
     with folder.draft_folder(output, config, folder.LEARNT_DEV_NOTE if folds else "") as draft:
@@ -158,6 +145,7 @@ def train_into(
     tell(f"\nSee its errors:  spacy nerstack report {quoted}")
     tell(f"Tag new text:    spacy nerstack tag {quoted} FILES --output entities.xlsx")
     tell(f"In Python:       nlp = spacy.load({best})")
+    return verdict
 
 
 def train_by_config(

@@ -1,0 +1,1 @@
+"""The work of `spacy nerstack audit`, which starts in `run`."""
