@@ -21,7 +21,7 @@ from spacy_nerstack import ReadOptions
 from spacy_nerstack.doc_io.gold_reading import list_origins
 from spacy_nerstack.evaluation.suspects import LEAST_PROBABILITY
 from spacy_nerstack.tasks.audit.opinions import opinions_of, tag_out_of_fold
-from spacy_nerstack.tasks.audit.run import all_suspects
+from spacy_nerstack.tasks.audit.run import rank_suspects
 from spacy_nerstack.tasks.train.config import Plan
 from spacy_nerstack.tasks.train.data import read_data
 
@@ -106,11 +106,10 @@ def trial(records, task, seed, **settings):
         return zip(opinions_of(tagger, docs, texts), usual, strict=True)
 
     found = tag_out_of_fold(data.choice.applied_to(plan.config), data, data.texts, plan.seed, both)
-    suspects = all_suspects(
-        [[text] for text in data.texts], {n: own[0] for n, own in found.items()}
-    )
+    opinions = {place: own[0] for place, own in found.items()}
+    ranked, _ = rank_suspects(data.texts, [[text] for text in data.texts], opinions)
     ours, usual, hits = {}, {}, set()
-    for rank, (place, suspect) in enumerate(sorted(suspects, key=lambda pair: -pair[1].score)):
+    for rank, (place, suspect) in enumerate(ranked):
         number, (start, end) = numbers[place], suspect.bounds
         ours.setdefault(sentence(number, start), suspect.score)
         if rank < len(wrong):

@@ -1,27 +1,30 @@
 """The places where annotation is most likely wrong, by a model that has not learnt it.
 
-An annotator who errs turns the true reading into one particular wrong one, so
+The log odds that a place is wrong are a sum, with weights fitted on corrupted dev sets:
 
-    odds(wrong) = P(likelier reading) / P(annotated reading) * P(that very slip)
+- a prior for its kind, lower where a slip is one of many, such as a label or a spurious entity
+- log P(likelier reading) / P(annotated reading), by the model
+- log (1 + mentions of the same words that are read the likelier way) / (1 + those read as here)
 
-Most slips are one of few: an entity is left out, or gets a neighbour's bounds. But there are many
-labels to confuse, and far more places at which to mark an entity that is none.
+An annotator may repeat a slip within a text, so only other texts can vouch for the annotation.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spacy_nerstack.corpus.record import LabelledRange
+from spacy_nerstack.evaluation.mentions import Mentions
 from spacy_nerstack.evaluation.mistakes import find_mistakes
 from spacy_nerstack.evaluation.outcome import Entity, Outcome
 
 LEAST_PROBABILITY = 1e-6
-SLIPS = {"missed": 0.02, "boundary": 0.005, "label": 0.005, "spurious": 0.0002}
+_PRIORS = {"missed": -2.5, "boundary": -3.4, "label": -4.2, "spurious": -5.2}
+_SECOND_SLIP = -1.9  # It takes two to split an entity, or to get its label and its bounds wrong.
+_MODEL_WEIGHT, _MENTIONS_WEIGHT = 0.34, 0.9
 _KINDS = {"missed": "spurious", "spurious": "missed"}  # What the model misses, the gold adds.
-_SHARPNESS = 0.6  # A chain's log odds are too large by about this factor.
 
 
 class Opinion(NamedTuple):
@@ -45,7 +48,12 @@ class Suspect(NamedTuple):
     kind: str  # What is wrong with the annotation: missed, spurious, label or boundary.
     annotated: Sequence[LabelledRange]
     likelier: Sequence[LabelledRange]
-    score: float  # About the probability that it is wrong.
+    log_odds: float
+
+    @property
+    def score(self) -> float:
+        """About the probability that it is wrong, if one annotation in twenty is."""
+        return 1 / (1 + math.exp(-self.log_odds))
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -54,6 +62,8 @@ class Suspect(NamedTuple):
 
 
 def find_suspects(annotated: Sequence[LabelledRange], opinion: Opinion) -> Iterator[Suspect]:
+    """Those of one text, before `with_mentions`."""
+
     def chance(spans: Sequence[LabelledRange], instead_of: Sequence[LabelledRange]) -> float:
         """Of a reading. One without spans says that those of the other reading are not there."""
         if spans:
@@ -73,5 +83,21 @@ def find_suspects(annotated: Sequence[LabelledRange], opinion: Opinion) -> Itera
         kind = _KINDS.get(mistake.kind, mistake.kind)
         ratio = chance(new, old) / max(chance(old, new), LEAST_PROBABILITY)
         if ratio > 1:
-            odds = math.pow(ratio * SLIPS[kind], _SHARPNESS)
-            yield Suspect(kind, old, new, odds / (1 + odds))
+            is_relabelled = kind == "boundary" and old[0].label != new[0].label
+            is_double = max(len(old), len(new)) > 1 or is_relabelled
+            prior = _PRIORS[kind] + _SECOND_SLIP * is_double
+            yield Suspect(kind, old, new, prior + _MODEL_WEIGHT * math.log(ratio))
+
+
+def with_mentions(suspect: Suspect, place: int, mentions: Mentions) -> Suspect:
+    def n_backing(
+        spans: Sequence[LabelledRange], others: Sequence[LabelledRange], count: Any
+    ) -> int:
+        if spans:
+            return min(count(place, span)[span.label] for span in spans)
+        return (counts := count(place, others[0])).total() - counts[others[0].label]
+
+    n_for = n_backing(suspect.likelier, suspect.annotated, mentions.elsewhere)
+    n_against = n_backing(suspect.annotated, suspect.likelier, mentions.in_other_texts)
+    evidence = _MENTIONS_WEIGHT * math.log((1 + n_for) / (1 + n_against))
+    return suspect._replace(log_odds=suspect.log_odds + evidence)

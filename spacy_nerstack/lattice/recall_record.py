@@ -17,6 +17,7 @@ from spacy_nerstack.sequences.batch import Batch, Gold, ranges
 USUAL_RECALL = 0.99
 _RISK = 0.1  # That the held-out entities are so easy that new ones fall short of the recall.
 _LOWEST_THRESHOLD = 1e-5  # Below this, a score says more of rounding than of its token.
+_MOST_MASKED = 0.25  # Of all words, for others than entities. Masking everything promises nothing.
 _MOST_ENTITIES = 10_000
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
@@ -60,6 +61,7 @@ class RecallRecord(NamedTuple):
     label_numbers: np.ndarray = np.zeros(0, np.int32)
     # float16 [entities, labels + 1]: its lowest score for each label, and then for any.
     scores: np.ndarray = np.zeros((0, 1), np.float16)
+    lowest_threshold: float = _LOWEST_THRESHOLD
 
     @classmethod
     def of_gold(cls, spans: Spans, batch: Batch, gold: Gold) -> RecallRecord:
@@ -70,6 +72,10 @@ class RecallRecord(NamedTuple):
         cls, spans: Spans, batch: Batch, entities: np.ndarray, labels: Sequence[str]
     ) -> RecallRecord:
         """From a model's spans on text that it has not learnt, and that text's true entities."""
+        is_other = are_words(batch, np.arange(len(batch)))
+        n_spared = int(_MOST_MASKED * is_other.sum())
+        is_other[ranges(entities[:, 0], entities[:, 1])[0]] = False
+        lowest = np.sort(spans.in_entity[is_other])[::-1][n_spared:].max(initial=_LOWEST_THRESHOLD)
         entities = entities[:: len(entities) // _MOST_ENTITIES + 1]
         scores = np.zeros((len(entities), len(labels) + 1), np.float16)
         is_open = _coverage(spans, True) == 0
@@ -79,17 +85,18 @@ class RecallRecord(NamedTuple):
             scores[is_own, label] = lowest_scores(covered + is_open, batch, entities[is_own])
         scores[:, -1] = lowest_scores(spans.in_entity, batch, entities)
         order = np.lexsort([*scores.T, entities[:, 2]])
-        return cls(tuple(labels), entities[order, 2].astype(np.int32), scores[order])
+        return cls(tuple(labels), entities[order, 2].astype(np.int32), scores[order], float(lowest))
 
     def thresholds(self, labels: Collection[str] | None = None) -> np.ndarray:
-        """For each entity of these labels, a threshold that would have hidden it. They rise."""
+        """For each entity of these labels, a threshold that hides it, or 0 if none. They rise."""
         scores = self.scores[:, -1].astype(np.float64)
         if labels is not None:
             is_wanted = np.array([label in labels for label in self.labels], np.bool_)
             # The sum of the lowest scores is at most the lowest of the sums.
             summed = self.scores[:, :-1][:, is_wanted].sum(axis=1, dtype=np.float64)
             scores = np.minimum(scores, summed)[is_wanted[self.label_numbers]]
-        return np.sort(scores) * (1 - np.finfo(np.float16).eps)
+        scores = np.sort(scores) * (1 - np.finfo(np.float16).eps)
+        return scores * (scores > self.lowest_threshold)
 
 
 EMPTY_RECORD = RecallRecord()  # Of a model for which no text was held out.
@@ -98,9 +105,7 @@ EMPTY_RECORD = RecallRecord()  # Of a model for which no text was held out.
 def threshold_for(recall: float, thresholds: np.ndarray) -> float | None:
     """The highest threshold that is likely to reach the recall on new text, if there is one."""
     n_missed = _most_missed(len(thresholds), recall)
-    if n_missed < 0 or thresholds[n_missed] < _LOWEST_THRESHOLD:
-        return None
-    return float(thresholds[n_missed])
+    return float(thresholds[n_missed]) or None if n_missed >= 0 else None
 
 
 def highest_recall(thresholds: np.ndarray, limit: float = USUAL_RECALL) -> float | None:

@@ -13,6 +13,7 @@ def dump_recall_record(record: RecallRecord | None) -> dict[str, Any] | None:
         "labels": list(record.labels),
         "label_numbers": record.label_numbers,
         "scores": record.scores,
+        "lowest_threshold": record.lowest_threshold,
     }
 
 
@@ -24,4 +25,4 @@ def load_recall_record(state: Mapping[str, Any] | None) -> RecallRecord | None:
     is_whole = scores.shape == (len(numbers), len(labels) + 1) and np.isfinite(scores).all()
     if not is_whole or not np.isin(numbers, range(len(labels))).all():
         raise ValueError("its recall record does not match its labels")
-    return RecallRecord(labels, numbers, scores)
+    return RecallRecord(labels, numbers, scores, float(state["lowest_threshold"]))

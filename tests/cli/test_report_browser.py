@@ -24,6 +24,7 @@ LABELS = [f"A_RATHER_LONG_LABEL_{number}" for number in range(30)]
 MARKUP = "</script><u>&amp;"
 ARABIC, HEBREW = "Google أعلنت عن هاتف جديد", "דוד נסע אל העיר"
 LONG = "so many words " * 12 + "😀 Dr.  Lee,Jr came" + " and many more" * 12 + " xyzzy"
+SECOND = "clinical_notes_with_embeddings_2027 & more"
 A4_WIDTH = 718  # In pixels, within margins of a centimetre.
 
 
@@ -46,12 +47,12 @@ def rulers(tmp_path_factory):
         for text, name, label in marked
     ]
     (folder / "gold.jsonl").write_text("\n".join(map(json.dumps, records)))
-    for name, labels in (("first", LABELS[:1] * 30), ("second & last", LABELS)):
+    for name, labels in (("first", LABELS[:1] * 30), (SECOND, LABELS)):
         nlp = spacy.blank("xx")
         patterns = [{"label": label, "pattern": f"w{n}"} for n, label in enumerate(labels)]
         nlp.add_pipe("entity_ruler").add_patterns(patterns)
         nlp.to_disk(folder / name)
-    names = "first", "second & last", "gold.jsonl"
+    names = "first", SECOND, "gold.jsonl"
     return write_report(*(folder / name for name in names), "-o", folder / "report.html")
 
 
@@ -97,7 +98,7 @@ def test_filters_count_truly_and_live_in_the_address(page, rulers):
     page.reload()
     expect_total(page, 1)
     assert "gold.jsonl, line 2," in page.inner_text("#mistakes")
-    page.select_option("[name=model]", "second & last")
+    page.select_option("[name=model]", SECOND)
     page.reload()
     expect_total(page, 0)
 
@@ -149,11 +150,65 @@ def test_a_phone_shows_several_errors_and_keeps_headings(page, rulers, taggers):
     page.goto(f"{rulers}#model=first&text=xyzzy")
     assert overflow(page) <= 0
     assert page.locator("#mistakes li").bounding_box()["height"] < 640 / 4
-    matrix = page.locator(".matrix .scroll").first
-    assert matrix.evaluate("box => box.scrollWidth") < 1100
-    matrix.evaluate("box => { box.scrollIntoView(); box.scrollTo(9999, 9999); }")
-    for heading in (matrix.locator("thead th").last, matrix.locator("tbody th").last):
-        playwright.expect(heading).to_be_in_viewport(ratio=0.95)
+    for section in ("scores", "labels", "confusion"):
+        right = "all => Math.max(...all.map(one => one.getBoundingClientRect().right))"
+        assert page.eval_on_selector_all(f"#{section} :is(.score, td a)", right) <= 360 * (
+            1.5 if section == "labels" else 1
+        )
+
+
+def test_a_short_viewport_shows_rows_and_the_focused_count(page, rulers):
+    page.set_viewport_size({"width": 640, "height": 300})
+    page.goto(f"{rulers}#confusion")
+    playwright.expect(page.locator("#confusion tbody tr").nth(2)).to_be_in_viewport()
+    page.locator("#confusion td a").nth(9).focus()
+    assert page.evaluate("""() => {
+        const { x, y, width, height } = document.activeElement.getBoundingClientRect();
+        return document.elementFromPoint(x + width / 2, y + height / 2) === document.activeElement;
+    }""")
+
+
+def test_focus_follows_a_link_and_show_more(page, rulers):
+    page.goto(rulers)
+    page.locator("#confusion td a").first.press("Enter")
+    expect_total(page, 800)
+    page.keyboard.press("Tab")
+    playwright.expect(page.locator("[name=model]")).to_be_focused()
+    page.locator("#more").press("Enter")
+    playwright.expect(page.locator("#mistakes li").nth(50)).to_be_focused()
+
+
+def test_a_section_link_keeps_the_filter(page, rulers):
+    page.goto(rulers)
+    page.select_option("[name=gold]", LABELS[1])
+    page.click("nav >> text=Labels")
+    page.reload()
+    expect_total(page, 801)
+    playwright.expect(page.locator("#labels h2")).to_be_in_viewport()
+    page.locator("#labels th a").first.click()
+    expect_total(page, 829)
+    page.go_back()
+    expect_total(page, 801)
+
+
+def test_labels_sort_and_the_text_filter_leaves_the_file_alone(page, rulers):
+    page.goto(rulers)
+    page.click("#labels button >> text=Gold")
+    page.click("#labels button >> text=Gold")
+    assert page.locator("#labels tbody th").first.inner_text() in LABELS[:2]
+    page.click("#labels button >> text=Gold")
+    assert page.locator("#labels tbody th").first.inner_text() in LABELS[5:]
+    page.fill("[name=text]", "gold")
+    expect_total(page, 0)
+    page.goto(f"{rulers}#model=first&source=line+2,")
+    expect_total(page, 1)
+
+
+def test_a_count_of_leaks_leads_to_them(page, taggers):
+    page.goto(taggers)
+    (count := page.locator("#redaction td a").first).click()
+    assert int(count.inner_text()) > 0
+    expect_total(page, count.inner_text())
 
 
 def test_print_cuts_nothing_off(page, rulers, taggers, tmp_path):
@@ -164,6 +219,10 @@ def test_print_cuts_nothing_off(page, rulers, taggers, tmp_path):
         assert overflow(page) <= 0
         right = "all => Math.max(...all.map(one => one.getBoundingClientRect().right))"
         assert page.eval_on_selector_all("table, img, pre", right) <= A4_WIDTH
+        sizes = """all => all.filter(one => one.checkVisibility() && one.textContent.trim())
+            .map(one => parseFloat(getComputedStyle(one).fontSize))"""
+        assert min(page.eval_on_selector_all("body *", sizes)) >= 8 / 0.96  # 6.25 points.
+        assert page.locator("table:not(:has(thead))").count() == 0
     if not shutil.which("pdftotext"):
         pytest.skip("reading the PDF needs pdftotext")
     page.pdf(path=tmp_path / "report.pdf", format="A4")
@@ -179,7 +238,15 @@ def test_from_a_wanted_score_to_the_cutoff(page, taggers):
         page.select_option("[name=measure]", measure)
         page.fill("[name=percent]", str(goal))
         cutoff = float(re.search(r'"cutoff": ([\d.]+)', page.inner_text(".answer pre"))[1])
-        reaching = {point[0]: point[other] for point in points if point[own] >= goal / 100}
+        reaching = {
+            point[0]: point[other] for point in points if round(100 * point[own], 1) >= goal
+        }
         assert reaching[cutoff] == max(reaching.values())
     page.fill("[name=percent]", "100")
     assert "no cutoff reaches that" in page.inner_text(".answer")
+    page.fill("[name=percent]", "")
+    assert "type a percentage" in page.inner_text(".answer")
+    few = "[[0, 0.06, 0.9], [0.05, 0.72, 0.8951], [0.5, 0.9, 0.8]]"
+    assert page.evaluate(f"choose({few}, 'recall', 95)") == [[0.05, 0.72, 0.8951], False]
+    assert page.evaluate(f"choose({few}.slice(1), 'recall', 89.5)")[1]
+    assert page.evaluate("choose([[0, 0.5, 0.8996]], 'recall', 90)")[1]

@@ -136,7 +136,7 @@ def test_an_existing_output_is_never_replaced(trained):
 def test_whole_files_give_offsets_into_the_file(trained):
     text = "It rained.\r\n\r\nZorka Melnik flew to Tavira.\r\n"
     Path("in").mkdir(), Path("in/a.txt").write_bytes(text.encode()), Path("in/a.ann").touch()
-    tasks = suggest(trained("ner"), "in", "--whole-files", "--glob", "*.txt")
+    tasks = suggest(trained("ner"), "in", "--whole-files", "--sentences", "--glob", "*.txt")
     assert len(tasks) == 2 and all(text[t["meta"]["offset"] :].startswith(t["text"]) for t in tasks)
 
 
@@ -163,3 +163,39 @@ def test_a_model_of_lines_gets_short_lines_whole():
     short, long = "Seen by Ward. Sent home. Phone : none", "It was a long day. " * 30
     found = read_passages(Tagger(nlp), [nlp.make_doc(f"{short}\n{long}")])
     assert [sentence.text for sentence in found] == [short, *["It was a long day."] * 30]
+
+
+def test_whole_files_are_offered_whole_with_their_scores(trained):
+    Path("in").mkdir()
+    names = [f"Zork{letter} Melnik{letter}" for letter in "abcdefghijklmnopqrstuvwxy"]
+    texts = {f"{n}.txt": f" It rained.\r\n\r\n{n} flew to Tavira.\r\n" for n in names}
+    for name, text in texts.items():
+        Path("in", name).write_bytes(text.encode())
+    tasks = suggest(trained("ner"), "in", "--whole-files")
+    assert len(tasks) == 20 and all(task["text"] == texts[task["meta"]["file"]] for task in tasks)
+    entities = spacy.load(trained("ner"))(tasks[0]["text"]).ents
+    assert labelled(tasks[0]) == offsets(entities) != []
+    assert [s["score"] for s in tasks[0]["spans"]] == [round(e._.confidence, 4) for e in entities]
+
+
+@pytest.mark.parametrize("tool, output", [("excel", "next.xlsx"), ("brat", "next")])
+def test_a_whole_text_comes_back_as_it_was_suggested(trained, tool, output):
+    Path("a.txt").write_bytes(b"Mira Holt flew to Lisbon.\r\nLisbon Airways and Mira\nHolt met.")
+    (task,) = suggest(trained("ner"), "a.txt", "--whole-files")
+    assert (
+        run(trained("ner"), "a.txt", "--whole-files", "--tool", tool, "-o", output).exit_code == 0
+    )
+    nlp, messages = spacy.blank("xx"), []
+    (doc,) = read_gold(output, nlp, ReadOptions(accept_suggestions=True))
+    assert offsets(doc.ents) == labelled(task)
+    (doc,) = read_gold(output, nlp, notify=messages.append)
+    assert not doc.ents and any("unchanged suggestion" in message for message in messages)
+
+
+def test_without_a_model_each_kind_of_text_is_offered():
+    kinds = ["Invoice {} is due today", "Patient {} has a cough", "Flight {} left the gate"]
+    lines = [kinds[(n > 90) + (n > 95)].format(n) for n in range(100)]
+    Path("pool.csv").write_text("\n".join(["text", *lines]))
+    tasks = suggest("--no-model", "pool.csv", "--whole-files", "-n", 3)
+    assert {task["text"].split()[0] for task in tasks} == {"Invoice", "Patient", "Flight"}
+    assert not any(task["spans"] for task in tasks)

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
 
 from wasabi import table
 
@@ -12,11 +11,6 @@ from spacy_nerstack.corpus.annotated_text import AnnotatedText, Spans, Version
 from spacy_nerstack.corpus.overlaps import overlapping_groups
 
 Readings = dict[str, Spans]  # Each annotator's spans.
-
-
-class Dispute(NamedTuple):
-    place: int  # Of its text.
-    readings: Readings  # Of one stretch of it.
 
 
 def shared_texts(texts: Sequence[AnnotatedText]) -> dict[int, Readings]:
@@ -48,11 +42,12 @@ def _names(versions: Sequence[Version]) -> list[str]:
     ]
 
 
-def find_disputes(shared: dict[int, Readings]) -> Iterator[Dispute]:
+def find_disputes(shared: dict[int, Readings]) -> Iterator[tuple[int, Readings]]:
+    """Each stretch on which the annotators differ, with the place of its text."""
     for place, readings in shared.items():
         sets = list(map(set, readings.values()))
         for group in overlapping_groups(sorted(set.union(*sets) - set.intersection(*sets))):
-            yield Dispute(place, {n: [s for s in group if s in own] for n, own in readings.items()})
+            yield (place, {n: [s for s in group if s in own] for n, own in readings.items()})
 
 
 def describe_agreement(shared: dict[int, Readings]) -> str:

@@ -1,18 +1,14 @@
 """A suspect or a dispute as the user sees it: a record, a row of a sheet, and a few lines."""
 
 import re
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Sequence
-from functools import cache
-from itertools import accumulate
 from typing import Any
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText, Spans
-from spacy_nerstack.corpus.quotes import cuts_word
 from spacy_nerstack.corpus.record import SourceLine
+from spacy_nerstack.evaluation.mentions import Mentions
 from spacy_nerstack.evaluation.suspects import Suspect
-from spacy_nerstack.tasks.audit.annotators import Dispute
+from spacy_nerstack.tasks.audit.annotators import Readings
 
 Finding = dict[str, Any]
 # The columns of a sheet, with their widths in characters.
@@ -22,66 +18,39 @@ _REACH = 150  # Characters of a sentence on each side.
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
 
 
-class Describer:
-    def __init__(self, texts: Sequence[AnnotatedText]) -> None:
-        self._texts, self._corpus = texts, "\n".join(text.text for text in texts)
-        self._shifts = [0, *accumulate(len(text.text) + 1 for text in texts)]
-        self._labelled = cache(self._label_mentions)
+def of_suspect(text: AnnotatedText, place: int, suspect: Suspect, mentions: Mentions) -> Finding:
+    elsewhere = {
+        text.text[span.start : span.end]: dict(mentions.elsewhere(place, span).most_common())
+        for span in (*suspect.annotated, *suspect.likelier)
+    }
+    return _located(text, *suspect.bounds) | {
+        "kind": suspect.kind,
+        "score": round(suspect.score, 4),
+        "annotated": _entities(text.text, suspect.annotated),
+        "likelier": _entities(text.text, suspect.likelier),
+        "elsewhere": elsewhere,
+    }
 
-    def suspect(self, place: int, suspect: Suspect) -> Finding:
-        text, spans = self._texts[place].text, [*suspect.annotated, *suspect.likelier]
-        elsewhere = {}
-        for start, end, _ in spans:
-            mentions = self._labelled(words := text[start:end])
-            others = (label for at, label in mentions.items() if at != self._shifts[place] + start)
-            elsewhere[words] = dict(Counter(others).most_common())
-        return self._located(place, *suspect.bounds) | {
-            "kind": suspect.kind,
-            "score": round(suspect.score, 4),
-            "annotated": _entities(text, suspect.annotated),
-            "likelier": _entities(text, suspect.likelier),
-            "elsewhere": elsewhere,
-        }
 
-    def dispute(self, dispute: Dispute) -> Finding:
-        text, readings = self._texts[dispute.place].text, dispute.readings
-        spans = [span for own in readings.values() for span in own]
-        bounds = min(span.start for span in spans), max(span.end for span in spans)
-        annotators = {name: _entities(text, own) for name, own in readings.items()}
-        return self._located(dispute.place, *bounds) | {
-            "kind": "disputed",
-            "annotators": annotators,
-        }
+def of_dispute(text: AnnotatedText, readings: Readings) -> Finding:
+    spans = [span for own in readings.values() for span in own]
+    bounds = min(span.start for span in spans), max(span.end for span in spans)
+    annotators = {name: _entities(text.text, own) for name, own in readings.items()}
+    return _located(text, *bounds) | {"kind": "disputed", "annotators": annotators}
 
-    def _located(self, place: int, start: int, end: int) -> Finding:
-        text = self._texts[place]
-        source = text.source.at(start) if text.source else SourceLine("", "text", place + 1)
-        line = source.number or text.text.count("\n", 0, start) + 1  # As in brat, a file is a text.
-        marks = zip(text.tokens.starts, text.tokens.sentence_marks or (), strict=False)
-        low, high = max(start - _REACH, 0), end + _REACH
-        cuts = [at for at, mark in marks if mark == 1][1:] or [
-            match.end() for match in _SENTENCE_END.finditer(text.text, low, high)
-        ]
-        low = max([low, *(cut for cut in cuts if cut <= start)])
-        high = min([high, *(cut for cut in cuts if cut >= end)])
-        sentence = text.text[low:high].strip()
-        return {"file": source.file, "line": line, "start": start, "end": end, "sentence": sentence}
 
-    def _label_mentions(self, words: str) -> dict[int, str]:
-        """By each place at which these words stand, how they are annotated there."""
-        corpus, mentions, at = self._corpus, {}, -1
-        while (at := corpus.find(words, at + 1)) >= 0:
-            if cuts_word(corpus, at) or cuts_word(corpus, at + len(words)):
-                continue
-            text = self._texts[place := bisect_right(self._shifts, at) - 1]
-            start, end = at - self._shifts[place], at + len(words) - self._shifts[place]
-            touching = [s for s in text.spans if s.start < end and start < s.end]
-            exact = [span.label for span in touching if span[:2] == (start, end)]
-            if touching:
-                mentions[at] = exact[0] if exact else f"overlapping {touching[0].label}"
-            elif not any(s.start < end and start < s.end for s in text.unknown):
-                mentions[at] = "no entity"
-        return mentions
+def _located(text: AnnotatedText, start: int, end: int) -> Finding:
+    source = text.source.at(start) if text.source else SourceLine("", "", 0)
+    line = source.number or text.text.count("\n", 0, start) + 1  # As in brat, a file is a text.
+    marks = zip(text.tokens.starts, text.tokens.sentence_marks or (), strict=False)
+    low, high = max(start - _REACH, 0), end + _REACH
+    cuts = [at for at, mark in marks if mark == 1][1:] or [
+        match.end() for match in _SENTENCE_END.finditer(text.text, low, high)
+    ]
+    low = max([low, *(cut for cut in cuts if cut <= start)])
+    high = min([high, *(cut for cut in cuts if cut >= end)])
+    sentence = text.text[low:high].strip()
+    return {"file": source.file, "line": line, "start": start, "end": end, "sentence": sentence}
 
 
 def _entities(text: str, spans: Spans) -> list[dict[str, Any]]:

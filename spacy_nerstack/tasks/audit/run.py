@@ -10,12 +10,13 @@ from typing import Any
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.files import Notify, Paths, as_paths, list_files
 from spacy_nerstack.corpus.options import ReadOptions
-from spacy_nerstack.evaluation.suspects import Opinion, Suspect, find_suspects
+from spacy_nerstack.evaluation.mentions import Mentions
+from spacy_nerstack.evaluation.suspects import Opinion, Suspect, find_suspects, with_mentions
 from spacy_nerstack.files.outputs import check_output, is_unedited, open_output, printable
 from spacy_nerstack.tasks.annotation_tools import Task, Tool, check_tasks_output, write_tasks
 from spacy_nerstack.tasks.audit import findings
 from spacy_nerstack.tasks.audit.annotators import describe_agreement, find_disputes, shared_texts
-from spacy_nerstack.tasks.audit.findings import Describer, Finding
+from spacy_nerstack.tasks.audit.findings import Finding
 from spacy_nerstack.tasks.audit.opinions import on_tokens, opinions_of, tag_out_of_fold
 from spacy_nerstack.tasks.sheet_output import Sheet, write_csv, write_workbook
 from spacy_nerstack.tasks.train.config import Plan
@@ -50,8 +51,8 @@ def audit_files(
         raise ValueError("This config cannot be cross-validated. Use --model joint, ner or stack.")
     data, _ = read_data(inputs, [], plan, options, tell)
     check_learnable(texts := data.texts)
-    describer, shared = Describer(texts), shared_texts(texts)
-    disputes = [(own.place, describer.dispute(own)) for own in find_disputes(shared)]
+    shared = shared_texts(texts)
+    disputes = [(n, findings.of_dispute(texts[n], own)) for n, own in find_disputes(shared)]
     if shared:
         tell(f"{describe_agreement(shared)}\nDisputes: {len(disputes):,}.")
     for _, finding in disputes:
@@ -62,8 +63,8 @@ def audit_files(
     config = data.choice.applied_to(plan.config)
     pieces = [part for own in parts for part in own]
     opinions = tag_out_of_fold(config, data, pieces, plan.seed, opinions_of)
-    ranked = sorted(all_suspects(parts, opinions), key=lambda pair: -pair[1].score)
-    suspects = [(place, describer.suspect(place, suspect)) for place, suspect in ranked[:count]]
+    ranked, mentions = rank_suspects(texts, parts, opinions)
+    suspects = [(n, findings.of_suspect(texts[n], n, own, mentions)) for n, own in ranked[:count]]
     for _, finding in suspects[:_N_PRINTED]:
         tell(findings.as_lines(finding))
     n_likely = sum(suspect.score > 0.5 for _, suspect in ranked)
@@ -81,7 +82,19 @@ def audit_files(
         tell(f"Wrote {len(suspects):,} suspects and {len(disputes):,} disputes to {output}.")
 
 
-def all_suspects(
+def rank_suspects(
+    texts: Sequence[AnnotatedText],
+    parts: Sequence[Sequence[AnnotatedText]],
+    opinions: dict[int, Opinion],
+) -> tuple[list[tuple[int, Suspect]], Mentions]:
+    found = list(_suspects(parts, opinions))
+    spans = ((place, span) for place, own in found for span in (*own.annotated, *own.likelier))
+    mentions = Mentions(texts, spans)
+    scored = [(place, with_mentions(suspect, place, mentions)) for place, suspect in found]
+    return sorted(scored, key=lambda pair: -pair[1].log_odds), mentions
+
+
+def _suspects(
     parts: Sequence[Sequence[AnnotatedText]], opinions: dict[int, Opinion]
 ) -> Iterator[tuple[int, Suspect]]:
     """Each with the place of its text, which `parts` has in one or more pieces."""
