@@ -20,29 +20,32 @@ _NUMBER = re.compile(r"\d+")
 
 
 class Candidate(NamedTuple):
-    """A sentence, and every span in it that the model thinks might be an entity."""
+    """A passage, and every span in it that the model thinks might be an entity."""
 
     words: Sequence[str]
     guesses: Sequence[tuple[str, float]]  # The span's text and its probability.
+    is_whole: bool = False  # It is a whole text.
 
 
 def doubt(candidate: Candidate, times_chosen: Counter[str] | None = None) -> float:
     """The variance of the guesses, for each token that the annotator must read:
 
     sum of p (1 - p) REPEAT_DISCOUNT ** (times that name was chosen) / (tokens + SENTENCE_COST)
+
+    In a whole text a name counts once, and the cost is the square root of that. Texts are asked for
+    by number, and the full cost would favour short ones, which teach less.
     """
-    total = sum(
-        probability
-        * (1 - probability)
-        * REPEAT_DISCOUNT ** (times_chosen[name] if times_chosen else 0)
-        for name, probability in candidate.guesses
-    )
-    return total / (len(candidate.words) + SENTENCE_COST)
+    variances = [(name, probability * (1 - probability)) for name, probability in candidate.guesses]
+    cost: float = len(candidate.words) + SENTENCE_COST
+    if candidate.is_whole:
+        variances, cost = list(dict(sorted(variances)).items()), math.sqrt(cost)
+    discounts = times_chosen or Counter()
+    return sum(own * REPEAT_DISCOUNT ** discounts[name] for name, own in variances) / cost
 
 
 def sureness(candidate: Candidate) -> float:
     """From 1 down to 0 as doubt grows, for a tool that shows the lowest score first."""
-    return 1 / (1 + 100 * doubt(candidate))
+    return 1 / (1 + 10 * doubt(candidate))
 
 
 def certainty(candidate: Candidate) -> float:
@@ -58,7 +61,7 @@ def by_doubt(
     """Numbers of candidates with their scores, best first, given all that came before."""
     seen, times_chosen = _Trigrams(annotated), Counter[str]()
     for number, score in _best_first(len(candidates), lambda n: doubt(candidates[n], times_chosen)):
-        words, guesses = candidates[number]
+        words, guesses, _ = candidates[number]
         if seen.admit(words, [name for name, p in guesses if p >= LIKELY]):
             times_chosen.update({name for name, _ in guesses})
             yield number, score

@@ -2,19 +2,16 @@
 
 import json
 import logging
-import multiprocessing
-import os
 import threading
 import time
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spacy_nerstack.files.outputs import atomic_output, printable
 from spacy_nerstack.tasks.loading import SavedPipeline
-from spacy_nerstack.tasks.serve.retraining import Retraining, Round, retrain
-from spacy_nerstack.tasks.tag.workers import end_with_parent
+from spacy_nerstack.tasks.serve.retraining import Retraining, retrain
+from spacy_nerstack.tasks.serve.worker import Worker
 from spacy_nerstack.tasks.tagger import Tagger
 
 STATE = "serve.json"
@@ -57,13 +54,13 @@ class Projects:
         self._due: dict[int, float] = {}  # For each project that has changed, when to fetch it.
         self._tried: dict[int, str] = {}  # The last digest of each project that is connected.
         self._changed, self._last_lines = threading.Condition(), list[str]()
-        self._pool: ProcessPoolExecutor | None = None
+        self._worker = Worker()
         if output is not None:
             self._resume(output)
             threading.Thread(target=self._keep_training, daemon=True).start()
 
     def served(self, project: int | None) -> Served:
-        """For None, the first project's. So is that of a project which has yet to be trained."""
+        """For None, the first project's. A later project starts from the given model."""
         own = self._progress.get(project) if project is not None else None
         is_first = project is None or not self._progress
         return self._retrained.get(own.folder if own else "." if is_first else "", self._start)
@@ -83,10 +80,6 @@ class Projects:
                 due = time.monotonic() + (delay or QUIET_SECONDS)
                 self._due[project] = min(self._due.get(project, due), due)
                 self._changed.notify()
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.terminate_workers()
 
     def _resume(self, output: Path) -> None:
         if (output / STATE).exists():
@@ -113,13 +106,7 @@ class Projects:
 
     def _keep_training(self) -> None:
         while True:
-            with self._changed:
-                while (
-                    wait := min(self._due.values(), default=1e6 + time.monotonic())
-                    - time.monotonic()
-                ) > 0:
-                    self._changed.wait(wait)
-                del self._due[project := min(self._due, key=self._due.__getitem__)]
+            project = self._wait_for_change()
             try:
                 lines = self._run_round(project)
             except Exception as error:  # Whatever failed, the next round may not.
@@ -129,13 +116,26 @@ class Projects:
             self._last_lines = lines or self._last_lines
             time.sleep(QUIET_SECONDS)
 
+    def _wait_for_change(self) -> int:
+        with self._changed:
+            while True:
+                project = min(self._due, key=self._due.__getitem__, default=None)
+                if project is None:
+                    self._changed.wait()
+                elif (wait := self._due[project] - time.monotonic()) > 0:
+                    self._changed.wait(wait)
+                else:
+                    del self._due[project]
+                    return project
+
     def _run_round(self, project: int) -> list[str]:
         assert self._output and self._how
         own = self._progress.get(project) or Progress(
             f"project-{project}" if self._progress else "."
         )
         rival = None if own.beaten == self._start.version else self._given
-        result = self._in_worker(project, self._output / own.folder, self._tried[project], rival)
+        place, digest = self._output / own.folder, self._tried[project]
+        result = self._worker.call(retrain, self._how, project, place, digest, rival)
         self._tried[project] = result.digest
         if result.can_retry:
             self.note_change(project, _RETRY_SECONDS)
@@ -147,19 +147,3 @@ class Projects:
             with atomic_output(self._output / STATE, (), Path.exists) as draft:
                 draft.write_text(json.dumps({n: asdict(p) for n, p in self._progress.items()}))
         return list(result.lines)
-
-    def _in_worker(self, *arguments: Any) -> Round:
-        assert self._how
-        context = multiprocessing.get_context("spawn")
-        self._pool = self._pool or ProcessPoolExecutor(1, context, _start_worker)
-        try:
-            return self._pool.submit(retrain, self._how, *arguments).result()
-        except BrokenExecutor:
-            self._pool = None
-            raise
-
-
-def _start_worker() -> None:
-    end_with_parent()
-    if hasattr(os, "nice"):
-        os.nice(10)

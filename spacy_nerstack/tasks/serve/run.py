@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,10 +53,8 @@ def serve(
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with (
-        socket.create_server((host, port), family=family) as listener,
-        closing(Projects(given, output, how)) as projects,
-    ):
+    with socket.create_server((host, port), family=family) as listener:
+        projects = Projects(given, output, how)
         app = create_app(projects, key=key or None, on_loopback=is_loopback(host))
         name = f"[{host}]" if ":" in host else host
         log.info("Listening on http://%s:%d", name, listener.getsockname()[1])

@@ -96,7 +96,7 @@ def read_passages(
                 tokens = characters[reading.offsets[number] : reading.offsets[number + 1]]
             shift = int(tokens[0, 0])
             yield Passage(
-                Candidate(words[first:end], guesses[guess_at[first] : guess_at[end]]),
+                Candidate(words[first:end], guesses[guess_at[first] : guess_at[end]], whole),
                 number,
                 shift,
                 text if whole else text[shift : tokens[-1, 1]],
