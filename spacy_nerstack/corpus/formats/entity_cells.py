@@ -103,7 +103,7 @@ def read_rows(
         text = text if has_offsets else unicodedata.normalize("NFC", text)
         key = re.sub(r"\s", " ", text).rstrip() if has_offsets else " ".join(text.split())
         item = items.setdefault(key, SpannedText(line, text, [], may_be_unread=True))
-        item.quotes_every_mention = not has_offsets
+        item.quotes_every_mention = not has_offsets or MARK_KEY in names
         if MARK_KEY in names and (mark := cell(row, names.index(MARK_KEY))):
             marks[key] = mark
         for group in groups:
