@@ -72,7 +72,8 @@ class AnnotatedText:
     continues: bool = False  # It follows the text before it in its file's document.
     source: Source | None = None
     versions: Sequence[Version] = ()  # What `spans` was merged from.
-    review: int = 0  # As in SpannedText.
+    review: int = 0  # This and the next are as in SpannedText.
+    lacks_inner: bool = False
     original: Any = None  # The spaCy Span that it is from, whose other annotation is passed on.
 
     @cached_property

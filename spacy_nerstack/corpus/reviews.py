@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
+from operator import not_
 
 from spacy_nerstack.corpus.annotated_text import AnnotatedText, Spans, move_spans
 from spacy_nerstack.corpus.files import Notify
+from spacy_nerstack.corpus.overlaps import split_outermost
 
 
 def text_key(text: str) -> str:
@@ -39,16 +42,34 @@ def with_reviews[Gold](
     return [*results, *alone]
 
 
+def move_reviews(
+    train: Sequence[AnnotatedText], dev: Sequence[AnnotatedText], notify: Notify
+) -> tuple[list[AnnotatedText], list[AnnotatedText]]:
+    """Both splits, with the reviews of dev texts taken out of train and applied to dev."""
+    keys = {text_key(text.text) for text in dev} if any(text.review for text in train) else ()
+    is_of_dev = [bool(text.review) and text_key(text.text) in keys for text in train]
+    if not any(is_of_dev):
+        return list(train), list(dev)
+    originals = [replace(text, review=0) for text in dev]
+    reviewed = with_reviews([*originals, *compress(train, is_of_dev)], lambda text: text, notify)
+    return list(compress(train, map(not_, is_of_dev))), reviewed
+
+
 def _reviewed(original: AnnotatedText, review: AnnotatedText) -> AnnotatedText:
     """The original's text, tokens and tags, with the review's entities."""
 
     def moved(spans: Spans) -> Spans:
         return move_spans(spans, review.text, original.text) if spans else ()
 
+    spans = list(moved(review.spans))
+    if review.lacks_inner:
+        outermost, inner = split_outermost(original.spans)
+        kept = set(outermost).intersection(spans)
+        spans += [s for s in inner if any(o.start <= s.start and s.end <= o.end for o in kept)]
     labels = original.labels and sorted({*original.labels, *(s.label for s in review.all_spans)})
     return replace(
         original,
-        spans=moved(review.spans),
+        spans=spans,
         overlapping=moved(review.overlapping),
         unknown=moved(review.unknown),
         unknown_inside=None if review.unknown_inside is None else moved(review.unknown_inside),

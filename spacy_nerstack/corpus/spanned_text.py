@@ -38,6 +38,7 @@ class SpannedText:
     is_chosen: bool = False  # `suggest` picked it
     annotator: str | None = None
     review: int = 0  # from `audit`'s queue: the round if it was changed, and else -1
+    lacks_inner: bool = False  # its tool dropped the queue's spans inside others
 
 
 def code_points(text: str, units: int) -> int:

@@ -16,6 +16,7 @@ from spacy_nerstack.corpus.overlaps import split_outermost
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText, code_points
 
 MARK_KEY = "nerstack_suggested"
+REMARK_COLUMNS = ("Confidence", "Notes")  # The last in a sheet of `suggest`, and of `audit`.
 MODEL_LABELLED = "model-labelled: these entities are a pipeline's, not a person's"
 _HAS_RECORDS = re.compile(r"\.(jsonl?|ndjson|[ct]sv|xls[xm])\b", re.I)
 _MARKED_NAME = re.compile(r".*-(?:suggested-|(?=review))((?:review\d{1,6}-)?[0-9a-f]{12})")
@@ -76,6 +77,8 @@ def screen_review(item: SpannedText, record: dict, entries: list) -> bool:
     """Whether the record is from `audit`'s queue. If so, the item notes if it was changed."""
     mark = meta.get(MARK_KEY) if isinstance(meta := record.get("meta"), dict) else None
     is_review = isinstance(mark, str) and _take_review(item, mark, _marks(item))
+    if is_review and item.counts_utf16:  # It has been through doccano.
+        item.lacks_inner = not split_outermost(span[:3] for span in item.spans)[1]
     if is_review and _was_never_shown(record, entries):
         item.review, item.complete = -1, False
     return is_review

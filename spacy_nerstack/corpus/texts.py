@@ -41,6 +41,7 @@ def texts_of_spans(checked: Sequence[CheckedText], overlap: str, size: int) -> l
             is_chosen=item.is_chosen,
             versions=text.versions,
             review=item.review,
+            lacks_inner=item.lacks_inner,
             source=Source(findings.path, findings.unit, lines or [(0, item.line)]),
         )
         texts += whole.split(starts[::size])

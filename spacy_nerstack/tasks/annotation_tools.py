@@ -17,6 +17,7 @@ from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.corpus.spanned_text import MarkedSpan, utf16_units
 from spacy_nerstack.corpus.suggestions import (
     MARK_KEY,
+    REMARK_COLUMNS,
     marked_name,
     marks_for_doccano,
     quoted_mark,
@@ -128,7 +129,7 @@ def _write_excel(file: IO[bytes], tasks: Sequence[Task]) -> None:
     """A row for each entity. A document has a row of its own above those, and they have offsets."""
     names = {"Text": 100, "Entity": 30, "Label": 20}
     names |= {"Start": 7, "End": 7} if any(task.is_whole for task in tasks) else {}
-    names |= {MARK_KEY: 20, "Notes" if any(task.review for task in tasks) else "Confidence": 12}
+    names |= {MARK_KEY: 20, REMARK_COLUMNS[any(task.review for task in tasks)]: 12}
     rows: list[Cells] = [list(names)]
     for task in tasks:
         text, pairs = task.text.replace("\r", " "), zip_longest(task.entities, task.confidences)

@@ -30,9 +30,11 @@ def workbook_texts(path: Path, reader: RecordReader) -> Iterator[tuple[str, CutF
         raise ValueError("it is not an Excel workbook")
     found, errors, workbook = [], [], list(excel.read_sheets(file))
     layout = Layout(Form.xlsx, unused=["its comments"] * excel.has_comments(file.data))
-    is_named = [_has_name(sheet.cells.rows, [reader.text_key]) for sheet in workbook]
-    for sheet, has_key in zip(workbook, is_named, strict=True):
+    is_named = [_named_header(s.cells.rows, [reader.text_key]) is not None for s in workbook]
+    for number, (sheet, has_key) in enumerate(zip(workbook, is_named, strict=True), 1):
         name, rows = sheet.findings.path.removeprefix(str(path)), sheet.cells.rows
+        if name and reader.as_documents:  # A title may be a patient's name.
+            name = f", sheet {number}"
         try:
             if sheet.is_hidden:
                 raise _NoTextsError("it is hidden")
@@ -61,9 +63,25 @@ def csv_texts(lines: Iterable[str], head: str, reader: RecordReader) -> CutFile:
     return _texts(list(islice(rows, 10 * SAMPLE_LINES)), rows, reader, layout)
 
 
-def _has_name(rows: Sequence[Row], names: Sequence[str]) -> bool:
+def _named_header(rows: Sequence[Row], names: Sequence[str]) -> int | None:
+    """The row that has one of these names, unless that looks like a value of its column."""
     header = sheets.find_names(rows, names)
-    return header is not None and bool({*map(plain_name, rows[header])} & {*map(plain_name, names)})
+    if header is None or any(sum(map(bool, row)) > 1 for row in rows[:header]):
+        return None
+    others = [row for row in rows[header:SAMPLE_LINES] if row != rows[header]]
+    for column, name in enumerate(rows[header]):
+        is_value = any(sheets.cell(row, column) == name for row in others)
+        if plain_name(name) in map(plain_name, names) and not is_value:
+            return header
+    return None
+
+
+def _sure_header(rows: Sequence[Row], names: Sequence[str]) -> int | None:
+    """A header is copied and quoted, so a row that may be a record must not pass for one."""
+    if (header := _named_header(rows, names)) is not None:
+        return header
+    are_names = bool(rows) and all(cell.strip().isidentifier() for cell in rows[0])
+    return 0 if are_names and sheets.heads_numbers(rows, 0) else None
 
 
 def _is_prose(head: str, text_key: str) -> bool:
@@ -86,13 +104,10 @@ def _texts(
     """From the column that the reader names, or else the only one with text."""
     sample, text_key = [row for _, row in head], reader.text_key
     header = sheets.find_names(sample, [text_key])
+    if reader.as_documents:
+        header = _sure_header(sample, [text_key, *reader.keep_fields])
     names = [name.strip() for name in sample[header]] if header is not None else []
     below = 0 if header is None else header + 1
-    body = sample[below:]
-    if reader.as_documents and header is not None:
-        is_sure = _has_name(sample, [text_key, *reader.keep_fields])
-        if not is_sure and not sheets.heads_numbers(sample, header):
-            below, names = 0, []
 
     def title(column: int) -> str:
         return repr(name) if (name := sheets.cell(names, column)) else str(column + 1)
@@ -104,7 +119,7 @@ def _texts(
     if not columns and text_key != _USUAL_KEY:
         raise _NoTextsError(f"it has no column {text_key!r}, which --text-key names")
     if not columns:
-        columns = _likeliest_columns(body)
+        columns = _likeliest_columns(sample[below:])
         if not columns:
             raise _NoTextsError("no column holds text")
         if len(columns) > 1:

@@ -14,6 +14,7 @@ from spacy_nerstack.files.outputs import write_words
 
 MOST_ROWS = 1_048_576  # Excel's limit.
 _LONGEST_CELL = 32_767  # openpyxl would cut a longer one short.
+_NEGATIVE = re.compile(r"-[1-9]\d{0,14}|-\d+\.\d*[1-9]")  # Read as a number, it looks the same.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Cells = Sequence[str | float | None]
@@ -85,4 +86,6 @@ def _fill(page: Any, sheet: Sheet, scratch: Path) -> None:
 
 
 def _is_formula(cell: object) -> bool:
-    return isinstance(cell, str) and cell.startswith(FORMULA_STARTS)
+    return (
+        isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not _NEGATIVE.fullmatch(cell)
+    )

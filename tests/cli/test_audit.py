@@ -8,8 +8,11 @@ import pytest
 import spacy
 from typer.testing import CliRunner
 
+from spacy_nerstack import train
 from spacy_nerstack.cli import app
+from spacy_nerstack.corpus.record import LabelledRange
 from spacy_nerstack.pipeline.reader import read_gold
+from spacy_nerstack.tasks.annotation_tools import Task, Tool, write_tasks
 from tests.conftest import SPLITS, gold_spans
 
 NAMES, CITIES = ["Ana Lind", "Bo Ek", "Eva Holt", "Ivo Ruiz"], ["Oslo", "Rome", "New York"]
@@ -101,7 +104,7 @@ def correct_first(tool, spans):
     elif tool == "label-studio":
         tasks = json.loads(Path("queue.json").read_text())
         for task in tasks:
-            task["annotations"] = [{"result": task["predictions"][0]["result"]}]
+            task |= {"annotations": [{"result": task["predictions"][0]["result"]}], "meta": {}}
         regions = ({"start": a, "end": b, "labels": [k]} for a, b, k in spans)
         tasks[0]["annotations"] = [{"result": [{"value": value} for value in regions]}]
         Path("queue.json").write_text(json.dumps(tasks))
@@ -158,6 +161,26 @@ def test_a_column_file_keeps_its_tokens_and_tags_through_a_review():
     )
     assert [[t.tag_ for t in doc] for doc in old] == [[t.tag_ for t in doc] for doc in new]
     assert [doc.text for doc in new if not doc.ents] == [task["text"]]
+
+
+def test_a_review_of_a_dev_text_mends_dev_and_is_not_learnt():
+    audit("notes.jsonl", "-n", 4, "--tool", "doccano", "-o", "queue.jsonl")
+    number = read("queue.jsonl")[0]["meta"]["line"] - 1
+    correct_first("doccano", spans := list(true_records())[number]["label"])
+    write("other.jsonl", [{"text": "Al left", "label": [[0, 2, "PER"]]}])
+    train(["other.jsonl", "queue.jsonl"], "model", dev="notes.jsonl", model="hmm", show=len)
+    assert len(learnt("model/train.spacy")) == 1
+    assert learnt("model/dev.spacy")[number]["label"] == spans
+
+
+def test_inner_spans_that_doccano_drops_are_kept():
+    spans = [[0, 12, "ORG"], [8, 12, "LOC"], [19, 22, "LOC"]]
+    write("notes.jsonl", [{"text": (text := "Bank of Oslo hired Ana"), "label": spans}])
+    task = Task(text, [LabelledRange(*span) for span in spans], {}, review=1)
+    write_tasks([task], Path("queue.jsonl"), Tool.doccano, ())
+    changed = [spans[0], [19, 22, "PER"]]
+    write("queue.jsonl", [read("queue.jsonl")[0] | {"label": changed, "Comments": []}])
+    assert learnt("notes.jsonl", "queue.jsonl")[0]["label"] == sorted([*changed, spans[1]])
 
 
 def test_annotators_get_their_agreement_and_every_dispute():

@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 
 from spacy_nerstack import Redactor, redact, train
 from spacy_nerstack.cli import app
+from spacy_nerstack.files.outputs import checksum
 from spacy_nerstack.lattice.recall_record import threshold_for
 from tests.conftest import ROOT, SPLITS
 
@@ -173,15 +174,32 @@ def test_each_file_comes_back_in_its_own_form(model):
     (sheet,) = openpyxl.load_workbook("out/d.xlsx")
     assert list(sheet.values) == [("id", "text"), ("1", MASKED), ("2", None)]
     assert not any(SECRETS.search(path.read_text()) for path in Path("out/.nerstack").iterdir())
+    receipt = Path("out/.nerstack/a.csv.json").read_text()
+    assert checksum(folder / "a.csv") not in receipt and str(folder.resolve()) not in receipt
     records = map(json.loads, run(model, "in").stdout.splitlines())
     assert {record["text"] for record in records} == {MASKED, ""}
     assert "--output-dir" in run(model, "in", "-o", "all.txt", code=1).stderr
 
 
-def test_a_first_row_that_only_looks_like_a_header_is_masked(model):
-    Path("a.csv").write_text(f"Quill,{NOTE}\nQuill,{NOTE} {NOTE}\nQuill,{NOTE} {NOTE}\n")
+@pytest.mark.parametrize(
+    "first, other",
+    [("Quill,{}", "Quill,{0} {0}"), ("Quill,,{}", "Quill,44,{}"), ("Quill,text,{}", "Bo,text,{}")],
+)
+def test_a_first_row_that_only_looks_like_a_header_is_masked(model, first, other):
+    Path("a.csv").write_text("\n".join(row.format(NOTE) for row in (first, other, other)))
     rows = list(csv.reader(io.StringIO(run(model, "a.csv").stdout)))
-    assert rows == [[MASKED], [f"{MASKED} {MASKED}"], [f"{MASKED} {MASKED}"]]
+    assert len(rows) == 3 and rows[0] == [MASKED]
+
+
+def test_the_title_of_a_sheet_stays_out_of_the_output(model):
+    book = openpyxl.Workbook(write_only=True)
+    for title in ("Zorka", "Quill"):
+        (sheet := book.create_sheet(title)).append(["text"])
+        sheet.append([NOTE])
+    book.save("a.xlsx")
+    run(model, "a.xlsx", "-o", "a.jsonl")
+    written = Path("a.jsonl").read_text()
+    assert written.count(MASKED) == 2 and not SECRETS.search(written)
 
 
 @Language.component("fails_on_quill")
@@ -218,7 +236,7 @@ def test_annotated_files_stand_in_for_a_missing_record(trained):
     Path("a.txt").write_text(NOTE)
     assert "--annotated" in run(OLD, "a.txt", code=1).stderr
     result = run(OLD, "a.txt", "--annotated", SPLITS["test"])
-    assert "Recall: 0." in result.stderr and not SECRETS.search(result.stdout)
+    assert "cannot be checked" in result.stderr and not SECRETS.search(result.stdout)
     assert (
         "has learnt" in run(trained("ner"), "a.txt", "--annotated", SPLITS["train"], code=1).stderr
     )

@@ -100,6 +100,7 @@ def test_a_file_of_suggest_goes_through_it_and_back(studio, trained, tmp_path):
     export = studio.get(f"/api/projects/{project}/export?exportType=JSON")
     (tmp_path / "export.json").write_bytes(export.content)
     (doc,) = read_gold(tmp_path / "export.json", spacy.blank("en"))
+    assert doc.user_data["nerstack_chosen"]
     assert (
         [ent.text for ent in doc.ents]
         == [own["value"]["text"] for own in prediction["result"]]

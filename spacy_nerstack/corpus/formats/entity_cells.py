@@ -27,6 +27,7 @@ from spacy_nerstack.corpus.spanned_text import MarkedSpan, SpannedText
 from spacy_nerstack.corpus.suggestions import (
     MARK_KEY,
     MODEL_LABELLED,
+    REMARK_COLUMNS,
     quoted_mark,
     screen_by_mark,
     sheet_mark,
@@ -160,7 +161,9 @@ def _describe(
     entities = listed([i for group in groups for i in group.offsets or [group.words]])
     labels = listed([group.label for group in groups])
     message = f"texts read from {listed([text])}, entities from {entities}"
-    findings.note(line, f"{message}, labels from {labels}" if labels else message)
+    if MARK_KEY not in names:  # We laid such a sheet out ourselves.
+        findings.note(line, f"{message}, labels from {labels}" if labels else message)
     used = {text, *(i for group in groups for i in group.columns)}
-    unused = (name for i, name in enumerate(names) if i not in used and name != MARK_KEY)
+    ours = (MARK_KEY, *REMARK_COLUMNS) if MARK_KEY in names else ()
+    unused = (name for i, name in enumerate(names) if i not in used and name not in ours)
     findings.pass_over("column", filter(None, unused))

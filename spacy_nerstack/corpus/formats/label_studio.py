@@ -60,7 +60,8 @@ class Tasks:
         data = task["data"] if is_task(task) else task
         rest = {key: value for key, value in data.items() if key not in names}
         if is_task(task):
-            rest |= {key: v for key, v in task.items() if key not in ("data", "annotations")}
+            # A task has a `meta` of its own, which must not hide the one that was imported.
+            rest = {k: v for k, v in task.items() if k not in ("data", "annotations")} | rest
         else:
             rest = {key: value for key, value in rest.items() if not _regions_under(key, value)}
         for annotator, regions in annotations:

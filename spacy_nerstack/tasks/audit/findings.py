@@ -67,7 +67,8 @@ def in_words(finding: Finding) -> Finding:
         readings = (f"{name}: {listed(own)}" for name, own in finding["annotators"].items())
         return dict.fromkeys(COLUMNS) | finding | {"annotated": "; ".join(readings)}
     counts = (
-        f"{words!r} " + (", ".join(f"{n:,}× {label}" for label, n in own.items()) or "nowhere")
+        f"{words!r} "
+        + (", ".join(f"{n:,}× {label}" for label, n in own.items()) or "does not recur")
         for words, own in finding["elsewhere"].items()
     )
     sides = {side: listed(finding[side]) for side in ("annotated", "likelier")}

@@ -67,8 +67,7 @@ def audit_files(
     suspects = [(n, findings.of_suspect(texts[n], n, own, mentions)) for n, own in ranked[:count]]
     for _, finding in suspects[:_N_PRINTED]:
         tell(findings.as_lines(finding))
-    n_likely = sum(suspect.score > 0.5 for _, suspect in ranked)
-    tell(f"\nSuspects: {len(ranked):,}, of which {n_likely:,} score over 0.5.")
+    tell(f"\nSuspects: {len(ranked):,}. Check them from the top, until most turn out to be right.")
     if output is None:
         tell("--output lists more of them, and with --tool makes a queue to correct.")
     elif tool:
@@ -79,7 +78,7 @@ def audit_files(
         )
     else:
         _write_list([finding for _, finding in (*suspects, *disputes)], output, inputs)
-        tell(f"Wrote {len(suspects):,} suspects and {len(disputes):,} disputes to {output}.")
+        tell(f"Wrote {len(suspects) + len(disputes):,} to {output}. Mend them in your own files.")
 
 
 def rank_suspects(

@@ -26,7 +26,7 @@ _FORM_SUFFIXES = {".csv", ".tsv", ".xlsx", ".parquet"}
 class RedactJob(Job):
     masking: Masking
     as_records: bool = False  # Write JSONL, whatever was read.
-    writes_errors: ClassVar[bool] = False
+    is_private: ClassVar[bool] = True
 
     @property
     def settings(self) -> str:

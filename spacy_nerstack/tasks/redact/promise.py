@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from spacy_nerstack.corpus.options import ReadOptions
@@ -14,7 +15,7 @@ from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.prepare import prepare
 from spacy_nerstack.tasks.redact.evidence import as_entities, gather
 from spacy_nerstack.tasks.tagger import Tagger
-from spacy_nerstack.tasks.training_data import LearntText, read_training_data
+from spacy_nerstack.tasks.training_data import LearntText, read_training_data, trained_taggers
 
 _SUPPLY = "Name annotated texts that the model has not learnt with --annotated"
 
@@ -23,6 +24,7 @@ class Promise(NamedTuple):
     recall: float | None  # None if no held-out entity shows any.
     threshold: float
     n_entities: int  # On which it was measured.
+    may_be_learnt: bool = False  # They are the user's, and the training data is not at hand.
 
     def __str__(self) -> str:
         if self.recall is None:
@@ -30,7 +32,14 @@ class Promise(NamedTuple):
                 f"No recall can be promised from {self.n_entities:,} held-out entities. Entities "
                 f"are masked, and words with a chance of {FLOOR:.0%} to be one. {_SUPPLY}."
             )
-        return f"Recall: {self.recall:g}, set on {self.n_entities:,} held-out entities."
+        if self.may_be_learnt:
+            return (
+                f"Recall: {self.recall:g}, set on {self.n_entities:,} annotated entities. It "
+                "holds only if the model has not learnt them, which cannot be checked here."
+            )
+        return (
+            f"Recall: {self.recall:g} on text like that of {self.n_entities:,} held-out entities."
+        )
 
 
 def promise(
@@ -43,7 +52,8 @@ def promise(
     """The threshold for a recall, or for None for the highest that the record supports."""
     if recall is not None and not 0 < recall <= 1:
         raise ValueError(f"--recall is {recall:g}. Give a share above 0 and below 1, such as 0.99.")
-    record = _measure(tagger, annotated, options) if annotated else saved_record(tagger)
+    learnt = read_training_data(tagger.nlp, (), options)[1] if annotated else []
+    record = _measure(tagger, annotated, learnt, options) if annotated else saved_record(tagger)
     if record is None:
         raise ValueError(
             "This pipeline has no record of how many entities it finds, as an earlier version or "
@@ -65,7 +75,8 @@ def promise(
             + (f"They support {highest:g}. " if highest else "")
             + f"Train on more texts. Or: {_SUPPLY[0].lower()}{_SUPPLY[1:]}."
         )
-    return Promise(wanted, threshold, len(thresholds))
+    may_be_learnt = bool(annotated and not learnt and trained_taggers(tagger.nlp))
+    return Promise(wanted, threshold, len(thresholds), may_be_learnt)
 
 
 def saved_record(tagger: Tagger) -> RecallRecord | None:
@@ -77,10 +88,12 @@ def saved_record(tagger: Tagger) -> RecallRecord | None:
     return None
 
 
-def _measure(tagger: Tagger, annotated: Annotation, options: ReadOptions) -> RecallRecord:
+def _measure(
+    tagger: Tagger, annotated: Annotation, learnt: Sequence[Doc], options: ReadOptions
+) -> RecallRecord:
     origins, vocab = list_origins(annotated)[0], Vocab()
-    docs: Sequence = GoldCorpus(prepare(origins, vocab, FineTokenizer(vocab), options).docs()).docs
-    corpus = LearntText(docs, read_training_data(tagger.nlp, (), options)[1]).new_docs(docs)
+    docs = GoldCorpus(prepare(origins, vocab, FineTokenizer(vocab), options).docs()).docs
+    corpus = LearntText(docs, learnt).new_docs(docs)
     if not corpus:
         raise ValueError(f"The model has learnt these texts, so they show no recall. {_SUPPLY}.")
     gold = GoldCorpus(corpus).texts

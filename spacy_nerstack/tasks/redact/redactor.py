@@ -42,7 +42,7 @@ class Redactor:
             self.promise.recall,
             Masking(self.promise.threshold, wanted, Style(style)),
         )
-        if self.recall is None:
+        if self.recall is None or self.promise.may_be_learnt:
             warnings.warn(str(self.promise), stacklevel=2)
 
     def redact(self, texts: Iterable[str]) -> list[str]:

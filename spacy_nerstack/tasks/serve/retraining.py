@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from itertools import compress
@@ -69,7 +69,7 @@ def retrain(
             files = [*[file] * bool(tasks), *how.files]
             verdict = train_into(output, files, show=lambda line: None, **how.settings)
             lines, beats = [f"Learnt {len(tasks):,} submitted texts. {verdict}"], rival is None
-            if rival is not None:
+            if rival is not None and tasks:
                 beats, comparison = _compare(output, rival, str(file))
                 lines.append(comparison)
             result = Round(digest, lines, True, beats)
@@ -96,11 +96,20 @@ def _as_annotated(task: dict[str, Any]) -> dict[str, Any]:
     kept = ("result", "ground_truth", "completed_by")
     submitted = (own for own in task.get("annotations") or () if not own.get("was_cancelled"))
     annotations = [{key: own[key] for key in kept if key in own} for own in submitted]
-    return {"data": task.get("data"), "annotations": annotations}
+    return {"data": dict(_fields(task.get("data") or {})), "annotations": annotations}
+
+
+def _fields(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A text may lie deeper, as in $note.body, where the reader would not look."""
+    for key, value in data.items():
+        if isinstance(value, dict) and prefix + key != "meta":
+            yield from _fields(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _compare(output: Path, rival: SavedPipeline, export: str) -> tuple[bool, str]:
-    """Whether the new model beats the rival on submitted texts that it was scored on."""
+    """Whether the new model beats the rival on its dev texts, or on the submitted among those."""
     new = Tagger(output / "model-best")
     docs = read_gold(dev := output / "dev.spacy", new.nlp)
     predictions = out_of_fold.read_predictions(output / "model-best", dev, new.nlp.vocab)

@@ -10,7 +10,7 @@ from spacy_nerstack.files.outputs import atomic_output, check_output, is_unedite
 from spacy_nerstack.tasks.input_files import STDIN, InputFile
 from spacy_nerstack.tasks.raw_text import Chunk, UnreadableFile
 from spacy_nerstack.tasks.tag.job import Job
-from spacy_nerstack.tasks.tag.receipts import Counts, FileResult, Fingerprint, Receipt
+from spacy_nerstack.tasks.tag.receipts import Counts, FileResult, Fingerprint, Receipt, digest
 from spacy_nerstack.tasks.tag.workers import TaggedChunk, Workers
 
 RECEIPTS = ".nerstack"  # A folder inside the output folder.
@@ -38,26 +38,28 @@ class FileTask:
             return None
         receipt = Receipt.load(self.receipt_path)
         if receipt is not None:
-            is_same_path = receipt.input_path == str(self.source.path)
+            is_same_path = receipt.input_path == self._input_name
             if receipt.input.fits(self.source.path, trust_time=is_same_path):
                 is_intact = receipt.output.fits(self.output, trust_time=True)
                 if is_intact and receipt.settings == self._settings():
                     return receipt.result
             elif not is_same_path:
+                other = "another input" if self.job.is_private else receipt.input_path
                 return FileResult.failure(
-                    f"{self.source.path} is skipped: {self.output} holds the output of "
-                    f"{receipt.input_path}. Move it, or write elsewhere."
+                    f"{self.source.path} is not tagged: {self.output} holds the output of "
+                    f"{other}. Move it, or write elsewhere."
                 )
         try:
             check_output(self.output, is_ours=self._is_ours)
         except ValueError as error:
-            return FileResult.failure(f"{self.source.path} is skipped: {error}")
+            return FileResult.failure(f"{self.source.path} is not tagged: {error}")
         return None
 
     def read(self) -> Iterator[Chunk | _EndOfFile]:
         try:
             # Taken first, so that a file that changes meanwhile is tagged again by the next run.
-            fingerprint = Fingerprint.of(self.source.path)
+            take = Fingerprint.opaque if self.job.is_private else Fingerprint.of
+            fingerprint = take(self.source.path)
             yield from self.job.reader.chunks(self.source)
         except OSError as error:
             yield _EndOfFile(UnreadableFile(f"Cannot read {self.source.path}: {error.strerror}."))
@@ -89,7 +91,7 @@ class FileTask:
                     self.job.write(file, pieces(), self.source, self.output)
                 if isinstance(outcome, UnreadableFile):
                     raise outcome
-                if problems and not (counts.n_records or self.job.writes_errors):
+                if problems and self.job.is_private and not counts.n_records:
                     raise UnreadableFile(problems[0])
                 n_records, n_problems, *sizes = counts
                 result = FileResult(n_records, n_problems, problems, True, list(readings), *sizes)
@@ -103,8 +105,12 @@ class FileTask:
 
     def _save_receipt(self, source: Fingerprint, output: Fingerprint, result: FileResult) -> None:
         replaced = Fingerprint.of(self.output) if self._is_ours(self.output) else None
-        receipt = Receipt(str(self.source.path), source, self._settings(), output, replaced, result)
-        receipt.save(self.receipt_path)
+        receipt = Receipt(self._input_name, source, self._settings(), output, replaced, result)
+        receipt.save(self.receipt_path, self.source.path)
+
+    @property
+    def _input_name(self) -> str:
+        return digest(str(self.source.path)) if self.job.is_private else str(self.source.path)
 
     def _is_ours(self, output: Path) -> bool:
         return is_unedited(output, self.receipt_path)

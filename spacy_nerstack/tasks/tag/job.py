@@ -48,7 +48,9 @@ class Job:
     reader: RecordReader = field(default_factory=RecordReader)
     # Of the pipeline's files. A long-lived worker must not use a model that was since retrained.
     checksum: str = field(init=False)
-    writes_errors: ClassVar[bool] = True  # Else a file of bad records alone gets no output.
+    # Its output is to be passed on. So a receipt must not let a guess at the input be checked, and
+    # a file of bad records alone gets no output that could pass for the whole.
+    is_private: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.pipeline = self.pipeline.absolute()

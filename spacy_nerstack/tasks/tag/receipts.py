@@ -3,6 +3,7 @@
 A rerun reads it to skip finished files, and to replace only what it wrote itself.
 """
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -11,6 +12,10 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from spacy_nerstack.files.outputs import atomic_output, checksum
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 class Fingerprint(NamedTuple):
@@ -23,9 +28,17 @@ class Fingerprint(NamedTuple):
         status = path.stat()
         return cls(status.st_size, status.st_mtime_ns, checksum(path))
 
+    @classmethod
+    def opaque(cls, path: Path) -> Self:
+        """One that changes whenever the file is written, and says nothing of its content."""
+        status = path.stat()
+        return cls(-1, -1, digest(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"))
+
     def fits(self, path: Path, *, trust_time: bool) -> bool:
         """Whether it is the file's. With `trust_time`, the same size and time are enough."""
         try:
+            if self.size < 0:
+                return self == self.opaque(path)
             status = path.stat()
             is_untouched = trust_time and status.st_mtime_ns == self.modified
             return status.st_size == self.size and (is_untouched or checksum(path) == self.sha256)
@@ -74,9 +87,9 @@ class Receipt:
     replaced: Fingerprint | None  # The earlier output, which a crash may have left in place.
     result: FileResult
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, source: Path) -> None:
         # Its problems may quote the input.
-        with atomic_output(path, [Path(self.input_path)], Path.exists, tidy=False) as draft:
+        with atomic_output(path, [source], Path.exists, tidy=False) as draft:
             draft.write_text(json.dumps(asdict(self)))
 
     @classmethod

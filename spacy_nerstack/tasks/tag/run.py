@@ -65,7 +65,7 @@ def tag_to_file(
                 progress.advance(tagged.n_input_bytes)
 
         job.write(file, pieces(), sources[0], output)
-        if counts.n_problems and not (counts.n_records or job.writes_errors):
+        if counts.n_problems and job.is_private and not counts.n_records:
             raise ValueError("No record could be read, so nothing is written.")
     return TagSummary(*counts, [output])
 

@@ -11,6 +11,7 @@ from spacy.training import Example
 from spacy_nerstack.corpus.annotated_text import AnnotatedText
 from spacy_nerstack.corpus.files import Notify
 from spacy_nerstack.corpus.options import ReadOptions
+from spacy_nerstack.corpus.reviews import move_reviews
 from spacy_nerstack.doc_io.doc_reader import read_examples
 from spacy_nerstack.doc_io.gold_reading import Origin, files_among, has_only_entities
 from spacy_nerstack.pipeline.reader import print_warning
@@ -47,6 +48,8 @@ def read_data(
     if data.choice.reason:
         show(data.choice.reason)
     dev_texts = data.alike(dev, options).on_own_tokens().texts if dev else []
+    texts, dev_texts = move_reviews(data.texts, dev_texts, lambda line: show(f"Dev: {line}."))
+    data = data._replace(texts=texts)
     n_documents = sum(not text.continues for text in data.texts)
     show(f"Files: {len(files_among(train)):,}. Documents: {n_documents:,}. Language: {nlp.lang}.")
     return data.on_own_tokens(), dev_texts

@@ -145,6 +145,7 @@ def train_into(
     tell(f"\nSee its errors:  spacy nerstack report {quoted}")
     tell(f"Tag new text:    spacy nerstack tag {quoted} FILES --output entities.xlsx")
     tell(f"In Python:       nlp = spacy.load({best})")
+    tell("To share it, copy model-best alone: the folder around that holds your texts.")
     return verdict
 
 
