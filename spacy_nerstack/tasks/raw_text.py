@@ -103,7 +103,7 @@ class RecordReader:
     encoding: str = "utf-8"
     whole_files: bool = False
     keep_fields: tuple[str, ...] = ()
-    # Text files are whole, while records and rows stay apart, the empty ones too. A header that is
+    # Text files are whole, while records and rows stay apart, also without a text. A header that is
     # only guessed counts as a row, and a sheet is not guessed at beside one that has `text_key`.
     as_documents: bool = False
 

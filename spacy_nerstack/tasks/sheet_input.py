@@ -144,7 +144,11 @@ def _texts(
             for i in (i for i in unseen if sheets.RUNNING_TEXT.match(sheets.cell(row, i))):
                 listed = f"{title(columns[0])} and, from line {line} on, {title(i)}"
                 raise ValueError(f"the columns {listed} hold text. Name one with --text-key")
-            if (is_filled := sheets.cell(row, columns[0])) or reader.as_documents:
+            if reader.as_documents and names and "".join(row[len(names) :]).strip():
+                # Part of the text would be lost, or would pass for a field that is kept.
+                raise ValueError(f"line {line} has more cells than the header. Quote its text")
+            is_filled = sheets.cell(row, columns[0])
+            if is_filled or (reader.as_documents and "".join(row).strip()):
                 kept.by_line[line] = [sheets.cell(row, place) for place in kept.places]
                 yield line, row[columns[0]] if is_filled else ""
 

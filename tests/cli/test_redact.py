@@ -191,6 +191,12 @@ def test_a_first_row_that_only_looks_like_a_header_is_masked(model, first, other
     assert len(rows) == 3 and rows[0] == [MASKED]
 
 
+def test_a_text_that_runs_over_into_a_kept_field_is_refused(model):
+    Path("a.csv").write_text(f"text,id\n{NOTE},1\nIt rained, Quill,2\n")
+    result = run(model, "a.csv", "--keep-field", "id", code=1)
+    assert "line 3" in result.stderr and not SECRETS.search(result.stdout)
+
+
 def test_the_title_of_a_sheet_stays_out_of_the_output(model):
     book = openpyxl.Workbook(write_only=True)
     for title in ("Zorka", "Quill"):

@@ -131,6 +131,8 @@ def train_each_kind():
         ("softened", {**sample, "model": "ner", "overrides": TOO_SURE}, news),
         ("forms", {"files": "forms.jsonl", "tokenizer": "fine"}, forms),
         ("forms-stack", {"files": "forms.jsonl", "tokenizer": "fine", "model": "stack"}, forms),
+        ("embeddings", {**sample, "embeddings": "tiny-bert"}, news),
+        ("fine-ids", {"files": "forms.jsonl", "tokenizer": "fine-ids"}, forms),
         ("nested", {"files": "nested.jsonl"}, nested),
         ("encoder", {**sample, "dev": "few.conll", **encoder}, news),
         ("nested-encoder", {"files": "nested.jsonl", "dev": "few.jsonl", **encoder}, nested),

@@ -1,7 +1,4 @@
-"""Pipelines of format version 2, which `freeze.py` made for release 0.1.1. Never regenerate them.
-
-Those with an encoder are from a processor with VNNI, whose int8 products are exact.
-"""
+"""Pipelines of format versions 2 and 3, which `freeze.py` made. Never regenerate them."""
 
 import json
 from pathlib import Path
@@ -11,6 +8,7 @@ import pytest
 import spacy
 
 from spacy_nerstack import Tagger
+from spacy_nerstack.tasks.redact.promise import saved_record
 from tests.saved.answers import answers
 
 KINDS = [
@@ -39,14 +37,17 @@ KINDS = [
 ]
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(
+    params=[f"format-2/{kind}" for kind in KINDS]
+    + [f"format-3/{kind}" for kind in (*KINDS, "embeddings", "fine-ids")]
+)
 def path(request):
     if "encoder" in request.param:
         pytest.importorskip("onnxruntime")
-    return Path(__file__).parent / "format-2" / request.param
+    return Path(__file__).parent / request.param
 
 
-def test_it_tags_as_it_did_and_can_be_saved_again(path, tmp_path):
+def test_it_tags_as_it_did_also_saved_again_and_in_a_tagger(path, tmp_path):
     nlp = spacy.load(path)
     nlp.to_disk(tmp_path)
     again, recorded = spacy.load(tmp_path), json.loads((path / "answers.json").read_text())
@@ -56,11 +57,11 @@ def test_it_tags_as_it_did_and_can_be_saved_again(path, tmp_path):
         found = answers(nlp(text))
         assert found == (tags, entities, pytest.approx(confidences, abs=tolerance))
         assert answers(again(text)) == found
-
-
-def test_a_tagger_finds_what_its_docs_hold(path):
-    tagger = Tagger(path)
-    texts = [text for text, *_ in json.loads((path / "answers.json").read_text())]
-    expected = tagger.entities(spacy.load(path).pipe(texts))
+    tagger = Tagger(again)
+    texts = [text for text, *_ in recorded]
+    expected = tagger.entities(nlp.pipe(texts))
     for found, column in zip(tagger.find(texts), expected, strict=True):
         np.testing.assert_array_equal(found, column)
+    record = saved_record(tagger)
+    assert (record is None) == (path.parent.name == "format-2")
+    assert record is None or len(record.scores) or path.name == "hmm"
