@@ -21,7 +21,7 @@ directories: [corpus, training, metrics, packages]
 workflows:
   all: [fetch, convert, train, package, evaluate]
   paper: [paper-stacking, paper-joint]
-  benchmark: [compare, applied, little-data, nested, scaling, commands, robustness, annotation-curves, encoder, distillation]
+  benchmark: [compare, applied, little-data, nested, scaling, commands, robustness, annotation-curves, whole-texts, wrong-labels, masking, http-load, encoder, distillation]
 
 commands:
   - name: fetch
@@ -151,6 +151,26 @@ commands:
     help: Simulated annotation with `suggest` against random choice. Needs the `encoder` extra.
     script:
       - python -m benchmarks.annotation_curves --mirror "${vars.mirror}" --output metrics/annotation
+
+  - name: whole-texts
+    help: The same for whole texts, and for a first batch without a model.
+    script:
+      - python -m benchmarks.whole_texts --mirror "${vars.mirror}"
+
+  - name: wrong-labels
+    help: How many corrupted labels `audit` finds.
+    script:
+      - python -m benchmarks.wrong_labels --mirror "${vars.mirror}"
+
+  - name: masking
+    help: What `redact` leaves readable, and whether its recall holds.
+    script:
+      - python -m benchmarks.masking --mirror "${vars.mirror}"
+
+  - name: http-load
+    help: Requests a second and latency of `serve`, beside spaCy's `ner`. Needs the `serve` extra.
+    script:
+      - python -m benchmarks.http_load --mirror "${vars.mirror}"
 
   - name: encoder
     help: The encoder and its student beside their peers. Needs both extras, PyTorch and transformers.

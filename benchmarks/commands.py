@@ -46,6 +46,8 @@ def time_commands(given, folder, mirror):
         "`train`": ("train", learnt, *lang, "-o", model.parent, *given.options),
         "`convert`": ("convert", gold, folder / "gold.spacy", *lang),
         "`tag`": ("tag", model, text, "-o", folder / "tagged.jsonl"),
+        "`redact`": ("redact", model, text, "-o", folder / "redacted.txt"),
+        "`audit`": ("audit", learnt, *lang, *given.options),
         "`suggest`": ("suggest", model, text, "-o", folder / "next.jsonl"),
         "`report`": ("report", model, folder / "gold.spacy", "-o", folder / "report.html"),
         "`distill`": ("distill", model, text, "-o", folder / "student"),

@@ -1,4 +1,4 @@
-"""Redaction: what a threshold trades, whether a promised recall holds, and the speed beside `tag`.
+"""Redaction: what a threshold trades, and whether a promised recall holds.
 
 python -m benchmarks.masking --mirror DIR [--tasks meddocan] [--sizes 100] [--split dev]
 
@@ -48,7 +48,7 @@ def main():
     parser.add_argument(
         "--tasks", nargs="+", choices=TASKS, default=["meddocan", "spanish-spans", "snips"]
     )
-    parser.add_argument("--sizes", nargs="+", type=int, default=(0, 100, 20))
+    parser.add_argument("--sizes", nargs="+", type=int, default=(0, 100))
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--encoder")
