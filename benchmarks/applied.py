@@ -8,15 +8,12 @@ from benchmarks.runner import PEERS, Data, Run, title
 from benchmarks.tables import as_raw, measurements, parser_for, publish
 
 SYSTEMS = ("joint", "encoder", "crfsuite", "spacy")
-CUTOFFS = (0.3, 0.1, 0.03, 0.01)
-MASKING_TASK = "meddocan"
 
 
 def main():
     parser = parser_for(__doc__, "metrics/benchmark", "training/applied", systems=SYSTEMS)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--cutoffs", nargs="*", type=float, default=CUTOFFS)
-    given, rows, masking = parser.parse_args(), [], []
+    given, rows = parser.parse_args(), []
     for name in given.tasks:
         task = TASKS[name]
         data = Data(given.work / name, task.lang, pattern=task.crfsuite_tokens)
@@ -36,18 +33,9 @@ def main():
                 figures["tagger_words_s"] = tagger["words_s"]
             label = f"{title(system)}, trained earlier" if figures["reused"] else title(system)
             rows.append(([task.title, label], figures | as_raw(figures)))
-            if name == MASKING_TASK:
-                masking.append(([title(system), "default"], figures))
-                for cutoff in given.cutoffs if system in ("joint", "ner") else ():
-                    masking.append(
-                        ([title(system), cutoff], run.measure(given.split, cutoff=cutoff))
-                    )
     keys = ["f1", "ece", "seconds", "cpu_seconds", "raw_words_s", "tagger_words_s"]
     text = measurements([f"Task, {given.split} set", "System"], rows, keys)
-    if masking:
-        names = [TASKS[MASKING_TASK].title, "`cutoff`"]
-        text += "\n" + measurements(names, masking, ["unmasked", "precision", "recall"])
-    publish(given.output, f"applied-{given.split}", text, rows + masking)
+    publish(given.output, f"applied-{given.split}", text, rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Score and time one saved model of any system, in a fresh process. Every gold span counts.
 
-    python -m benchmarks.measure MODEL GOLD OUT.json LANG docs|raw|tagger|short [PATTERN [CUTOFF]]
+    python -m benchmarks.measure MODEL GOLD OUT.json LANG docs|raw|tagger|short [PATTERN]
 
 GOLD is a .spacy file, or JSONL of raw text whose words are the matches of PATTERN. Each timing is
 one pass over text that neither the model nor its tokenizer has seen. It is given as Docs with the
@@ -40,9 +40,8 @@ def one_pass(results):
 class Pipeline:
     """`tag` gives a lazy stream, and `read` makes each text's rated spans and POS tags of it."""
 
-    def __init__(self, model, cutoff):
-        settings = {"components.nerstack_joint.cutoff": float(cutoff)} if cutoff else {}
-        self.nlp = spacy.load(model, config=settings)
+    def __init__(self, model):
+        self.nlp = spacy.load(model)
         self.nlp(FIRST_TEXT)
 
     def tag_words(self, words):
@@ -71,7 +70,7 @@ class Pipeline:
 
 
 class WithoutDocs:
-    def __init__(self, model, cutoff):
+    def __init__(self, model):
         from spacy_nerstack import Tagger
 
         self._tagger = Tagger(model)
@@ -136,19 +135,10 @@ def score(records, found):
     from spacy_nerstack.evaluation import metrics
     from spacy_nerstack.evaluation.outcome import Entity, Outcome
 
-    shifts, gold, rated, unmasked = (
-        np.cumsum([0, *(len(text) + 1 for text, _ in records)]),
-        [],
-        {},
-        0,
-    )
-    for shift, (text, spans), predicted in zip(shifts.tolist(), records, found, strict=False):
+    shifts, gold, rated = np.cumsum([0, *(len(text) + 1 for text, _ in records)]), [], {}
+    for shift, (_, spans), predicted in zip(shifts.tolist(), records, found, strict=False):
         gold += [Entity(shift + a, shift + b, label) for a, b, label in spans]
         rated |= {Entity(shift + a, shift + b, label): p for (a, b, label), p in predicted.items()}
-        shown = list(text)
-        for start, end, _ in predicted:
-            shown[start:end] = " " * (end - start)
-        unmasked += sum(bool("".join(shown[start:end]).strip()) for start, end, _ in spans)
     outcome = Outcome(shifts, gold, list(rated), np.array(list(rated.values()), np.float64))
     bins, inner = metrics.reliability(outcome), metrics.inner_recall(outcome)
     shares = zip(("precision", "recall", "f1"), metrics.phrase_scores(outcome), strict=False)
@@ -156,15 +146,14 @@ def score(records, found):
         **{name: 100 * share for name, share in shares},
         "inner_recall": inner and 100 * inner,
         "ece": bins.error if len(bins.size) else None,
-        "unmasked": unmasked,
     }
 
 
-def measure(model, gold, lang, form, pattern="", cutoff=""):
+def measure(model, gold, lang, form, pattern=""):
     blank, is_pipeline = spacy.blank(lang), (model / "config.cfg").exists()
     own_start = timed(spacy.blank, lang)[1]
     system, load_seconds = (
-        timed(WithoutDocs if form == "tagger" else Pipeline, model, cutoff)
+        timed(WithoutDocs if form == "tagger" else Pipeline, model)
         if is_pipeline
         else timed(Peer, model, lang, pattern)
     )

@@ -99,9 +99,9 @@ class Run:
             print(f"Trained {self.folder} in {read_json(record)['seconds']:.1f} s", flush=True)
         return read_json(record) | {"reused": is_reused}
 
-    def measure(self, split="test", form="raw", repeats=1, cutoff=None):
+    def measure(self, split="test", form="raw", repeats=1):
         """The figures of `benchmarks.measure`: medians over so many fresh processes."""
-        return measure(self.model, self.data, split, form, repeats, cutoff, self.python)
+        return measure(self.model, self.data, split, form, repeats, self.python)
 
     def command(self):
         data, folder, system = self.data, self.folder, self.system
@@ -161,9 +161,9 @@ class Run:
         return path
 
 
-def measure(model, data, split="test", form="raw", repeats=1, cutoff=None, python=sys.executable):
+def measure(model, data, split="test", form="raw", repeats=1, python=sys.executable):
     output, samples = data.folder / "measured.json", []
-    arguments = model, data.file(split), output, data.lang, form, data.pattern, cutoff or ""
+    arguments = model, data.file(split), output, data.lang, form, data.pattern
     for _ in range(repeats):
         run_python("-m", "benchmarks.measure", *arguments, python=python)
         samples.append(read_json(output))

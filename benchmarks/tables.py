@@ -17,7 +17,6 @@ COLUMNS = {
     "inner_recall": ("Inner recall", "{:.1f}"),
     "cpu_words_s": ("Words per CPU s", "{:,.0f}"),
     "raw_cpu_words_s": ("The same from raw text", "{:,.0f}"),
-    "unmasked": ("Spans left partly unmasked", "{:,.0f}"),
     "words_s": ("Words/s", "{:,.0f}"),
     "tagger_words_s": ("Words/s with `Tagger`", "{:,.0f}"),
     "raw_words_s": ("Words/s from raw text", "{:,.0f}"),

@@ -278,6 +278,7 @@ def test_spans_that_cross_are_not_learnt():
     assert [e.text for e in student("The man flew to Ragoburg and left.").ents] == ["Ragoburg"]
 
 
+@pytest.mark.exhaustive
 def test_a_dask_cluster_gives_the_same_student(monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(raw_parts, "PART_CHARACTERS", 5000)

@@ -15,6 +15,7 @@ MIRROR = os.environ.get("NERSTACK_MIRROR")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("untyped", "config", "paper_floor", "default_floor"),
     [(False, "paper_stack", 68.0, 72.5), (True, "paper_stack_boundaries", 87.0, 90.5)],

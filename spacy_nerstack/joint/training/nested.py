@@ -24,6 +24,8 @@ class NestedTrainer(Trainer):
     def __init__(
         self, schema: GraphSchema, learner: Learner, seed: int, start: TrainedGraph | None
     ) -> None:
+        # On nested entities, skipping saves a tenth of the time and costs up to a point of F1.
+        learner = replace(learner, skip_easy_tokens=False)
         super().__init__(schema, learner, seed, start)
         self.inner = Trainer(schema.inner, learner, seed, start and inner_layer_of(start))
 
