@@ -134,7 +134,7 @@ class RecordReader:
                 file: Any = sys.stdin.buffer
                 if source.path != STDIN:
                     file = stack.enter_context(source.path.open("rb"))
-                elif self.as_documents:  # A pipe may show only a few bytes at first.
+                elif self.as_documents:  # A reader of its own can peek at the pipe's start.
                     stack.callback((file := io.BufferedReader(file)).detach)
                 data, ending = file, source.path.suffix.lower()
                 if ending in COMPRESSED:
@@ -206,7 +206,8 @@ class RecordReader:
 
     def _cut(self, source: InputFile, text: io.TextIOWrapper, start: bytes) -> CutFile:
         if self.table_form(source):
-            return self._csv_rows(_lines(text))
+            text.reconfigure(newline="")  # Offsets into a cell count its carriage returns.
+            return self._csv_rows(_ended_lines(text))
         is_json = self.input_format == InputFormat.jsonl
         if self.input_format is None:
             opening = start.decode(self.encoding, "ignore") if self.as_documents else ""
@@ -214,7 +215,7 @@ class RecordReader:
         if (self.whole_files or self.as_documents) and not is_json:
             text.reconfigure(newline="")  # Offsets into the file count its carriage returns.
             return CutFile(WHOLE, [(1, text.read(MAX_RECORD + 2).removeprefix("\ufeff"))])
-        lines: Iterator[NumberedText] = dropwhile(_is_blank, _lines(text))
+        lines: Iterator[NumberedText] = dropwhile(_is_blank, map(_without_end, _ended_lines(text)))
         first = next(lines, (1, ""))
         lines = chain([first], lines)
         is_json |= self.input_format is None and bool(_JSON_START.match(first[1]))
@@ -234,9 +235,9 @@ class RecordReader:
 
         head, lines = _peek(lines, HEAD_CHARACTERS)
         if all(map(_is_blank, head)):
-            return CutFile(BY_LINE, filterfalse(_is_blank, lines))
-        start = "".join(f"{line}\n" for _, line in head)
-        return csv_texts((f"{line}\n" for _, line in lines), start, self)
+            return CutFile(BY_LINE, map(_without_end, filterfalse(_is_blank, lines)))
+        start = "".join(f"{line}\n" for _, line in map(_without_end, head))
+        return csv_texts((line for _, line in lines), start, self)
 
 
 def _chunks(name: str, cut: CutFile) -> Iterator[Chunk]:
@@ -308,14 +309,18 @@ def _is_too_deep(content: str) -> bool:
     return any(depth > MAX_DEPTH for depth in accumulate(steps))
 
 
-def _lines(text: IO[str]) -> Iterator[NumberedText]:
+def _ended_lines(text: IO[str]) -> Iterator[NumberedText]:
     """Number the lines. One that is too long is cut short, but stays too long."""
     for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD + 2), ""), start=1):
         rest = line
-        while rest and rest[-1] != "\n":
+        while rest and rest[-1] not in "\r\n":
             rest = text.readline(MAX_RECORD)
         # Files that were joined with `cat` have byte-order marks further down too.
-        yield number, line.removesuffix("\n").removeprefix("\ufeff")
+        yield number, line.removeprefix("\ufeff")
+
+
+def _without_end(line: NumberedText) -> NumberedText:
+    return line[0], line[1].rstrip("\r\n")
 
 
 def _is_blank(line: NumberedText) -> bool:

@@ -58,7 +58,7 @@ def csv_texts(lines: Iterable[str], head: str, reader: RecordReader) -> CutFile:
     if delimiter or _is_quoted(head):
         rows = sheets.csv_rows(lines, delimiter or _NO_DELIMITER, head)
     else:
-        rows = enumerate(([line.removesuffix("\n")] for line in lines), 1)
+        rows = enumerate(([line.rstrip("\r\n")] for line in lines), 1)
     layout = Layout(Form.csv, delimiter=delimiter or ",")
     return _texts(list(islice(rows, 10 * SAMPLE_LINES)), rows, reader, layout)
 

@@ -197,6 +197,16 @@ def test_a_text_that_runs_over_into_a_kept_field_is_refused(model):
     assert "line 3" in result.stderr and not SECRETS.search(result.stdout)
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\n", "\r"])
+def test_a_cell_keeps_its_line_breaks(model, ending):
+    cell = "{0}\r\n\r\n{0}\n{0}\r{0}"
+    rows = ["id,text", f'1,"{cell.format(NOTE)}"', f'2,"{NOTE}"']
+    Path("a.csv").write_text(ending.join(rows), newline="")
+    run(model, "a.csv", "-o", "masked.csv")
+    with Path("masked.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["text"] for row in csv.DictReader(file)] == [cell.format(MASKED), MASKED]
+
+
 def test_the_title_of_a_sheet_stays_out_of_the_output(model):
     book = openpyxl.Workbook(write_only=True)
     for title in ("Zorka", "Quill"):
