@@ -12,10 +12,8 @@ MIRROR = os.environ.get("NERSTACK_MIRROR")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not MIRROR, reason="NERSTACK_MIRROR is not set")]
 
 
-@pytest.mark.parametrize(
-    ("name", "floor"),
-    [("spanish-spans", 81.0), pytest.param("references", 97.0, marks=pytest.mark.exhaustive)],
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("name", "floor"), [("spanish-spans", 81.0), ("references", 97.0)])
 def test_f1_through_the_saved_pipeline(tmp_path, name, floor):
     write_task(name, tmp_path, MIRROR)
     task, output = TASKS[name], tmp_path / "out"

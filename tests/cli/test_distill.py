@@ -88,6 +88,7 @@ def folder(tmp_path, monkeypatch):
     write_gold("test.jsonl", 60, 3)
 
 
+@pytest.mark.exhaustive
 def test_a_ruler_teaches_without_any_annotation():
     Path("raw.txt").write_text(Path("raw.txt").read_text() + "The zyxwvut met Qwertson once.\n" * 2)
     output = command("ruler", "raw.txt", "-o", "out")
