@@ -1,5 +1,6 @@
 """A Presidio recognizer that keeps every label and our confidences. It needs its extra."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from presidio_analyzer.nlp_engine import SpacyNlpEngine
 from spacy.language import Language
 
 from spacy_nerstack.corpus.files import PathName
+from spacy_nerstack.tasks.loading import declared_labels
 from spacy_nerstack.tasks.tagger import Tagger
 
 
@@ -28,8 +30,7 @@ class NerstackRecognizer(LocalRecognizer):
     ) -> None:
         self.tagger, self.rename, self.cutoff = Tagger(pipeline), dict(rename or {}), cutoff
         nlp = self.tagger.nlp
-        labels = {label for own in nlp.pipe_labels.values() for label in own}
-        entities = sorted({self.rename.get(label, label) for label in labels})
+        entities = sorted({self.rename.get(label, label) for label in declared_labels(nlp)})
         super().__init__(entities, supported_language=language or nlp.lang or "xx")
 
     def load(self) -> None:
@@ -41,7 +42,7 @@ class NerstackRecognizer(LocalRecognizer):
         (rows,) = self.tagger.find([text], self.cutoff).rows(1)
         results = (
             RecognizerResult(
-                self.rename.get(label, label), start, end, 1.0 if value != value else value
+                self.rename.get(label, label), start, end, 1.0 if math.isnan(value) else value
             )
             for start, end, label, value in rows
         )

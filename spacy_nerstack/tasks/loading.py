@@ -48,3 +48,8 @@ class SavedPipeline:
             f"{self.name} is not a pipeline's folder or an installed package. Give one that "
             "training has saved."
         )
+
+
+def declared_labels(nlp: Language) -> list[str]:
+    """Those of every component, in the pipeline's order."""
+    return [label for labels in nlp.pipe_labels.values() for label in labels]

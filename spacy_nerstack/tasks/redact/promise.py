@@ -11,6 +11,7 @@ from spacy_nerstack.doc_io.gold_reading import Annotation, list_origins
 from spacy_nerstack.doc_io.tokenizers import FineTokenizer
 from spacy_nerstack.lattice.recall_record import RecallRecord, highest_recall, threshold_for
 from spacy_nerstack.lattice.spans import FLOOR
+from spacy_nerstack.tasks.loading import declared_labels
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.prepare import prepare
 from spacy_nerstack.tasks.redact.evidence import as_entities, gather
@@ -59,7 +60,7 @@ def promise(
             "This pipeline has no record of how many entities it finds, as an earlier version or "
             f"another library made it. {_SUPPLY}, or train it again."
         )
-    known = {label for own in tagger.nlp.pipe_labels.values() for label in own}
+    known = set(declared_labels(tagger.nlp))
     if labels is not None and (not labels or (known and set(labels) - known)):
         raise ValueError(
             f"--labels is {','.join(labels)!r}. The pipeline has {', '.join(sorted(known))}."

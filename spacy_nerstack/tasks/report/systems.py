@@ -15,6 +15,7 @@ from spacy_nerstack.evaluation.outcome import Entity, Outcome
 from spacy_nerstack.pipeline.stacker import TableStacker
 from spacy_nerstack.tasks import out_of_fold
 from spacy_nerstack.tasks.entities import Entities
+from spacy_nerstack.tasks.loading import declared_labels
 from spacy_nerstack.tasks.outcomes import GoldCorpus
 from spacy_nerstack.tasks.report.cutoffs import CutoffCurve, cutoff_curve
 from spacy_nerstack.tasks.report.gold import GoldText
@@ -74,7 +75,7 @@ def measure_system(
         curve = cutoff_curve(tagger, run, outcome)
         trade = measure_trade(tagger, corpus, predictions)
     folds = [doc.user_data[out_of_fold.FOLD_KEY] for doc in predictions or ()]
-    declared = [label for labels in nlp.pipe_labels.values() for label in labels]
+    declared = declared_labels(nlp)
     dev = nlp.config.get("paths", {}).get("dev") or []
     return System(
         model,
